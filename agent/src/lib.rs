@@ -1,0 +1,3 @@
+//! Decodes the ZGC heap in a HotSpot core dump.
+
+pub mod report;

@@ -1,0 +1,3 @@
+//! The `zgc-agent` command.
+
+fn main() {}

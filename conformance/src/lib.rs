@@ -1,0 +1,1 @@
+//! Holds any decoder of ZGC cores to the ground truth.

@@ -1,0 +1,3 @@
+//! The `zgc-conformance` command.
+
+fn main() {}

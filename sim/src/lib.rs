@@ -1,0 +1,1 @@
+//! Simulates ZGC heaps and writes them as ELF cores with ground truth.

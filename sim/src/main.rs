@@ -1,0 +1,3 @@
+//! The `zgc-sim` command.
+
+fn main() {}
