@@ -1,0 +1,106 @@
+//! Why a file cannot be decoded at all.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::damage::{Damage, DamageLog};
+
+/// Why a file cannot be decoded at all. Each message names the cause and the next step.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum Error {
+    /// A file could not be read or written.
+    #[error("cannot {action} {}: {source}", path.display())]
+    #[non_exhaustive]
+    Io {
+        /// What was tried.
+        action: &'static str,
+        /// The file.
+        path: PathBuf,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// The file is something other than a core.
+    #[error("this is {what}, not a core dump; {advice}")]
+    #[non_exhaustive]
+    NotACore {
+        /// What it is.
+        what: &'static str,
+        /// What to do about it.
+        advice: &'static str,
+    },
+    /// The core is of another CPU architecture.
+    #[error("this is a core of {0}; only Linux x86-64 cores can be decoded")]
+    Architecture(String),
+    /// The process was no HotSpot JVM.
+    #[error("this is a core of {0}, not of a HotSpot JVM; give the core of a JVM that ran ZGC")]
+    NotHotSpot(String),
+    /// The JVM ran another collector.
+    #[error("this JVM ran {0}, not ZGC; `jhsdb jmap` of the same JDK can read its core")]
+    NotZgc(String),
+    /// The JVM had not made its heap yet.
+    #[error("the JVM was still starting and had no heap yet; take the core later")]
+    StillStarting,
+    /// The JVM's ZGC is of a layout that this release does not know.
+    #[error("{0} has a ZGC layout that this release does not know; JDK 11 and 13 to 25 are known")]
+    UnknownLayout(String),
+    /// The core lacks parts of libjvm.so, and no matching file was found.
+    #[error(
+        "the core lacks the read-only pages of libjvm.so, and no matching file was found{}\n\
+         pass the JDK that the JVM ran with --jdk DIR, or put its libjvm.so beside the core",
+        .0.iter().map(|tried| format!("\n  {tried}")).collect::<String>()
+    )]
+    LibJvmNeeded(Vec<String>),
+    /// A compressed file expands further than any real core.
+    #[error(
+        "the {format} data expands past {limit} bytes, far more than a core of its size would; \
+         if you trust it, decompress it yourself first"
+    )]
+    #[non_exhaustive]
+    DecompressionLimit {
+        /// The compression format.
+        format: &'static str,
+        /// The most that was allowed.
+        limit: u64,
+    },
+    /// Damage leaves nothing to decode.
+    #[error(
+        "the core is too damaged to decode; take it again or check how it was copied{}",
+        .0.iter().take(5).map(|damage| format!("\n  {damage}")).collect::<String>()
+    )]
+    Damaged(DamageLog),
+}
+
+impl Error {
+    pub(crate) fn io(action: &'static str, path: impl Into<PathBuf>, source: io::Error) -> Self {
+        Self::Io { action, path: path.into(), source }
+    }
+
+    /// Adds the damage seen before the failure, which often is its real cause.
+    pub(crate) fn after(self, earlier: &DamageLog) -> Self {
+        match self {
+            Self::Damaged(mut log) => {
+                log.merge(earlier);
+                Self::Damaged(log)
+            }
+            Self::NotHotSpot(_) | Self::LibJvmNeeded(_) if !earlier.is_empty() => {
+                let mut log = earlier.clone();
+                log.record(crate::DamageKind::AbsentMemory.because("libjvm.so cannot be read"));
+                Self::Damaged(log)
+            }
+            other => other,
+        }
+    }
+}
+
+impl From<Damage> for Error {
+    fn from(damage: Damage) -> Self {
+        Self::Damaged(damage.into())
+    }
+}
+
+impl From<crate::space::Absent> for Error {
+    fn from(absent: crate::space::Absent) -> Self {
+        Damage::from(absent).into()
+    }
+}

@@ -1,0 +1,46 @@
+//! Every bound on what a core may claim, each well above anything a real JVM writes.
+//!
+//! Most counts need no entry here, because they are checked against the bytes that the file holds.
+//! But segments may share file bytes, so a small file can map gigabytes; the `*_ALLOWANCE` limits
+//! say how far past the file's size the work may go.
+
+/// Pieces of damage kept of each kind.
+pub(crate) const MAX_DAMAGE_LISTED: usize = 1000;
+
+/// How many times its size a compressed core may expand, beyond [`DECOMPRESSED_ALLOWANCE`].
+/// Cores of idle JVMs expand about a hundredfold.
+pub(crate) const MAX_COMPRESSION_RATIO: u64 = 1000;
+/// Bytes that any compressed core may expand to.
+pub(crate) const DECOMPRESSED_ALLOWANCE: u64 = 256 << 20;
+/// Log2 of the window or dictionary that a decompressor may ask for: that of `zstd --long`, and
+/// twice that of `xz -9`.
+pub(crate) const MAX_COMPRESSION_WINDOW_LOG: u32 = 27;
+
+/// Mappings tried as libjvm.so when the core has no list of files. A JVM loads a few dozen.
+pub(crate) const MAX_LIBRARY_CANDIDATES: usize = 256;
+/// Entries in libjvm.so's dynamic array or symbol table. It has about 500 symbols.
+pub(crate) const MAX_DYNAMIC_ENTRIES: u64 = 50_000;
+/// Bytes of libjvm.so's data that are searched for roots. It has about 2 MiB.
+pub(crate) const MAX_LIBRARY_DATA: u64 = 32 << 20;
+/// Rows in a vmStructs or flags table. The largest has about 1,500.
+pub(crate) const MAX_TABLE_ROWS: u64 = 20_000;
+/// Bytes in a name or version string of the VM. The longest has about 200.
+pub(crate) const MAX_C_STRING: usize = 1024;
+/// Bytes in a type that vmStructs describes. The largest has about 30 KiB.
+pub(crate) const MAX_TYPE_SIZE: u64 = 1 << 20;
+
+/// NUMA partitions. Linux supports 1,024 nodes.
+pub(crate) const MAX_PARTITIONS: u32 = 1024;
+/// Slots in a granule map: 16 TiB of heap, in a reservation of twice that.
+pub(crate) const MAX_GRANULES: u64 = 1 << 24;
+/// Bytes of forwarding tables, and of live maps.
+pub(crate) const TABLE_ALLOWANCE: u64 = 16 << 20;
+
+/// Bytes of class names, field names and oop maps.
+pub(crate) const METADATA_ALLOWANCE: u64 = 16 << 20;
+/// Bytes of reachable objects.
+pub(crate) const HEAP_ALLOWANCE: u64 = 512 << 20;
+/// Bytes of reference slots in reachable objects.
+pub(crate) const REFERENCE_ALLOWANCE: u64 = 128 << 20;
+/// Bytes of bitmaps for visited objects.
+pub(crate) const BITMAP_ALLOWANCE: u64 = 64 << 20;

@@ -1,0 +1,229 @@
+//! The address space of the dumped process: the only way from an address to bytes.
+//!
+//! Memory that the core does not hold is an error with its address, never zeros.
+
+mod address;
+mod budget;
+mod compression;
+mod elf;
+mod file;
+mod identify;
+mod library;
+mod locate;
+mod notes;
+mod segments;
+
+use std::borrow::Cow;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+pub use address::Address;
+pub(crate) use address::{Absent, FileOffset};
+pub(crate) use budget::Budget;
+pub(crate) use file::FileBytes;
+pub(crate) use library::Library;
+pub(crate) use locate::{SearchPaths, attach_libjvm};
+pub(crate) use notes::Notes;
+use segments::{CORE_FILE, Segments};
+
+use crate::damage::DamageLog;
+use crate::error::Error;
+use crate::limits::MAX_C_STRING;
+
+/// The memory of the dumped process.
+#[derive(Debug)]
+pub(crate) struct AddressSpace {
+    /// The core, then the libraries that fill its gaps.
+    files: Vec<FileBytes>,
+    segments: Segments,
+    /// Where each mapping of the process started.
+    load_addresses: Vec<Address>,
+    notes: Notes,
+}
+
+macro_rules! integer_readers {
+    ($($int:ident),*) => {$(
+        #[inline]
+        pub(crate) fn $int(&self, at: Address) -> Result<$int, Absent> {
+            self.fixed(at).map($int::from_le_bytes)
+        }
+    )*};
+}
+
+impl AddressSpace {
+    /// Maps the core at `path`. A pipe is copied to a temporary file first.
+    pub(crate) fn map_core(path: &Path) -> Result<FileBytes, Error> {
+        if path.is_dir() {
+            return Err(Error::NotACore { what: "a folder", advice: "give the core inside it" });
+        }
+        let map = || {
+            let mut file = File::open(path)?;
+            if file.metadata()?.is_file() {
+                return Ok(Some(FileBytes::map(&file)?));
+            }
+            if !is_pipe(&file)? {
+                return Ok(None);
+            }
+            let mut copy = tempfile::tempfile()?;
+            io::copy(&mut file, &mut copy)?;
+            FileBytes::map(&copy).map(Some)
+        };
+        let device = Error::NotACore { what: "a device", advice: "give a file or a pipe" };
+        map().map_err(|source| Error::io("read", path, source))?.ok_or(device)
+    }
+
+    /// Reads the headers of a core, which may be compressed.
+    pub(crate) fn new(file: FileBytes, log: &mut DamageLog) -> Result<Self, Error> {
+        let core = compression::expand(file, log)?;
+        identify::require_core(&core)?;
+        let headers = elf::program_headers(&core)?;
+        let segments = Segments::of_core(&headers, core.len() as u64, log);
+        let mut notes = Notes::default();
+        let budget = Budget::new("notes", core.len() as u64);
+        for header in headers.iter().filter(|header| header.kind == elf::PT_NOTE) {
+            let bytes = core.clipped(header.offset, header.file_size);
+            if log.salvage(budget.spend(bytes.len() as u64)).is_some() {
+                notes.add_segment(bytes, log);
+            }
+        }
+        let loads = headers.iter().filter(|header| header.kind == elf::PT_LOAD);
+        let load_addresses = loads.map(|header| header.address).collect();
+        Ok(Self { files: vec![core], segments, load_addresses, notes })
+    }
+
+    pub(crate) fn notes(&self) -> &Notes {
+        &self.notes
+    }
+
+    /// The whole core file, for readers that have looked a position up with [`Self::locate`].
+    #[inline]
+    pub(crate) fn core(&self) -> &FileBytes {
+        &self.files[CORE_FILE]
+    }
+
+    /// A budget of the core's size plus `allowance`, for a walk over `what`.
+    pub(crate) fn budget(&self, what: &'static str, allowance: u64) -> Budget {
+        Budget::new(what, self.core().len() as u64 + allowance)
+    }
+
+    /// Where `at` lies in the core file, and how many bytes follow on there.
+    pub(crate) fn locate(&self, at: Address) -> Option<(FileOffset, u64)> {
+        let segment = self.segments.from(at).first()?;
+        (segment.start <= at && segment.file == CORE_FILE)
+            .then(|| (segment.offset + at.since(segment.start), segment.end().since(at)))
+    }
+
+    /// The bytes from `at` to the end of its segment: at least one.
+    #[inline]
+    pub(crate) fn run(&self, at: Address) -> Result<&[u8], Absent> {
+        let segment = self.segments.from(at).first().filter(|segment| segment.start <= at);
+        let segment = segment.ok_or(Absent(at))?;
+        let offset = segment.offset + at.since(segment.start);
+        Ok(self.files[segment.file].clipped(offset, segment.end().since(at)))
+    }
+
+    /// The `len` bytes at `at`, in pieces and without copying. It ends after the first error.
+    pub(crate) fn runs(
+        &self,
+        mut at: Address,
+        mut len: u64,
+    ) -> impl Iterator<Item = Result<&[u8], Absent>> {
+        std::iter::from_fn(move || {
+            if len == 0 {
+                return None;
+            }
+            let run = self.run(at).map(|run| &run[..len.min(run.len() as u64) as usize]);
+            let taken = run.map_or(len, |run| run.len() as u64);
+            at += taken;
+            len -= taken;
+            Some(run)
+        })
+    }
+
+    /// Whatever the core holds of the `len` bytes at `at`, in pieces with their addresses.
+    pub(crate) fn present(&self, at: Address, len: u64) -> impl Iterator<Item = (Address, &[u8])> {
+        let end = Address(at.0.saturating_add(len));
+        let within = self.segments.from(at).iter().take_while(move |segment| segment.start < end);
+        within.map(move |segment| {
+            let start = segment.start.max(at);
+            let offset = segment.offset + start.since(segment.start);
+            (start, self.files[segment.file].clipped(offset, segment.end().min(end).since(start)))
+        })
+    }
+
+    /// Checks that the core holds all `len` bytes at `at`.
+    pub(crate) fn require(&self, at: Address, len: u64) -> Result<(), Absent> {
+        self.runs(at, len).try_for_each(|run| run.map(drop))
+    }
+
+    /// The `len` bytes at `at`. They are copied only if they span segments, and then no more than
+    /// the core's size, so a wild length cannot size an allocation.
+    pub(crate) fn bytes(&self, at: Address, len: u64) -> Result<Cow<'_, [u8]>, Absent> {
+        const COPY_ALLOWANCE: u64 = crate::limits::TABLE_ALLOWANCE;
+        let Some(first) = self.runs(at, len).next().transpose()? else {
+            return Ok(Cow::Borrowed(&[]));
+        };
+        if first.len() as u64 == len {
+            return Ok(Cow::Borrowed(first));
+        }
+        self.require(at, len)?;
+        if len > self.core().len() as u64 + COPY_ALLOWANCE {
+            return Err(Absent(at + first.len() as u64));
+        }
+        Ok(Cow::Owned(self.runs(at, len).flatten().collect::<Vec<_>>().concat()))
+    }
+
+    #[inline]
+    fn fixed<const N: usize>(&self, at: Address) -> Result<[u8; N], Absent> {
+        match self.run(at)?.first_chunk() {
+            Some(bytes) => Ok(*bytes),
+            None => self.bytes(at, N as u64)?.first_chunk().copied().ok_or(Absent(at)),
+        }
+    }
+
+    integer_readers!(u8, u16, u32, u64, i32);
+
+    /// The address stored at `at`.
+    #[inline]
+    pub(crate) fn pointer(&self, at: Address) -> Result<Address, Absent> {
+        self.u64(at).map(Address)
+    }
+
+    /// The NUL-terminated string at `at`, cut at [`MAX_C_STRING`] bytes.
+    pub(crate) fn c_string(&self, at: Address) -> Result<String, Absent> {
+        let mut text = Vec::new();
+        for run in self.runs(at, MAX_C_STRING as u64) {
+            let run = run?;
+            let end = memchr::memchr(0, run);
+            text.extend_from_slice(&run[..end.unwrap_or(run.len())]);
+            if end.is_some() {
+                break;
+            }
+        }
+        Ok(String::from_utf8(text)
+            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned()))
+    }
+}
+
+#[cfg(unix)]
+fn is_pipe(file: &File) -> io::Result<bool> {
+    Ok(std::os::unix::fs::FileTypeExt::is_fifo(&file.metadata()?.file_type()))
+}
+
+#[cfg(not(unix))]
+fn is_pipe(_: &File) -> io::Result<bool> {
+    Ok(false)
+}
+
+/// The little-endian 64-bit words of `bytes`.
+#[inline]
+pub(crate) fn words(bytes: &[u8]) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
+    bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+}
+
+/// Whether every byte is zero.
+pub(crate) fn is_zero(bytes: &[u8]) -> bool {
+    const ZEROS: [u8; 4096] = [0; 4096];
+    bytes.chunks(ZEROS.len()).all(|block| block == &ZEROS[..block.len()])
+}
