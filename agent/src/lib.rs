@@ -5,6 +5,8 @@ mod error;
 mod limits;
 mod open;
 pub mod report;
+#[cfg(all(feature = "snapshot", target_os = "linux", target_arch = "x86_64"))]
+pub mod snapshot;
 mod space;
 mod text;
 mod vmstructs;

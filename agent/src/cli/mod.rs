@@ -1,6 +1,7 @@
 //! The command line: one module for each command.
 
 mod outcome;
+mod snapshot;
 mod source;
 mod vmstructs;
 
@@ -24,12 +25,14 @@ const EXIT_STATUS: &str = "Exit status: 0 complete and clean, 1 damage or a part
 #[derive(Subcommand)]
 enum Command {
     Vmstructs(vmstructs::Args),
+    Snapshot(snapshot::Args),
 }
 
 impl Command {
     fn run(self, out: &mut dyn Write) -> Outcome {
         match self {
             Self::Vmstructs(args) => args.run(out),
+            Self::Snapshot(args) => args.run(out),
         }
     }
 }

@@ -1,0 +1,121 @@
+//! Holds every thread of a process still.
+//!
+//! Threads are seized and interrupted, never sent SIGSTOP, so no stop outlives the tracer. Nor are
+//! their stops collected with `wait`: that would make the kernel forget a signal that was on its
+//! way to a thread, should the tracer be killed.
+
+use std::collections::HashSet;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::errno::Errno;
+use nix::libc::{PTRACE_EVENT_STOP, user_fpregs_struct, user_regs_struct};
+use nix::sys::ptrace::{self, Options, regset};
+use nix::sys::signal::{SigSet, SigmaskHow, Signal};
+use nix::unistd::Pid;
+
+use super::SnapshotError;
+use super::process::{Process, has_exited};
+
+/// How long the other threads are kept waiting for one that is stuck in the kernel.
+const STOP_TIMEOUT: Duration = Duration::from_secs(5);
+const POLL_INTERVAL: Duration = Duration::from_micros(100);
+
+/// The registers of one thread.
+pub(super) struct Registers {
+    pub id: Pid,
+    pub general: user_regs_struct,
+    pub floating: user_fpregs_struct,
+}
+
+/// A process that stands still until this is dropped. Only the thread that made it can use it.
+pub(super) struct Frozen<'a> {
+    process: &'a Process,
+    threads: Vec<Pid>,
+}
+
+impl<'a> Frozen<'a> {
+    pub fn stop(process: &'a Process) -> Result<Self, SnapshotError> {
+        let mut frozen = Self { process, threads: Vec::new() };
+        let mut seen = HashSet::new();
+        let deadline = Instant::now() + STOP_TIMEOUT;
+        // Running threads can start others, so look again until all that are listed stand still.
+        loop {
+            let mut fresh = process.threads()?;
+            fresh.retain(|&thread| seen.insert(thread));
+            if fresh.is_empty() {
+                return Ok(frozen);
+            }
+            fresh.iter().try_for_each(|&thread| frozen.interrupt(thread))?;
+            fresh.iter().try_for_each(|&thread| frozen.await_stop(thread, deadline))?;
+        }
+    }
+
+    /// Fails if the process has been killed since it stopped.
+    pub fn registers(&self) -> Result<Vec<Registers>, SnapshotError> {
+        let read = |&id| {
+            let general = ptrace::getregs(id)?;
+            Ok(Registers { id, general, floating: ptrace::getregset::<regset::NT_PRFPREG>(id)? })
+        };
+        let registers: Result<_, Errno> = self.threads.iter().map(read).collect();
+        registers.map_err(|cause| self.process.error("registers", cause))
+    }
+
+    fn interrupt(&mut self, thread: Pid) -> Result<(), SnapshotError> {
+        match ptrace::seize(thread, Options::empty()).and_then(|()| ptrace::interrupt(thread)) {
+            Ok(()) => self.threads.push(thread),
+            Err(_) if has_exited(thread) => {}
+            Err(cause) => return Err(self.process.error("threads", cause)),
+        }
+        Ok(())
+    }
+
+    fn await_stop(&mut self, thread: Pid, deadline: Instant) -> Result<(), SnapshotError> {
+        // Requests fail until the thread has stopped.
+        while ptrace::getsiginfo(thread).is_err() {
+            if has_exited(thread) {
+                self.threads.retain(|&other| other != thread);
+                break;
+            }
+            if Instant::now() > deadline {
+                let (pid, thread) = (self.process.pid, thread.as_raw());
+                return Err(SnapshotError::WouldNotStop { pid, thread });
+            }
+            thread::sleep(POLL_INTERVAL);
+        }
+        Ok(())
+    }
+}
+
+impl Drop for Frozen<'_> {
+    fn drop(&mut self) {
+        for &thread in &self.threads {
+            // The kernel releases what is left, with its signal, when the tracing thread exits.
+            let _ = release(thread);
+        }
+    }
+}
+
+/// Lets a thread go, with the signal that it was about to receive.
+fn release(thread: Pid) -> nix::Result<()> {
+    let stop = ptrace::getsiginfo(thread)?;
+    let interrupted = stop.si_code >> 8 == PTRACE_EVENT_STOP;
+    let signal = if interrupted { None } else { Some(Signal::try_from(stop.si_signo)?) };
+    ptrace::detach(thread, signal)
+}
+
+/// Puts off Ctrl-Z until dropped: a suspended tracer would keep the process still for good.
+pub(super) struct NoSuspend(nix::Result<SigSet>);
+
+impl NoSuspend {
+    pub fn new() -> Self {
+        let job_control = Signal::SIGTSTP | Signal::SIGTTIN | Signal::SIGTTOU;
+        Self(job_control.thread_swap_mask(SigmaskHow::SIG_BLOCK))
+    }
+}
+
+impl Drop for NoSuspend {
+    fn drop(&mut self) {
+        let _ = self.0.and_then(|mask| mask.thread_set_mask());
+    }
+}

@@ -1,0 +1,79 @@
+package workload;
+
+import java.io.BufferedReader;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+
+/**
+ * A heap with one of everything that a decoder must find.
+ *
+ * <p>It prints "ready", then takes commands on standard input and answers each with "done". It
+ * ends with its input, so it cannot outlive a test. The one argument is the length of the list.
+ */
+public final class Main {
+    private Main() {}
+
+    public static void main(String[] args) throws Exception {
+        int nodes = Integer.parseInt(args[0]);
+        Shapes.create();
+        Plugins.load();
+        Holders.start();
+        VirtualThreads.start();
+        Node.build(nodes);
+
+        BufferedReader commands =
+                new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        System.out.println("ready");
+        for (String command; (command = commands.readLine()) != null; ) {
+            run(command, nodes);
+            System.out.println("done");
+        }
+        Runtime.getRuntime().halt(0);
+    }
+
+    private static void run(String command, int nodes) throws Exception {
+        switch (command) {
+            case "settle":
+                settle();
+                break;
+            case "rebuild":
+                Node.build(nodes);
+                break;
+            case "collect":
+                collect();
+                break;
+            case "squeeze":
+                Ballast.fillHeap();
+                break;
+            case "segfault":
+                Crashes.inNativeCode();
+                break;
+            case "exhaust":
+                Crashes.outOfMemory();
+                break;
+            default:
+                throw new IllegalArgumentException(command);
+        }
+    }
+
+    /** Moves nearly every object, and leaves most pointers stale. */
+    private static void settle() throws InterruptedException {
+        // The first collection promotes the ballast, so that the second relocates old pages.
+        System.gc();
+        Ballast.drop();
+        System.gc();
+        Shared.readOneReferrer();
+        References.create();
+        Holders.awaitQuiet();
+    }
+
+    /** The same collections, while another thread allocates and loads. */
+    private static void collect() throws InterruptedException {
+        Churn churn = new Churn();
+        churn.start();
+        System.gc();
+        Ballast.drop();
+        System.gc();
+        churn.finish();
+    }
+}
