@@ -2,6 +2,8 @@
 
 mod forwarding;
 mod header;
+mod shuffle;
+mod vmstructs;
 
 use std::fmt;
 use std::str::FromStr;
@@ -11,6 +13,8 @@ use serde::{Deserialize, Serialize};
 pub(crate) use forwarding::EntryFormat;
 pub use forwarding::probe_sequence;
 pub use header::Header;
+pub use vmstructs::Export;
+pub(crate) use vmstructs::{Field, Tables};
 
 /// log2 of [`GRANULE`].
 pub(crate) const GRANULE_SHIFT: u32 = 21;

@@ -1,0 +1,277 @@
+//! Each layout's vmStructs tables, read from the files in `tables/`.
+//!
+//! A row is a keyword and columns separated by `|`. Members belong to the type above them.
+//!
+//! ```text
+//! type NAME | size | superclass | oop, signed or unsigned
+//!   field NAME | offset | C++ type
+//!   static NAME | C++ type
+//! int NAME | value
+//! long NAME | value
+//! ```
+
+use std::collections::HashMap;
+use std::sync::OnceLock;
+
+use super::Layout;
+
+const JDK11: &str = include_str!("tables/jdk11.txt");
+const UNEXPORTED: &str = include_str!("tables/unexported.txt");
+/// The heading that ends the ZGC part of a captured file.
+const REST_OF_HOTSPOT: &str = "# The rest of HotSpot";
+
+/// One row of a layout's vmStructs tables.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+#[expect(missing_docs, reason = "each variant describes its fields")]
+pub enum Export {
+    /// A type and its size in bytes.
+    Type { name: &'static str, size: u64 },
+    /// A field of the type `owner`, and its offset unless it is static.
+    Field { owner: &'static str, name: &'static str, offset: Option<u64> },
+    /// A constant of the `int` table.
+    Int { name: &'static str, value: i32 },
+    /// A constant of the `long` table.
+    Long { name: &'static str, value: u64 },
+}
+
+impl Layout {
+    /// Everything that its fixtures export in vmStructs by default, to compare with a real JVM.
+    pub fn exports(self) -> impl Iterator<Item = Export> {
+        let tables = self.tables();
+        let types = tables.types.iter().map(|ty| Export::Type { name: ty.name, size: ty.size });
+        let fields = tables.fields.iter().filter(|field| field.exported);
+        types
+            .chain(fields.map(|&Field { owner, name, offset, .. }| Export::Field {
+                owner,
+                name,
+                offset,
+            }))
+            .chain(tables.ints.iter().map(|&(name, value)| Export::Int { name, value }))
+            .chain(tables.longs.iter().map(|&(name, value)| Export::Long { name, value }))
+    }
+
+    /// Its tables, as the real JVM has them.
+    pub(crate) fn tables(self) -> &'static Tables {
+        static PARSED: [OnceLock<Tables>; Layout::ALL.len()] = [const { OnceLock::new() }; _];
+        PARSED[self as usize].get_or_init(|| Tables::parse(self))
+    }
+
+    fn table_files(self) -> [&'static str; 2] {
+        match self {
+            Self::Jdk11 => [JDK11, ""],
+            Self::Jdk13 => {
+                let (_, rest) = JDK11.split_once(REST_OF_HOTSPOT).expect("the file has both parts");
+                [include_str!("tables/jdk13.txt"), rest]
+            }
+            Self::Jdk17 => [include_str!("tables/jdk17.txt"), ""],
+            Self::Jdk21Single | Self::Jdk21 => [include_str!("tables/jdk21.txt"), ""],
+            Self::Jdk25 => [include_str!("tables/jdk25.txt"), ""],
+        }
+    }
+}
+
+/// A C++ type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Type {
+    pub name: &'static str,
+    pub size: u64,
+    pub superclass: Option<&'static str>,
+    pub is_oop: bool,
+    pub is_integer: bool,
+    pub is_unsigned: bool,
+}
+
+/// A member of a C++ type.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Field {
+    pub owner: &'static str,
+    pub name: &'static str,
+    pub type_name: Option<&'static str>,
+    /// Absent for a static.
+    pub offset: Option<u64>,
+    pub exported: bool,
+    /// Its size in the real JVM.
+    pub bytes: u64,
+    /// For an unexported member, the exported field by which decoders find it.
+    pub follows: Option<&'static str>,
+}
+
+/// The types, members and constants of one JVM build.
+///
+/// Lookups by name panic if there is no such row, since both names and rows are compiled in. They
+/// spell the running collector's types with `Z`, also where JDK 21 spells them with `X`.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Tables {
+    pub types: Vec<Type>,
+    pub fields: Vec<Field>,
+    pub ints: Vec<(&'static str, i32)>,
+    pub longs: Vec<(&'static str, u64)>,
+    type_index: HashMap<String, usize>,
+    field_index: HashMap<String, usize>,
+    swaps_x_and_z: bool,
+}
+
+impl Tables {
+    fn parse(layout: Layout) -> Self {
+        let mut tables = Self { swaps_x_and_z: layout == Layout::Jdk21Single, ..Self::default() };
+        layout.table_files().into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row));
+        for index in 0..tables.fields.len() {
+            tables.fields[index].bytes = tables.width(&tables.fields[index]);
+        }
+        let applies =
+            |row: &Vec<&str>| row[1].split(' ').any(|name| name == "all" || name == layout.name());
+        rows(UNEXPORTED).filter(applies).for_each(|row| tables.add_unexported(&row));
+        tables
+    }
+
+    fn add_exported(&mut self, row: &[&'static str]) {
+        let (keyword, name) = row[0].split_once(' ').expect("a row starts with a keyword");
+        let column = |index: usize| row.get(index).copied().filter(|text| !text.is_empty());
+        match keyword {
+            "type" => {
+                self.type_index.insert(self.respell(name), self.types.len());
+                self.types.push(Type {
+                    name,
+                    size: number(row[1]),
+                    superclass: column(2),
+                    is_oop: column(3) == Some("oop"),
+                    is_integer: matches!(column(3), Some("signed" | "unsigned")),
+                    is_unsigned: column(3) == Some("unsigned"),
+                });
+            }
+            "field" | "static" => {
+                let offset = (keyword == "field").then(|| number(row[1]));
+                let type_name = column(if offset.is_some() { 2 } else { 1 });
+                let owner = self.types.last().expect("a member follows its type").name;
+                let (exported, bytes, follows) = (true, 0, None);
+self.add(Field { owner, name, type_name, offset, exported, bytes, follows });
+            }
+            "int" => self.ints.push((name, row[1].parse().expect("an int constant is decimal"))),
+            "long" => self.longs.push((name, number(row[1]))),
+            _ => unreachable!("unknown keyword {keyword}"),
+        }
+    }
+
+    fn add_unexported(&mut self, row: &[&'static str]) {
+        let (owner, name) = row[0].split_once("::").expect("a member has an owner");
+        let (offset, follows) = match row[2].find(['+', '-']) {
+            None => (number(row[2]), None),
+            Some(sign) => {
+                let (anchor, distance) = row[2].split_at(sign);
+                let distance = distance.parse().expect("a distance is decimal");
+                let offset = self.offset(&format!("{owner}::{anchor}")).strict_add_signed(distance);
+                (offset, Some(anchor))
+            }
+        };
+        let (owner, offset, bytes) = (self.ty(owner).name, Some(offset), number(row[3]));
+        self.add(Field { owner, name, type_name: None, offset, exported: false, bytes, follows });
+    }
+
+    fn add(&mut self, field: Field) {
+        let key = format!("{}::{}", self.respell(field.owner), self.respell(field.name));
+        self.field_index.insert(key, self.fields.len());
+        self.fields.push(field);
+    }
+
+    /// Turns a ZGC name as lookups spell it into the JVM's spelling, or the other way round.
+    pub(crate) fn respell(&self, name: &str) -> String {
+        let (underscore, bare) = name.split_at(usize::from(name.starts_with('_')));
+        match bare.split_at_checked(1).filter(|_| self.swaps_x_and_z) {
+            Some(("Z", rest)) => format!("{underscore}X{rest}"),
+            Some(("X", rest)) => format!("{underscore}Z{rest}"),
+            _ => name.to_owned(),
+        }
+    }
+
+    /// The position in [`Self::types`] of a type.
+    pub(crate) fn find_type(&self, name: &str) -> Option<usize> {
+        self.type_index.get(name).copied()
+    }
+
+    /// The position in [`Self::fields`] of `Type::_member`.
+    pub(crate) fn find(&self, member: &str) -> Option<usize> {
+        self.field_index.get(member).copied()
+    }
+
+    /// Whether this JVM has `Type::_member`, exported or not.
+    pub(crate) fn has(&self, member: &str) -> bool {
+        self.find(member).is_some()
+    }
+
+    fn ty(&self, name: &str) -> &Type {
+        &self.types[self.find_type(name).unwrap_or_else(|| panic!("no type {name}"))]
+    }
+
+    /// The size of a type.
+    pub(crate) fn size(&self, name: &str) -> u64 {
+        self.ty(name).size
+    }
+
+    /// The offset of `Type::_member`.
+    pub(crate) fn offset(&self, member: &str) -> u64 {
+        self.field(member).offset.unwrap_or_else(|| panic!("{member} is static"))
+    }
+
+    /// The row of `Type::_member`.
+    pub(crate) fn field(&self, member: &str) -> &Field {
+        &self.fields[self.find(member).unwrap_or_else(|| panic!("no field {member}"))]
+    }
+
+    /// The value of an `int` constant.
+    pub(crate) fn int(&self, name: &str) -> i32 {
+        let found = self.ints.iter().find(|(constant, _)| *constant == name);
+        found.unwrap_or_else(|| panic!("no constant {name}")).1
+    }
+
+    /// The bytes that a member takes, now that its type may have grown.
+    pub(super) fn width(&self, field: &Field) -> u64 {
+        const POINTER: u64 = 8;
+        if !field.exported {
+            return field.bytes;
+        }
+        let name = field.type_name.map(|name| self.respell(name.trim_start_matches("const ")));
+        name.and_then(|name| self.find_type(&name)).map_or(POINTER, |ty| self.types[ty].size)
+    }
+}
+
+fn rows(file: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
+    let lines = file.lines().map(str::trim).filter(|line| !line.is_empty());
+    lines.filter(|line| !line.starts_with('#')).map(|line| line.split('|').map(str::trim).collect())
+}
+
+fn number(text: &str) -> u64 {
+    let parsed = text.strip_prefix("0x").map_or(text.parse(), |hex| u64::from_str_radix(hex, 16));
+    parsed.unwrap_or_else(|_| panic!("{text} is no number"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_field_starts_inside_its_type() {
+        for &layout in Layout::ALL {
+            let tables = layout.tables();
+            for field in &tables.fields {
+                let size = tables.size(&tables.respell(field.owner));
+                assert!(field.offset.is_none_or(|offset| offset < size), "{layout}: {field:?}");
+            }
+        }
+    }
+
+    #[test]
+    fn lookups_reach_the_running_collector() {
+        assert_eq!(Layout::Jdk21.tables().offset("ZPage::_top"), 32);
+        assert_eq!(Layout::Jdk21Single.tables().offset("ZPage::_top"), 24);
+        assert_eq!(Layout::Jdk21Single.tables().offset("ZGlobalsForVMStructs::_ZGlobalSeqNum"), 8);
+    }
+
+    #[test]
+    fn unexported_members_are_known_but_not_exported() {
+        assert_eq!(Layout::Jdk11.tables().offset("ZPage::_top"), 24);
+        let is_top = |row| matches!(row, Export::Field { owner: "ZPage", name: "_top", .. });
+        assert!(!Layout::Jdk11.exports().any(is_top));
+        assert!(Layout::Jdk17.exports().any(is_top));
+    }
+}
