@@ -87,9 +87,7 @@ impl Tables {
         });
         leaders
             .map(|(index, leader)| {
-                let followers = members().filter(|(_, field)| {
-                    field.follows == Some(leader.name)
-                });
+                let followers = members().filter(|(_, field)| field.follows == Some(leader.name));
                 std::iter::once(index).chain(followers.map(|(index, _)| index)).collect()
             })
             .collect()
@@ -103,8 +101,7 @@ impl Tables {
         for &index in group {
             let field = self.fields[index];
             let offset = field.offset.unwrap_or(0) + distance;
-            end = end
-                .max(offset + self.width(&field)| size));
+            end = end.max(offset + self.width(&field));
             self.fields[index].offset = Some(offset);
         }
         end

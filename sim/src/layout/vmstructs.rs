@@ -145,7 +145,7 @@ impl Tables {
                 let type_name = column(if offset.is_some() { 2 } else { 1 });
                 let owner = self.types.last().expect("a member follows its type").name;
                 let (exported, bytes, follows) = (true, 0, None);
-self.add(Field { owner, name, type_name, offset, exported, bytes, follows });
+                self.add(Field { owner, name, type_name, offset, exported, bytes, follows });
             }
             "int" => self.ints.push((name, row[1].parse().expect("an int constant is decimal"))),
             "long" => self.longs.push((name, number(row[1]))),
