@@ -1,0 +1,181 @@
+//! The heap model: real heap bytes, ZGC's structures around them, and the JVM's classes and roots.
+//!
+//! This layer is data. The collector and the mutator change it, and the truth and the memory image
+//! are read from it. The model chooses the addresses that heap bytes mention (those of each Klass,
+//! `ClassLoaderData` and `JavaThread`), and the image chooses all others.
+
+mod address;
+mod allocator;
+mod bits;
+mod class;
+mod config;
+mod forwarding;
+mod generation;
+mod graph;
+mod memory;
+mod object;
+mod page;
+mod pool;
+mod roots;
+
+use std::collections::BTreeMap;
+
+pub(crate) use address::*;
+pub(crate) use allocator::*;
+pub(crate) use bits::Bits;
+pub use class::ReferenceKind;
+pub(crate) use class::*;
+pub use config::{BadSize, HeapConfig, Selection, Size};
+pub(crate) use forwarding::*;
+pub(crate) use generation::*;
+pub use generation::{Generation, Phase, Stale, Step};
+pub(crate) use graph::*;
+pub(crate) use memory::*;
+pub(crate) use object::*;
+pub use page::PageKind;
+pub(crate) use page::*;
+pub(crate) use pool::*;
+pub(crate) use roots::*;
+pub use roots::{RootKind, ThreadState};
+
+use crate::layout::{Header, Layout};
+
+/// A simulated JVM's heap, at one moment. [`Scenario::run`](crate::Scenario::run) makes one.
+#[derive(Clone)]
+pub struct Heap {
+    pub(crate) layout: Layout,
+    pub(crate) config: HeapConfig,
+    pub(crate) header: Header,
+    pub(crate) max_capacity: u64,
+    /// The end of the offsets that pages can have: JDK 25's `ZAddressOffsetMax`.
+    pub(crate) offset_max: u64,
+    pub(crate) colours: Colours,
+    /// The single generation, or young and old.
+    pub(crate) generations: Vec<GenerationState>,
+    pub(crate) memory: Memory,
+    pub(crate) pages: PageTable,
+    pub(crate) partitions: Vec<Partition>,
+    next_partition: usize,
+    /// The start of the page that each kind of allocation is filling.
+    pub(crate) open_pages: BTreeMap<OpenPage, Offset>,
+    /// The unused part of the mutator's TLAB.
+    pub(crate) tlab: std::ops::Range<Offset>,
+    pub(crate) classes: Vec<Class>,
+    /// The class that starts at each [`KLASS_ALIGNMENT`] of the class space.
+    pub(crate) class_space: Vec<Option<ClassId>>,
+    pub(crate) mirror: MirrorOffsets,
+    pub(crate) loaders: Vec<Loader>,
+    /// Every root slot there ever was. Those in use are listed by storages, loaders and threads.
+    pub(crate) roots: Vec<Root>,
+    pub(crate) storages: Storages,
+    pub(crate) threads: Vec<Thread>,
+    pub(crate) graph: Graph,
+    /// The TOML of a scenario that ends in this heap.
+    pub(crate) recipe: String,
+}
+
+/// Names one of the pages that are being filled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct OpenPage {
+    pub kind: PageKind,
+    pub age: u8,
+    /// Whether the collector's workers fill it, not the mutator.
+    pub worker: bool,
+}
+
+impl Heap {
+    /// A heap without pages or classes. `config` must suit `layout`.
+    pub(crate) fn new(layout: Layout, config: HeapConfig, max_capacity: u64) -> Self {
+        let reservation = max_capacity * if layout == Layout::Jdk13 { 7 } else { 16 };
+        let (fewest, most) = layout.offset_bits().into_inner();
+        let offset_bits = reservation.next_power_of_two().ilog2().clamp(fewest, most);
+        let offset_max =
+            if layout.jdk() < 25 { u64::MAX } else { reservation }.min(1 << offset_bits);
+        let generations: &[_] = if layout.is_generational() {
+            &[Generation::Young, Generation::Old]
+        } else {
+            &[Generation::Single]
+        };
+        Self {
+            layout,
+            header: config.header.unwrap_or(layout.headers()[0]),
+            max_capacity,
+            offset_max,
+            colours: Colours::new(layout.is_generational(), offset_bits),
+            generations: generations.iter().copied().map(GenerationState::new).collect(),
+            memory: Memory::default(),
+            pages: PageTable::default(),
+            partitions: Partition::divide(max_capacity, offset_max, config.partitions.into()),
+            next_partition: 0,
+            open_pages: BTreeMap::new(),
+            tlab: Default::default(),
+            classes: Vec::new(),
+            // A narrow class pointer of 0 is null, so no Klass lies at the base.
+            class_space: vec![None],
+            mirror: MirrorOffsets::default(),
+            loaders: Vec::new(),
+            roots: Vec::new(),
+            storages: Storages::default(),
+            threads: Vec::new(),
+            graph: Graph::default(),
+            recipe: String::new(),
+            config,
+        }
+    }
+
+    /// The era of ZGC that it belongs to.
+    pub fn layout(&self) -> Layout {
+        self.layout
+    }
+
+    /// The good mask, or the store-good mask of generational ZGC.
+    pub fn good_mask(&self) -> u64 {
+        self.colours.good()
+    }
+
+    /// Bytes in pages.
+    pub fn used(&self) -> u64 {
+        self.partitions.iter().map(|partition| partition.used).sum()
+    }
+
+    /// Bytes committed.
+    pub fn capacity(&self) -> u64 {
+        self.partitions.iter().map(|partition| partition.capacity).sum()
+    }
+
+    /// Freed pages whose memory is still mapped. JDK 11 leaves them in the page table.
+    pub(crate) fn cached_pages(&self) -> impl Iterator<Item = &Page> {
+        self.partitions.iter().flat_map(|partition| &partition.cache)
+    }
+
+    /// The state of a generation. Single-generation ZGC gives its one for any.
+    pub(crate) fn generation(&self, which: Generation) -> &GenerationState {
+        &self.generations[self.generation_index(which)]
+    }
+
+    pub(crate) fn generation_mut(&mut self, which: Generation) -> &mut GenerationState {
+        let index = self.generation_index(which);
+        &mut self.generations[index]
+    }
+
+    fn generation_index(&self, which: Generation) -> usize {
+        if which == Generation::Old { self.generations.len() - 1 } else { 0 }
+    }
+
+    /// Whether a page is too new for the current cycle, which takes all of it for live.
+    pub(crate) fn is_allocating(&self, page: &Page) -> bool {
+        page.seqnum == self.generation(page.generation).seqnum
+    }
+
+    /// Whether a page's live map is that of the current cycle.
+    pub(crate) fn is_marked(&self, page: &Page) -> bool {
+        !self.is_allocating(page) && page.live.seqnum == self.generation(page.generation).seqnum
+    }
+}
+
+impl std::fmt::Debug for Heap {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let mut heap = f.debug_struct("Heap");
+        heap.field("layout", &self.layout).field("used", &self.used()).finish_non_exhaustive()
+    }
+}

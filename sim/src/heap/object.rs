@@ -1,0 +1,170 @@
+//! The bytes of an object: its header, its size, and where its references lie.
+
+use std::num::NonZeroU32;
+
+use super::{CLASS_SPACE, Class, ClassId, Heap, KLASS_ALIGNMENT, ObjectId, Offset, Shape};
+use crate::layout::Header;
+
+const UNLOCKED: u64 = 0b01;
+const INFLATED: u64 = 0b10;
+const LOCK_BITS: u64 = 0b11;
+const HASH_MASK: u64 = (1 << 31) - 1;
+const COMPACT_KLASS_SHIFT: u32 = 42;
+/// Where inflated mark words point, and how far apart. No monitor is stored there.
+const MONITORS: (u64, u64) = (0x7d00_0000_0000, 256);
+
+/// The reference slots of one object: its fields, then its elements or a mirror's statics.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Slots {
+    pub class: ClassId,
+    /// How many are fields.
+    pub fields: usize,
+    pub len: usize,
+    tail_start: u32,
+}
+
+impl Heap {
+    /// How far a narrow class pointer is shifted.
+    pub(crate) fn narrow_klass_shift(&self) -> u32 {
+        if self.header == Header::Compact { KLASS_ALIGNMENT.ilog2() } else { 0 }
+    }
+
+    fn hash_shift(&self) -> u32 {
+        if self.layout.jdk() >= 25 { 11 } else { 8 }
+    }
+
+    pub(crate) fn class(&self, id: ClassId) -> &Class {
+        &self.classes[id.0 as usize]
+    }
+
+    /// Writes an unlocked header into zeroed memory.
+    pub(crate) fn write_header(&mut self, object: Offset, klass: u64, hash: u32) {
+        let mark = u64::from(hash) << self.hash_shift() | UNLOCKED;
+        let narrow = (klass - CLASS_SPACE) >> self.narrow_klass_shift();
+        match self.header {
+            Header::Compact => self.memory.set_word(object, narrow << COMPACT_KLASS_SHIFT | mark),
+            header => {
+                self.memory.set_word(object, mark);
+                self.memory.set_word(
+                    object + 8,
+                    if header == Header::Compressed { narrow } else { klass },
+                );
+            }
+        }
+    }
+
+    /// Gives an object the mark word of a locked one.
+    pub(crate) fn lock_header(&mut self, object: Offset) {
+        let id = self.id_at(object);
+        let unlocked = self.memory.word(object) & !LOCK_BITS;
+        let mark = match (self.header, self.layout.jdk() >= 25 && id.get() % 2 == 1) {
+            (_, true) => unlocked,
+            (Header::Compact, false) => unlocked | INFLATED,
+            (_, false) => (MONITORS.0 + u64::from(id.get()) * MONITORS.1) | INFLATED,
+        };
+        self.memory.set_word(object, mark);
+    }
+
+    /// The identity of the object at `object`, by its mark word.
+    pub(crate) fn id_at(&self, object: Offset) -> ObjectId {
+        self.read_id(object).expect("every object has an identity hash")
+    }
+
+    pub(crate) fn read_id(&self, object: Offset) -> Option<ObjectId> {
+        let mark = self.memory.word(object);
+        let number = if mark & LOCK_BITS == INFLATED && self.header != Header::Compact {
+            mark.checked_sub(MONITORS.0)? / MONITORS.1
+        } else {
+            mark >> self.hash_shift() & HASH_MASK
+        };
+        NonZeroU32::new(number as u32).map(ObjectId)
+    }
+
+    /// The class of the Klass at `address`.
+    pub(crate) fn class_of_klass(&self, address: u64) -> Option<ClassId> {
+        *self.class_space.get((address.checked_sub(CLASS_SPACE)? / KLASS_ALIGNMENT) as usize)?
+    }
+
+    /// The class and the [`Node::length`](super::Node::length) of an object, by its bytes.
+    pub(crate) fn read_type(&self, object: Offset) -> Option<(ClassId, u32)> {
+        let wide = |narrow: u64| CLASS_SPACE + (narrow << self.narrow_klass_shift());
+        let class = self.class_of_klass(match self.header {
+            Header::Compact => wide(self.memory.word(object) >> COMPACT_KLASS_SHIFT),
+            Header::Compressed => wide(self.memory.value(object + 8, 4)),
+            Header::Uncompressed => self.memory.word(object + 8),
+        })?;
+        let length = match self.class(class).shape {
+            Shape::Array(_) => self.memory.value(object + self.header.size().into(), 4) as u32,
+            Shape::Instance(_) if class == ClassId::CLASS => {
+                self.class_of_klass(self.memory.word(object + self.mirror.klass.into()))?.0
+            }
+            Shape::Instance(_) => 0,
+        };
+        Some((class, length))
+    }
+
+    pub(crate) fn type_at(&self, object: Offset) -> (ClassId, u32) {
+        self.read_type(object).expect("every object has a loaded class")
+    }
+
+    /// Bytes in an object of that class and [`Node::length`](super::Node::length).
+    pub(crate) fn size_of(&self, (class, length): (ClassId, u32)) -> u64 {
+        let size = match &self.class(class).shape {
+            Shape::Array(array) => {
+                u64::from(array.base) + u64::from(length) * u64::from(array.element.size())
+            }
+            Shape::Instance(instance) if class == ClassId::CLASS => {
+                let statics = self.class(ClassId(length)).instance().map_or(0, |i| i.static_size);
+                u64::from(instance.size + statics)
+            }
+            Shape::Instance(instance) => return instance.size.into(),
+        };
+        let mask = u64::from(self.config.alignment) - 1;
+        (size + mask) & !mask
+    }
+
+    /// The reference slots of an object of that class and [`Node::length`](super::Node::length).
+    pub(crate) fn slots_of(&self, (class, length): (ClassId, u32)) -> Slots {
+        let (fields, tail, tail_start) = match &self.class(class).shape {
+            Shape::Array(array) => (0, array.element_class.map_or(0, |_| length), array.base),
+            Shape::Instance(instance) if class == ClassId::CLASS => {
+                let mirrored = self.class(ClassId(length)).instance();
+                (
+                    instance.references.len(),
+                    mirrored.map_or(0, |i| i.static_references),
+                    instance.size,
+                )
+            }
+            Shape::Instance(instance) => (instance.references.len(), 0, 0),
+        };
+        Slots { class, fields, len: fields + tail as usize, tail_start }
+    }
+
+    /// Bytes from the start of an object to one of its `slots`.
+    pub(crate) fn slot_offset(&self, slots: Slots, slot: usize) -> u64 {
+        match self.class(slots.class).instance() {
+            Some(instance) if slot < slots.fields => instance.references[slot].into(),
+            _ => u64::from(slots.tail_start) + 8 * (slot - slots.fields) as u64,
+        }
+    }
+
+    /// The class and length of an object, by the graph.
+    pub(crate) fn type_of(&self, id: ObjectId) -> (ClassId, u32) {
+        let node = self.graph.node(id);
+        (node.class, node.length)
+    }
+}
+
+impl ClassId {
+    /// `java.lang.Object`, the first class loaded.
+    pub const OBJECT: Self = Self(0);
+    /// `java.lang.Class`, the second.
+    pub const CLASS: Self = Self(1);
+}
+
+/// The reference slots that every `java.lang.ref.Reference` starts with.
+pub(crate) mod reference_slot {
+    pub const REFERENT: usize = 0;
+    pub const NEXT: usize = 2;
+    pub const DISCOVERED: usize = 3;
+}
