@@ -140,6 +140,13 @@ impl Damage {
         self
     }
 
+    /// Places damage to a pointer, which has no address of its own, at the slot that holds it.
+    #[cold]
+    pub(crate) fn in_slot(mut self, slot: Address) -> Self {
+        self.0.address.get_or_insert(slot);
+        self
+    }
+
     /// Blames the structure at `address`, for when a wild pointer in it led to this damage.
     #[cold]
     pub(crate) fn blame(mut self, kind: DamageKind, address: Address) -> Self {
@@ -151,10 +158,7 @@ impl Damage {
 
 impl fmt::Display for Damage {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.address() {
-            Some(address) => write!(f, "{} at {address}: {}", self.kind(), self.message()),
-            None => write!(f, "{}: {}", self.kind(), self.message()),
-        }
+        Problem::from(self).fmt(f)
     }
 }
 

@@ -3,7 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::damage::{Damage, DamageLog};
+use crate::damage::{Damage, DamageKind, DamageLog};
 
 /// Why a file cannot be decoded at all. Each message names the cause and the next step.
 #[derive(Debug, thiserror::Error)]
@@ -42,7 +42,7 @@ pub enum Error {
     #[error("the JVM was still starting and had no heap yet; take the core later")]
     StillStarting,
     /// The JVM's ZGC is of a layout that this release does not know.
-    #[error("{0} has a ZGC layout that this release does not know; JDK 11 and 13 to 25 are known")]
+    #[error("{0} has a ZGC layout that this release does not know; JDK 11 to 15 and 17 to 25 are")]
     UnknownLayout(String),
     /// The core lacks parts of libjvm.so, and no matching file was found.
     #[error(
@@ -51,6 +51,12 @@ pub enum Error {
         .0.iter().map(|tried| format!("\n  {tried}")).collect::<String>()
     )]
     LibJvmNeeded(Vec<String>),
+    /// The core holds the JVM's own data, but not the Java heap.
+    #[error(
+        "the core does not hold the Java heap, which ZGC maps as shared memory; set bit 0x02 of \
+         /proc/PID/coredump_filter (0x40 with large pages), or use `zgc-agent snapshot`"
+    )]
+    HeapAbsent,
     /// A compressed file expands further than any real core.
     #[error(
         "the {format} data expands past {limit} bytes, far more than a core of its size would; \
@@ -83,13 +89,23 @@ impl Error {
                 log.merge(earlier);
                 Self::Damaged(log)
             }
-            Self::NotHotSpot(_) | Self::LibJvmNeeded(_) if !earlier.is_empty() => {
-                let mut log = earlier.clone();
-                log.record(crate::DamageKind::AbsentMemory.because("libjvm.so cannot be read"));
-                Self::Damaged(log)
+            Self::NotHotSpot(_) | Self::LibJvmNeeded(_) => self.or_lost(earlier, "libjvm.so"),
+            Self::UnknownLayout(_) | Self::NotZgc(_) => {
+                self.or_lost(earlier, "ZGC's part of vmStructs")
             }
+            Self::HeapAbsent => self.or_lost(earlier, "the Java heap"),
             other => other,
         }
+    }
+
+    /// In a damaged core, something that seems not to be there is more likely lost.
+    fn or_lost(self, earlier: &DamageLog, what: &str) -> Self {
+        if earlier.is_empty() {
+            return self;
+        }
+        let mut log = earlier.clone();
+        log.record(DamageKind::AbsentMemory.because(format!("{what} cannot be read")));
+        Self::Damaged(log)
     }
 }
 

@@ -33,9 +33,15 @@ pub(crate) const MAX_TYPE_SIZE: u64 = 1 << 20;
 pub(crate) const MAX_PARTITIONS: u32 = 1024;
 /// Slots in a granule map: 16 TiB of heap, in a reservation of twice that.
 pub(crate) const MAX_GRANULES: u64 = 1 << 24;
+/// Slots that one forwarding lookup reads. Tables are at most half full, so a few dozen are rare.
+pub(crate) const MAX_PROBES: u64 = 1024;
 /// Bytes of forwarding tables, and of live maps.
 pub(crate) const TABLE_ALLOWANCE: u64 = 16 << 20;
 
+/// OopStorages. There are about 15.
+pub(crate) const MAX_STORAGES: u64 = 64;
+/// Characters kept of the name of a thread, loader or module.
+pub(crate) const MAX_NAME_CHARS: usize = 1024;
 /// Bytes of class names, field names and oop maps.
 pub(crate) const METADATA_ALLOWANCE: u64 = 16 << 20;
 /// Bytes of reachable objects.

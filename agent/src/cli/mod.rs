@@ -1,8 +1,15 @@
 //! The command line: one module for each command.
 
+mod forwarding;
+mod histo;
 mod outcome;
+mod pages;
+mod progress;
+mod report;
 mod snapshot;
 mod source;
+mod summary;
+mod verify;
 mod vmstructs;
 
 use std::io::{self, BufWriter, Write};
@@ -24,6 +31,12 @@ const EXIT_STATUS: &str = "Exit status: 0 complete and clean, 1 damage or a part
 
 #[derive(Subcommand)]
 enum Command {
+    Summary(summary::Args),
+    Pages(pages::Args),
+    Forwarding(forwarding::Args),
+    Histo(histo::Args),
+    Verify(verify::Args),
+    Report(report::Args),
     Vmstructs(vmstructs::Args),
     Snapshot(snapshot::Args),
 }
@@ -31,6 +44,12 @@ enum Command {
 impl Command {
     fn run(self, out: &mut dyn Write) -> Outcome {
         match self {
+            Self::Summary(args) => args.run(out),
+            Self::Pages(args) => args.run(out),
+            Self::Forwarding(args) => args.run(out),
+            Self::Histo(args) => args.run(out),
+            Self::Verify(args) => args.run(out),
+            Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),
             Self::Snapshot(args) => args.run(out),
         }

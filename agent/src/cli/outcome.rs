@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind, Write};
 use std::process::ExitCode;
 
 use serde::Serialize;
+use zgc_agent::report::Report;
 use zgc_agent::{DamageLog, Printable};
 
 /// Pieces of damage that a command other than `verify` shows.
@@ -57,14 +58,24 @@ pub fn note(message: impl Display) {
 
 /// Says on stderr what was lost, and gives the status that goes with it.
 pub fn conclude(damage: &DamageLog) -> Status {
-    if damage.is_empty() {
+    warn_of(damage.iter())
+}
+
+/// As [`conclude`], for the damage that a report lists.
+pub fn conclude_report(report: &Report) -> Status {
+    warn_of(report.problems.iter())
+}
+
+fn warn_of(damage: impl Iterator<Item = impl Display>) -> Status {
+    let mut damage = damage.peekable();
+    if damage.peek().is_none() {
         return Status::Clean;
     }
     note("warning: the core is damaged, so this result may be partial");
-    for piece in damage.iter().take(DAMAGE_SHOWN) {
+    for piece in damage.by_ref().take(DAMAGE_SHOWN) {
         note(format_args!("  {}", Printable(&piece.to_string())));
     }
-    if damage.iter().nth(DAMAGE_SHOWN).is_some() {
+    if damage.next().is_some() {
         note("  and more, which `zgc-agent verify` lists");
     }
     Status::Finding

@@ -3,9 +3,10 @@
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use zgc_agent::{Error, Options};
+use zgc_agent::{Error, Jvm, LiveSet, Options};
 
 use super::outcome::Failure;
+use super::progress::Progress;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -42,6 +43,19 @@ impl Reading {
 }
 
 impl Source {
+    pub fn open(&self) -> Result<Jvm, Failure> {
+        let _progress = Progress::spinner("opening the core");
+        Jvm::open_with(&self.core, &self.reading.options()).map_err(|error| self.failure(error))
+    }
+
+    /// Traces the heap, showing progress if that takes long.
+    pub fn trace<'a>(&self, jvm: &'a Jvm) -> Result<&'a LiveSet, Failure> {
+        // What is reachable is unknown until the end, but it is no more than the pages hold.
+        let progress =
+            Progress::bytes("tracing", jvm.heap().pages().iter().map(|page| page.size).sum());
+        jvm.live_set_with_progress(|bytes| progress.set(bytes)).map_err(|error| self.failure(error))
+    }
+
     /// Says which file `error` is about.
     pub fn failure(&self, error: Error) -> Failure {
         match error {

@@ -1,5 +1,7 @@
 //! The sections that describe ZGC and the object graph.
 
+use std::fmt;
+
 use serde::{Deserialize, Serialize};
 
 use super::Hex;
@@ -140,7 +142,7 @@ pub struct Root {
 pub enum RootKind {
     /// The storage of JNI global references.
     JniGlobal,
-    /// Any other strong OopStorage, and the VM's static fields before JDK 15.
+    /// Any other strong OopStorage, and the VM's static fields before JDK 16.
     VmGlobal,
     /// A weak OopStorage. Before JDK 14 these are no roots, as in the JVM's own histogram.
     Weak,
@@ -192,3 +194,15 @@ pub struct HistogramRow {
     /// Their total size.
     pub bytes: Hex,
 }
+
+/// Shows each enum by the name that it has in the JSON.
+macro_rules! display_as_in_json {
+    ($($ty:ty),*) => {$(
+        impl fmt::Display for $ty {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                self.serialize(f)
+            }
+        }
+    )*};
+}
+display_as_in_json!(Generation, Phase, PageKind, RootKind);

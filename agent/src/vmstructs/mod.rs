@@ -65,6 +65,14 @@ impl Vm {
         &self.tables
     }
 
+    /// Whatever the core holds of libjvm.so's variables, in pieces with their addresses.
+    pub(crate) fn library_data(&self) -> impl Iterator<Item = (Address, &[u8])> {
+        self.library.data.iter().flat_map(|range| {
+            let start = Address(range.start.0.wrapping_add(7) & !7);
+            self.space.present(start, range.end.0.saturating_sub(start.0))
+        })
+    }
+
     /// The VM's version string, such as `25.0.2+10`.
     pub(crate) fn version(&self) -> String {
         let text = self.static_pointer("Abstract_VM_Version::_s_vm_release").ok();

@@ -1,0 +1,91 @@
+//! `zgc-agent histo`
+
+use std::io::{self, Write};
+
+use serde_json::json;
+use zgc_agent::{ClassCount, LiveSet, Printable};
+
+use super::outcome::{Failure, Outcome, conclude, write_json};
+use super::source::Source;
+
+/// Count the reachable objects of each class, as `jcmd GC.class_histogram -all` does
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    source: Source,
+    /// List the addresses of this class's instances instead
+    #[arg(long, value_name = "NAME")]
+    class: Option<String>,
+}
+
+impl Args {
+    pub fn run(self, out: &mut dyn Write) -> Outcome {
+        let jvm = self.source.open()?;
+        let live = self.source.trace(&jvm)?;
+        let (rows, is_complete) = (live.histogram(), live.damage().is_empty());
+        match (&self.class, self.source.reading.json) {
+            (None, false) => write_rows(out, &rows, live)?,
+            (None, true) => write_json(
+                out,
+                &json!({
+                    "complete": is_complete,
+                    "instances": live.object_count(),
+                    "bytes": live.byte_count(),
+                    "histogram": rows,
+                }),
+            )?,
+            (Some(name), json) => {
+                let class = find_class(&rows, name)?;
+                let mut instances = live.instances_of(class);
+                if json {
+                    let instances: Vec<_> = instances.collect();
+                    write_json(
+                        out,
+                        &json!({ "complete": is_complete, "class": class, "addresses": instances }),
+                    )?;
+                } else {
+                    instances.try_for_each(|address| writeln!(out, "{address}"))?;
+                }
+            }
+        }
+        Ok(conclude(live.damage()))
+    }
+}
+
+fn find_class<'a>(rows: &'a [ClassCount], name: &str) -> Result<&'a str, Failure> {
+    let names = || rows.iter().map(|row| row.class.as_str());
+    let dotted = name.replace('/', ".");
+    names().find(|&class| class == name || class == dotted).ok_or_else(|| {
+        let wanted = dotted.to_lowercase();
+        let advice = match names()
+            .filter(|class| class.to_lowercase().contains(&wanted))
+            .min_by_key(|class| class.len())
+        {
+            Some(near) => format!("did you mean {}?", Printable(near)),
+            None => "run `histo` without --class to see the names".to_owned(),
+        };
+        Failure::new(format_args!(
+            "no reachable object is of the class {}; {advice}",
+            Printable(name)
+        ))
+    })
+}
+
+fn write_rows(out: &mut dyn Write, rows: &[ClassCount], live: &LiveSet) -> io::Result<()> {
+    writeln!(out, " num     #instances         #bytes  class name (module)")?;
+    writeln!(out, "{}", "-".repeat(55))?;
+    for (number, row) in (1..).zip(rows) {
+        write!(
+            out,
+            "{number:>4}: {:>13}  {:>13}  {}",
+            row.instances,
+            row.bytes,
+            Printable(&row.class)
+        )?;
+        match &row.module {
+            Some(module) => writeln!(out, " ({})", Printable(module))?,
+            None => writeln!(out)?,
+        }
+    }
+    writeln!(out, "Total {:>13}  {:>13}", live.object_count(), live.byte_count())
+}

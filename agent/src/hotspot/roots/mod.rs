@@ -1,0 +1,91 @@
+//! The roots: the slots outside the heap from which the JVM's own histogram starts.
+
+mod handles;
+mod statics;
+mod storages;
+
+use std::sync::Arc;
+
+use super::Runtime;
+use crate::damage::DamageLog;
+use crate::report::{Generation, Phase, RootKind};
+use crate::space::Address;
+use crate::zgc::Pointer;
+
+/// From this release on, all of the VM's own references are in OopStorages.
+const FIRST_RELEASE_WITHOUT_STATIC_ROOTS: u32 = 16;
+
+/// A slot outside the heap that keeps an object reachable.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Root {
+    /// Address of the slot.
+    pub slot: Address,
+    /// What holds the slot.
+    pub kind: RootKind,
+    /// Address of the object.
+    pub object: Address,
+    pub(crate) holder: Holder,
+}
+
+/// Whose slot a root is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Holder {
+    /// An OopStorage, by its name.
+    Storage(Arc<str>),
+    /// A `ClassLoaderData`, by its address.
+    LoaderData(Address),
+    /// A static variable of the VM.
+    Static,
+}
+
+/// Gathers roots, and the damage met on the way.
+pub(crate) struct RootSet<'a> {
+    pub runtime: &'a Runtime,
+    pub roots: Vec<Root>,
+    pub log: &'a mut DamageLog,
+}
+
+impl RootSet<'_> {
+    /// Adds the root in `slot`, which holds a coloured pointer.
+    pub(crate) fn add_slot(&mut self, slot: Address, kind: RootKind, holder: &Holder) {
+        if let Some(word) = self.log.salvage(self.runtime.vm.space.u64(slot)) {
+            self.add(slot, Pointer(word), kind, holder);
+        }
+    }
+
+    /// Adds the root in `slot`, given its pointer with the right colour. Null adds nothing.
+    pub(crate) fn add(&mut self, slot: Address, pointer: Pointer, kind: RootKind, holder: &Holder) {
+        match self.runtime.object_for(pointer) {
+            Ok(None) => {}
+            Ok(Some(object)) => {
+                self.roots.push(Root { slot, kind, object: object.address, holder: holder.clone() })
+            }
+            Err(_) if kind == RootKind::Weak && self.is_clearing_weak_slots() => {}
+            Err(damage) => self.log.record(damage.in_slot(slot)),
+        }
+    }
+
+    /// Between mark end and their clearing, weak slots can name objects that are gone.
+    fn is_clearing_weak_slots(&self) -> bool {
+        self.runtime.heap.generation(Generation::Old).phase == Phase::MarkComplete
+    }
+}
+
+impl Runtime {
+    /// Every root, in the order of the slots.
+    pub(crate) fn roots(&self, log: &mut DamageLog) -> Vec<Root> {
+        let mut set = RootSet { runtime: self, roots: Vec::new(), log };
+        let mut outcomes = vec![storages::add(&mut set), handles::add(&mut set)];
+        if self.vm.release < FIRST_RELEASE_WITHOUT_STATIC_ROOTS {
+            outcomes.push(statics::add(&mut set));
+        }
+        let RootSet { mut roots, log, .. } = set;
+        for damage in outcomes.into_iter().filter_map(Result::err) {
+            log.record(damage.context("some roots are lost"));
+        }
+        roots.sort_by_key(|root| root.slot);
+        roots.dedup_by_key(|root| root.slot);
+        roots
+    }
+}

@@ -1,0 +1,183 @@
+//! The load barrier: from a coloured pointer to the current copy of its object.
+
+use super::forwarding::{Entry, hash};
+use super::pointer::{Offset, Pointer, Staleness, Uncoloured};
+use super::{Forwarding, Heap, Progress, Relocation};
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::limits::MAX_PROBES;
+use crate::report::Generation;
+use crate::space::{Address, words};
+
+/// One thing that the barrier did. `explain` shows these, so it cannot drift from the decoder.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Step<'a> {
+    /// The pointer's bits were read.
+    Uncoloured(Uncoloured),
+    /// A generation's map was asked for the table that covers the offset.
+    Consulted(Generation, Option<&'a Forwarding>),
+    /// The object's index in its old page was hashed to a first slot.
+    Hashed { from_index: u64, hash: u32, slot: u64 },
+    /// A slot was read.
+    Probed { slot: u64, word: u64, entry: Option<Entry> },
+    /// There is no entry because relocation has not reached the object.
+    NotMovedYet,
+}
+
+impl Heap {
+    /// The address of the object that `pointer` refers to, or `None` for null.
+    pub fn resolve(&self, pointer: Pointer) -> Result<Option<Address>, Damage> {
+        Ok(self.resolve_offset(pointer)?.map(|offset| self.address_of(offset)))
+    }
+
+    /// Reads the coloured pointer in a slot outside the heap, and resolves it.
+    pub(crate) fn load(&self, slot: Address) -> Decoded<Option<Address>> {
+        self.resolve(Pointer(self.vm.space.u64(slot)?)).map_err(|damage| damage.in_slot(slot))
+    }
+
+    #[inline]
+    pub(crate) fn resolve_offset(&self, pointer: Pointer) -> Decoded<Option<Offset>> {
+        self.resolve_observed(pointer, &mut |_| {})
+    }
+
+    /// Resolves `pointer`, telling `observe` of each step.
+    #[inline]
+    pub(crate) fn resolve_observed<'a>(
+        &'a self,
+        pointer: Pointer,
+        observe: &mut impl FnMut(Step<'a>),
+    ) -> Decoded<Option<Offset>> {
+        let uncoloured = self.colours.uncolour(pointer);
+        observe(Step::Uncoloured(uncoloured));
+        let mut consult = |generation, offset| {
+            let table = self.forwarding_at(generation, offset);
+            observe(Step::Consulted(generation, table));
+            table
+        };
+        let (offset, table) = match uncoloured {
+            Uncoloured::Null => return Ok(None),
+            Uncoloured::Illegal => return Err(illegal(pointer)),
+            Uncoloured::At(offset, Staleness::Current) => return Ok(Some(offset)),
+            Uncoloured::At(offset, Staleness::Since(generation)) => {
+                (offset, consult(generation, offset))
+            }
+            Uncoloured::At(offset, Staleness::YoungOrOld) => (
+                offset,
+                consult(Generation::Young, offset).or_else(|| consult(Generation::Old, offset)),
+            ),
+        };
+        // Without a table the page was not selected, and its objects have stayed put.
+        table.map_or(Ok(offset), |table| self.forward(table, offset, observe)).map(Some)
+    }
+
+    /// One lookup is final: the new offset may lie under another table, which is not about it.
+    #[inline]
+    fn forward<'a>(
+        &self,
+        table: &Forwarding,
+        offset: Offset,
+        observe: &mut impl FnMut(Step<'a>),
+    ) -> Decoded<Offset> {
+        let from_index = offset.since(table.start) >> table.alignment_shift;
+        if let Some(to) = self.probe(table, from_index, observe)? {
+            return Ok(to);
+        }
+        if table.progress() == Progress::Done
+            || !self.colours.is_after_relocate_start(table.generation)
+        {
+            return Err(never_moved(table, offset));
+        }
+        // The copy precedes the entry, so without an entry the old copy is the real one.
+        observe(Step::NotMovedYet);
+        Ok(offset)
+    }
+
+    #[inline]
+    fn probe<'a>(
+        &self,
+        table: &Forwarding,
+        from_index: u64,
+        observe: &mut impl FnMut(Step<'a>),
+    ) -> Decoded<Option<Offset>> {
+        let (hash, last_slot) = (hash(from_index as u32), table.slot_count.wrapping_sub(1));
+        let first = u64::from(hash) & last_slot;
+        observe(Step::Hashed { from_index, hash, slot: first });
+        let stored = self.vm.space.core().clipped(table.stored.0, table.stored.1).as_chunks().0;
+        for slot in (0..table.slot_count.min(MAX_PROBES)).map(|step| (first + step) & last_slot) {
+            let word = match stored.get(slot as usize) {
+                Some(word) => u64::from_le_bytes(*word),
+                None => self.vm.space.u64(table.slots.word(slot))?,
+            };
+            let entry = table.format.unpack(word);
+            observe(Step::Probed { slot, word, entry });
+            match entry {
+                None => return Ok(None),
+                Some(entry) if entry.from_index == from_index => return Ok(Some(entry.to)),
+                Some(_) => {}
+            }
+        }
+        Err(table.damage.clone().unwrap_or_else(|| overfull(table)))
+    }
+
+    /// The sound entries of `table`, in the order of the old offsets. The rest go to `log`.
+    pub fn relocations(&self, table: &Forwarding, log: &mut DamageLog) -> Vec<Relocation> {
+        let Some(slots) = log.salvage(self.vm.space.bytes(table.slots, table.slot_count * 8))
+        else {
+            return Vec::new();
+        };
+        let used = || {
+            (0..)
+                .zip(words(&slots))
+                .filter_map(|(slot, word)| Some((slot, table.format.unpack(word)?)))
+        };
+        if used().count() as u64 > table.slot_count / 2 {
+            log.record(overfull(table));
+            return Vec::new();
+        }
+        let mut entries: Vec<_> = used()
+            .filter_map(|(slot, entry)| log.salvage(self.check_entry(table, slot, entry)))
+            .collect();
+        entries.sort_unstable();
+        entries
+    }
+
+    fn check_entry(&self, table: &Forwarding, slot: u64, entry: Entry) -> Decoded<Relocation> {
+        let from = table.start + (entry.from_index << table.alignment_shift);
+        let mut found_in = None;
+        let lookup = self.probe(table, entry.from_index, &mut |step| {
+            if let Step::Probed { slot, .. } = step {
+                found_in = Some(slot);
+            }
+        });
+        let problem = if from >= table.start + table.size {
+            "is for an offset outside its page"
+        } else if lookup.is_err() || found_in != Some(slot) {
+            "lies where no lookup finds it"
+        } else if self.page_at(entry.to).is_none() {
+            "leads outside the heap"
+        } else {
+            return Ok(Relocation { from, to: entry.to, slot });
+        };
+        let message = format!("the entry from {from} to {} {problem}", entry.to);
+        Err(DamageKind::BadForwardingEntry.at(table.slots.word(slot), message))
+    }
+}
+
+#[cold]
+fn illegal(pointer: Pointer) -> Damage {
+    DamageKind::BadColour.because(format!("{pointer} is no pointer that ZGC writes"))
+}
+
+#[cold]
+fn never_moved(table: &Forwarding, offset: Offset) -> Damage {
+    DamageKind::DanglingPointer.because(format!(
+        "offset {offset} has no entry in the {} generation's finished forwarding table",
+        table.generation
+    ))
+}
+
+#[cold]
+fn overfull(table: &Forwarding) -> Damage {
+    let message =
+        format!("the forwarding table for offset {} is fuller than ZGC fills one", table.start);
+    DamageKind::BadForwarding.at(table.descriptor, message)
+}

@@ -1,0 +1,142 @@
+//! Maps from a granule to whatever covers it: ZGC's own in the core, and ours.
+
+use super::layout::Exports;
+use super::pointer::{GRANULE_BYTES, GRANULE_SHIFT, Offset};
+use crate::damage::{DamageKind, DamageLog, Decoded};
+use crate::limits::MAX_GRANULES;
+use crate::space::{Address, AddressSpace, is_zero, words};
+
+/// One of ZGC's arrays with a pointer for each granule.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RawMap {
+    pub slots: Address,
+    pub count: u64,
+}
+
+/// A slot of a [`RawMap`] that is not null.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Slot {
+    pub address: Address,
+    pub granule: Offset,
+    pub value: u64,
+}
+
+impl RawMap {
+    /// Reads a `ZGranuleMap`, given the address of its array pointer. Its unexported length comes
+    /// just before, and in JDK 25 differs from map to map.
+    pub(super) fn read(space: &AddressSpace, pointer_at: Address) -> Decoded<Self> {
+        let count = space.u64(pointer_at - 8)?;
+        if !(1..=MAX_GRANULES).contains(&count) {
+            let message = format!("a granule map claims {count} slots");
+            return Err(DamageKind::BadCollectorState.at(pointer_at - 8, message));
+        }
+        Ok(Self { slots: space.pointer(pointer_at)?, count })
+    }
+
+    /// Visits the first slot of each run of equal slots. Most of a map is null, and skipped fast.
+    pub(super) fn scan(
+        self,
+        space: &AddressSpace,
+        log: &mut DamageLog,
+        mut visit: impl FnMut(Slot) -> Decoded<()>,
+    ) {
+        const BLOCK_BYTES: usize = 4096;
+        if let Err(absent) = space.require(self.slots, self.count * 8) {
+            log.record(crate::Damage::from(absent).context("part of a granule map is missing"));
+        }
+        // Segments can share their bytes, so a small file could repeat a slot millions of times.
+        let budget = space.budget("granule map slots", 0);
+        let (mut known_zero, mut previous): (&[u8], _) = (&[], 0);
+        for (start, run) in space.present(self.slots, self.count * 8) {
+            if run.as_ptr() == known_zero.as_ptr() && run.len() <= known_zero.len() {
+                continue;
+            }
+            let mut is_all_zero = true;
+            for (block, bytes) in
+                run.chunks(BLOCK_BYTES).enumerate().filter(|(_, bytes)| !is_zero(bytes))
+            {
+                is_all_zero = false;
+                for (index, value) in words(bytes).enumerate() {
+                    if value == 0 || std::mem::replace(&mut previous, value) == value {
+                        continue;
+                    }
+                    if log.salvage(budget.spend(8)).is_none() {
+                        return;
+                    }
+                    let address = start + (block * BLOCK_BYTES + index * 8) as u64;
+                    let granule = Offset((address.since(self.slots) / 8) << GRANULE_SHIFT);
+                    log.salvage(visit(Slot { address, granule, value }));
+                }
+            }
+            if is_all_zero {
+                known_zero = run;
+            }
+        }
+    }
+}
+
+/// Where a `ZVirtualMemory` keeps its range.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct RangeFields {
+    start: u64,
+    extent: u64,
+    /// JDK 25 stores the size, where earlier releases store the end.
+    extent_is_size: bool,
+}
+
+impl RangeFields {
+    pub(super) fn new(exports: Exports<'_>) -> Decoded<Self> {
+        let extent_is_size = exports.has_field("ZVirtualMemory::_size");
+        let extent = if extent_is_size { "ZVirtualMemory::_size" } else { "ZVirtualMemory::_end" };
+        let start = exports.offset("ZVirtualMemory::_start")?;
+        Ok(Self { start, extent: exports.offset(extent)?, extent_is_size })
+    }
+
+    /// The start and size of the range at `at`.
+    pub(super) fn read(self, space: &AddressSpace, at: Address) -> Decoded<(Offset, u64)> {
+        let (start, extent) = (space.u64(at + self.start)?, space.u64(at + self.extent)?);
+        Ok((Offset(start), if self.extent_is_size { extent } else { extent.wrapping_sub(start) }))
+    }
+}
+
+/// Whether a range is of whole granules, ends by `limit`, and covers the granule that led to it.
+pub(super) fn is_range_for(slot: Slot, start: Offset, size: u64, limit: Offset) -> bool {
+    (start.0 | size).is_multiple_of(GRANULE_BYTES)
+        && (start..start + size).contains(&slot.granule)
+        && start + size <= limit
+}
+
+/// Items in address order, each covering whole granules, with a flat table to find them by offset.
+#[derive(Debug)]
+pub(super) struct GranuleMap<T> {
+    /// For each granule, 1 + the index of its item, or 0.
+    slots: Vec<u32>,
+    items: Vec<T>,
+}
+
+impl<T> GranuleMap<T> {
+    /// `items` must be in order, apart, and within [`MAX_GRANULES`].
+    pub(super) fn new(items: Vec<T>, range: impl Fn(&T) -> (Offset, u64)) -> Self {
+        let granules = |item| {
+            let (start, size) = range(item);
+            start.granule() as usize..(start + size).granule() as usize
+        };
+        // Zeroed memory costs nothing until it is touched, so a page at 4 TiB is as cheap as any.
+        let mut slots = vec![0; items.iter().map(|item| granules(item).end).max().unwrap_or(0)];
+        for (number, item) in (1..).zip(&items) {
+            slots[granules(item)].fill(number);
+        }
+        Self { slots, items }
+    }
+
+    /// The index and the item that cover `offset`.
+    #[inline]
+    pub(super) fn find(&self, offset: Offset) -> Option<(usize, &T)> {
+        let index = (*self.slots.get(offset.granule() as usize)? as usize).wrapping_sub(1);
+        Some((index, self.items.get(index)?))
+    }
+
+    pub(super) fn items(&self) -> &[T] {
+        &self.items
+    }
+}

@@ -1,0 +1,307 @@
+//! The collector's global state: colours, phases, sequence numbers, and where its tables are.
+
+use super::granules::RawMap;
+use super::layout::{Exports, Layout};
+use super::pointer::{Colours, GRANULE_SHIFT, generational, single};
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::error::Error;
+use crate::limits::MAX_GRANULES;
+use crate::report::{Generation, GenerationState, Phase};
+use crate::space::{Address, words};
+
+const OFFSET_BITS: std::ops::RangeInclusive<u32> = 42..=44;
+
+/// Offsets in a `ZGeneration`, which vmStructs leaves out.
+mod generation_fields {
+    pub const ID: u64 = 8;
+    pub const PAGE_ALLOCATOR: u64 = 16;
+    pub const FORWARDING_MAP: u64 = 40;
+    /// The last pointer back to the generation within this many bytes starts its relocation set.
+    pub const SEARCHED: u64 = 4000;
+    pub const PHASE_AFTER_RELOCATION_SET: u64 = 144;
+    pub const SEQNUM_AFTER_RELOCATION_SET: u64 = 148;
+}
+
+/// What the collector's globals and its `ZHeap` say.
+pub(super) struct State {
+    pub colours: Colours,
+    pub small_alignment_shift: u32,
+    pub page_allocator: Address,
+    pub page_table: RawMap,
+    pub generations: Vec<GenerationState>,
+    /// One for each generation, but none in JDK 11, where the pages hold the tables.
+    pub forwarding_maps: Vec<RawMap>,
+}
+
+struct Reader<'a> {
+    exports: Exports<'a>,
+    collected_heap: Address,
+    heap: Address,
+    globals: Address,
+}
+
+impl State {
+    pub(super) fn read(exports: Exports<'_>, log: &mut DamageLog) -> Result<Self, Error> {
+        let vm = exports.vm;
+        let collected_heap = vm.static_pointer("Universe::_collectedHeap")?;
+        let reader = Reader {
+            exports,
+            collected_heap: collected_heap.non_null().ok_or(Error::StillStarting)?,
+            heap: collected_heap + exports.offset("ZCollectedHeap::_heap")?,
+            globals: vm.static_pointer(&exports.spell("ZGlobalsForVMStructs::_instance_p"))?,
+        };
+        let colours = reader.colours()?;
+        let page_allocator = reader.heap + exports.offset("ZHeap::_page_allocator")?;
+        let (page_table_at, page_table) = reader.page_table(colours)?;
+        let (generations, forwarding_maps) = if colours.is_generational {
+            reader.two_generations(page_allocator, page_table_at)?
+        } else {
+            (
+                vec![reader.single_generation()?],
+                reader.single_forwarding_map(page_table_at, page_table)?,
+            )
+        };
+        // A pause changes the masks, phase and counters one after another.
+        if !reader.is_in_pause() {
+            log.salvage(reader.check_masks(colours));
+            for state in &generations {
+                log.salvage(check_phase(state, colours, reader.heap));
+            }
+        }
+        let small_alignment_shift = reader.small_alignment_shift()?;
+        Ok(Self {
+            colours,
+            small_alignment_shift,
+            page_allocator,
+            page_table,
+            generations,
+            forwarding_maps,
+        })
+    }
+}
+
+fn bad(address: Address, message: impl Into<String>) -> Damage {
+    DamageKind::BadCollectorState.at(address, message)
+}
+
+impl Reader<'_> {
+    fn has_global(&self, name: &str) -> bool {
+        self.exports.has_field(&format!("ZGlobalsForVMStructs::_{name}"))
+    }
+
+    /// The exported struct holds pointers to the globals, not their values.
+    fn global(&self, name: &str) -> Decoded<Address> {
+        let field = self.exports.offset(&format!("ZGlobalsForVMStructs::_{name}"))?;
+        Ok(self.exports.vm.space.pointer(self.globals + field)?)
+    }
+
+    fn mask(&self, name: &str) -> Decoded<u64> {
+        Ok(self.exports.vm.space.u64(self.global(name)?)?)
+    }
+
+    fn colours(&self) -> Decoded<Colours> {
+        let is_generational = self.exports.layout.is_generational();
+        let good_name = if is_generational { "ZPointerStoreGoodMask" } else { "ZAddressGoodMask" };
+        let good = self.mask(good_name)?;
+        let heap_base = if is_generational || self.has_global("ZAddressOffsetMask") {
+            self.mask("ZAddressOffsetMask")?.wrapping_add(1)
+        } else {
+            // Until JDK 14 there is no such global, but Marked0 is the lowest colour bit.
+            let all_colours = good | self.mask("ZAddressBadMask")?;
+            all_colours & all_colours.wrapping_neg()
+        };
+        let offset_bits = heap_base.trailing_zeros();
+        if !heap_base.is_power_of_two() || !OFFSET_BITS.contains(&offset_bits) {
+            return Err(bad(self.globals, format!("the masks give a heap base of {heap_base:#x}")));
+        }
+        let colours = Colours { is_generational, offset_bits, good };
+        if !colours.is_possible() {
+            return Err(bad(self.global(good_name)?, format!("{good:#x} is no good mask")));
+        }
+        Ok(colours)
+    }
+
+    /// Every other mask follows from the good one, so they are evidence that it is right.
+    fn check_masks(&self, colours: Colours) -> Decoded<()> {
+        let good = colours.good;
+        let expected = if colours.is_generational {
+            [
+                ("ZPointerLoadBadMask", colours.stale_mask()),
+                ("ZPointerStoreBadMask", good ^ generational::ALL),
+            ]
+        } else {
+            let bad = good ^ single::ALL << colours.offset_bits;
+            [("ZAddressWeakBadMask", colours.stale_mask()), ("ZAddressBadMask", bad)]
+        };
+        for (name, expected) in expected {
+            let found = self.mask(name)?;
+            if found != expected {
+                let message = format!(
+                    "{name} is {found:#x}, but the good mask {good:#x} implies {expected:#x}"
+                );
+                return Err(bad(self.global(name)?, message));
+            }
+        }
+        Ok(())
+    }
+
+    fn is_in_pause(&self) -> bool {
+        let vm = self.exports.vm;
+        let field =
+            vm.either(&["CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active"]);
+        vm.offset(field).is_ok_and(|at| vm.space.u8(self.collected_heap + at) == Ok(1))
+    }
+
+    fn small_alignment_shift(&self) -> Decoded<u32> {
+        let at = self.global("ZObjectAlignmentSmallShift")?;
+        match self.exports.vm.space.u32(at)? {
+            shift @ 3..=8 => Ok(shift),
+            shift => Err(bad(at, format!("small objects are aligned by a shift of {shift}"))),
+        }
+    }
+
+    /// The address of the `ZPageTable`, and its array.
+    fn page_table(&self, colours: Colours) -> Decoded<(Address, RawMap)> {
+        let (exports, space) = (self.exports, &self.exports.vm.space);
+        let map = exports.offset("ZPageTable::_map")?;
+        if exports.layout == Layout::Jdk11 {
+            let table = self.heap + exports.offset("ZHeap::_pagetable")?;
+            let slots = space
+                .pointer(table + map + exports.offset("ZAddressRangeMapForPageTable::_map")?)?;
+            return Ok((
+                table,
+                RawMap { slots, count: 1 << (colours.offset_bits - GRANULE_SHIFT) },
+            ));
+        }
+        let table = self.heap + exports.offset("ZHeap::_page_table")?;
+        Ok((
+            table,
+            RawMap::read(space, table + map + exports.offset("ZGranuleMapForPageTable::_map")?)?,
+        ))
+    }
+
+    fn phase(&self, at: Address) -> Decoded<Phase> {
+        match self.exports.vm.space.u32(at)? {
+            0 => Ok(Phase::Mark),
+            1 => Ok(Phase::MarkComplete),
+            2 => Ok(Phase::Relocate),
+            phase => Err(bad(at, format!("there is no phase {phase}"))),
+        }
+    }
+
+    fn single_generation(&self) -> Decoded<GenerationState> {
+        let vm = self.exports.vm;
+        let seqnum = if self.has_global("ZGlobalSeqNum") {
+            vm.space.u32(self.global("ZGlobalSeqNum")?)?
+        } else {
+            let collections =
+                self.collected_heap + vm.offset("CollectedHeap::_total_collections")?;
+            vm.space.u32(collections)?.wrapping_add(1)
+        };
+        let phase = self.phase(self.global("ZGlobalPhase")?)?;
+        Ok(GenerationState { generation: Generation::Single, phase, seqnum })
+    }
+
+    fn single_forwarding_map(
+        &self,
+        page_table_at: Address,
+        page_table: RawMap,
+    ) -> Decoded<Vec<RawMap>> {
+        let exports = self.exports;
+        let pointer_at = match exports.layout {
+            Layout::Jdk11 => return Ok(Vec::new()),
+            // Not exported, but it follows the page table and has its shape.
+            Layout::Jdk13 => page_table_at + 16 + 8,
+            _ => {
+                self.heap
+                    + exports.offset("ZHeap::_forwarding_table")?
+                    + exports.offset("ZForwardingTable::_map")?
+                    + exports.offset("ZGranuleMapForForwarding::_map")?
+            }
+        };
+        let map = RawMap::read(&exports.vm.space, pointer_at)?;
+        if map.count != page_table.count {
+            let message = format!(
+                "the forwarding map has {} slots, the page table {}",
+                map.count, page_table.count
+            );
+            return Err(bad(pointer_at, message));
+        }
+        Ok(vec![map])
+    }
+
+    /// Both generations are embedded in the `ZHeap`, at places that differ by release. Each gives
+    /// itself away by pointing at the page allocator and then the page table.
+    fn two_generations(
+        &self,
+        page_allocator: Address,
+        page_table: Address,
+    ) -> Decoded<(Vec<GenerationState>, Vec<RawMap>)> {
+        use generation_fields::{FORWARDING_MAP, ID, PAGE_ALLOCATOR};
+        let space = &self.exports.vm.space;
+        let heap: Vec<u64> =
+            words(&space.bytes(self.heap, self.exports.size_of("ZHeap")?)?).collect();
+        let mut found = Vec::new();
+        for (index, window) in (0..).zip(heap.windows(3)) {
+            if window[..2] == [page_allocator.0, page_table.0]
+                && (1..=MAX_GRANULES).contains(&window[2])
+            {
+                let generation = self.heap.word(index) - PAGE_ALLOCATOR;
+                found.push((space.u8(generation + ID)?, generation));
+            }
+        }
+        found.sort_unstable();
+        let [(0, young), (1, old)] = found[..] else {
+            return Err(bad(self.heap, "the ZHeap does not hold one young and one old generation"));
+        };
+        Ok((
+            vec![
+                self.generation(Generation::Young, young)?,
+                self.generation(Generation::Old, old)?,
+            ],
+            vec![
+                RawMap::read(space, young + FORWARDING_MAP)?,
+                RawMap::read(space, old + FORWARDING_MAP)?,
+            ],
+        ))
+    }
+
+    fn generation(&self, generation: Generation, at: Address) -> Decoded<GenerationState> {
+        use generation_fields::{
+            PHASE_AFTER_RELOCATION_SET, SEARCHED, SEQNUM_AFTER_RELOCATION_SET,
+        };
+        let space = &self.exports.vm.space;
+        let last_back_pointer = words(&space.bytes(at, SEARCHED)?).rposition(|word| word == at.0);
+        let relocation_set = last_back_pointer
+            .map(|index| at.word(index as u64))
+            .ok_or_else(|| bad(at, "a generation has no relocation set"))?;
+        Ok(GenerationState {
+            generation,
+            phase: self.phase(relocation_set + PHASE_AFTER_RELOCATION_SET)?,
+            seqnum: space.u32(relocation_set + SEQNUM_AFTER_RELOCATION_SET)?,
+        })
+    }
+}
+
+/// The colours flip in step with the phase and the sequence number, so each checks the other.
+fn check_phase(state: &GenerationState, colours: Colours, heap: Address) -> Decoded<()> {
+    let GenerationState { generation, phase, seqnum } = *state;
+    let is_relocate = phase == Phase::Relocate;
+    let seqnum_agrees = match generation {
+        Generation::Single if is_relocate => true,
+        Generation::Single => {
+            (colours.good >> colours.offset_bits == single::MARKED_0) == (seqnum % 2 == 1)
+        }
+        _ => colours.mark_parity(generation) != seqnum % 2,
+    };
+    if seqnum_agrees && is_relocate == colours.is_after_relocate_start(generation) {
+        return Ok(());
+    }
+    let good = colours.good;
+    Err(bad(
+        heap,
+        format!(
+            "phase {phase} and sequence number {seqnum} of the {generation} generation contradict the good mask {good:#x}"
+        ),
+    ))
+}
