@@ -1,7 +1,6 @@
 //! The page allocator: partitions, their address ranges, and the cache of freed pages.
 
-use super::{Heap, LiveMap, OLD_AGE, Offset, Page, PageKind};
-use crate::heap::Generation;
+use super::{Generation, Heap, LiveMap, OLD_AGE, Offset, OpenPage, Page, PageKind};
 use crate::layout::{GRANULE, GRANULE_SHIFT};
 
 /// What poisoned memory holds: HotSpot's `badHeapWordVal`, twice.
@@ -97,14 +96,28 @@ impl Heap {
         }
     }
 
+    /// Takes `size` bytes from the open page `which`, if there is one and they fit.
+    pub(crate) fn bump_open_page(&mut self, which: OpenPage, size: u64) -> Option<Offset> {
+        self.pages[*self.open_pages.get(&which)?].bump(size)
+    }
+
+    /// Takes `size` bytes from the open page `which`, or from a new one that replaces it.
+    pub(crate) fn allocate_in(&mut self, which: OpenPage, size: u64) -> Option<Offset> {
+        self.bump_open_page(which, size).or_else(|| {
+            let start = self.allocate_page(size, which.age)?;
+            self.open_pages.insert(which, start);
+            self.pages[start].bump(size)
+        })
+    }
+
     /// Allocates a page of the given age for an object of `object_size` bytes.
-    pub(crate) fn allocate_page(&mut self, object_size: u64, age: u8) -> Option<Offset> {
+    fn allocate_page(&mut self, object_size: u64, age: u8) -> Option<Offset> {
         let kind = self.page_kind_for(object_size);
         let (size, alignment_shift) = self.page_shape(kind, object_size);
         // Threads run on every node, so pages come from each in turn.
-        let count = self.partitions.len();
+        let (first, count) = (self.next_partition, self.partitions.len());
         let (partition, start) = (0..count)
-            .map(|turn| (self.next_partition + turn) % count)
+            .map(|turn| (first + turn) % count)
             .find_map(|index| Some((index, self.claim_range(index, kind, size)?)))?;
         self.next_partition = partition + 1;
         self.partitions[partition].used += size;
@@ -164,6 +177,10 @@ impl Heap {
         let seqnums = [generation, generation.other()].map(|which| self.generation(which).seqnum);
         let page = &mut self.pages[start];
         [page.seqnum, page.seqnum_other] = seqnums;
+        if page.generation != generation {
+            // The other generation's numbers must not make this live map look valid.
+            page.live.seqnum = 0;
+        }
         (page.generation, page.age) = (generation, age);
     }
 

@@ -1,6 +1,5 @@
 //! Generations, and where each stands in its cycle.
 
-use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
@@ -174,8 +173,6 @@ impl GenerationState {
 pub(crate) struct Marking {
     /// Objects to mark and follow.
     pub stack: Vec<MarkEntry>,
-    /// Old pages whose previous remembered set is still to be scanned.
-    pub remembered_pages: BTreeSet<Offset>,
     /// `Reference` objects whose referent waits for the end of marking.
     pub discovered: Vec<Offset>,
     /// Whether this young marking started with an old one, and so gives it its roots.
