@@ -43,7 +43,7 @@ public final class Main {
                 collect();
                 break;
             case "squeeze":
-                Ballast.fillHeap();
+                squeeze();
                 break;
             case "segfault":
                 Crashes.inNativeCode();
@@ -67,13 +67,22 @@ public final class Main {
         Holders.awaitQuiet();
     }
 
-    /** The same collections, while another thread allocates and loads. */
+    /** The same collections and one that heals after them, while another thread allocates and loads. */
     private static void collect() throws InterruptedException {
-        Churn churn = new Churn();
-        churn.start();
+        Churn.start(Churn::allocate);
         System.gc();
         Ballast.drop();
         System.gc();
-        churn.finish();
+        System.gc();
+        Churn.finish();
+    }
+
+    /** A collection in a full heap, so that a thread that loads a pointer has nowhere to copy to. */
+    private static void squeeze() throws InterruptedException {
+        Churn.start(Shared::readOneReferrer);
+        Ballast.fillHeap();
+        System.gc();
+        Churn.finish();
+        Ballast.emptyHeap();
     }
 }

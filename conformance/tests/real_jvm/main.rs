@@ -1,0 +1,9 @@
+//! The agent and the simulator, held to real JVMs. `docs/support.md` says how to run this.
+
+#![cfg(all(target_os = "linux", target_arch = "x86_64"))]
+
+mod arriving;
+mod collecting;
+mod fidelity;
+mod idle;
+mod support;

@@ -1,0 +1,83 @@
+//! Starts real JVMs, takes their cores, and runs the agent on them.
+
+pub mod agent;
+mod cache;
+mod capture;
+mod histogram;
+mod jdk;
+mod jvm;
+mod state;
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::{fs, io};
+
+pub use agent::{agent, agent_program, tables};
+pub use capture::{Caught, Idle, caught, idle};
+pub use histogram::Histogram;
+pub use jdk::{Config, Jdk, classes};
+pub use jvm::{Jvm, Launch, kernel_core};
+pub use state::State;
+
+/// Makes a module `$test` with one ignored test for each configuration, which calls `$test`.
+///
+/// `on_each!(check)` covers all configurations, and `on_each!(check: jdk17, jdk25)` those named.
+macro_rules! on_each {
+    ($test:ident) => {
+        $crate::support::on_each!($test: jdk11, jdk17, jdk20, jdk21x, jdk21z, jdk22x, jdk22z, jdk23x,
+            jdk23z, jdk24, jdk25, jdk25_compact, jdk25_uncompressed);
+    };
+    ($test:ident: $($config:ident),+) => {
+        mod $test {
+            $(
+                #[test]
+                #[ignore = "needs JDKs: see docs/support.md"]
+                fn $config() {
+                    super::$test($crate::support::Config::named(stringify!($config)));
+                }
+            )+
+        }
+    };
+}
+pub(crate) use on_each;
+
+/// An empty folder under `target/tmp`. It stays until the next run, for looking into failures.
+pub fn scratch(name: &str) -> PathBuf {
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("real_jvm").join(name);
+    match fs::remove_dir_all(&folder) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => panic!("{error}"),
+        _ => fs::create_dir_all(&folder).unwrap(),
+    }
+    folder
+}
+
+/// Runs a command that must succeed, and returns what it printed.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("{command:?}: {error}"));
+    let [stdout, stderr] = [&output.stdout, &output.stderr].map(|s| String::from_utf8_lossy(s));
+    assert!(output.status.success(), "{command:?}: {}\n{stdout}{stderr}", output.status);
+    stdout.into_owned()
+}
+
+/// A gdb that carries out `script`, and lets a JVM have the faults that it provokes on purpose.
+pub fn gdb(script: &[&str]) -> Command {
+    let settings = [
+        "set debuginfod enabled off",
+        "set breakpoint pending on",
+        "set disable-randomization off",
+        "set print thread-events off",
+        "handle SIGSEGV SIGILL SIGUSR2 nostop noprint pass",
+    ];
+    let mut gdb = Command::new("gdb");
+    gdb.args(["-batch", "-nx"]).args(settings.iter().flat_map(|setting| ["-iex", setting]));
+    gdb.args(script.iter().flat_map(|command| ["-ex", command]));
+    gdb
+}
+
+/// A sparse copy of `core` in `folder`, for a test to change.
+pub fn copy_of(core: &Path, folder: &Path) -> PathBuf {
+    let copy = folder.join("core");
+    run(Command::new("cp").arg("--sparse=always").arg(core).arg(&copy));
+    copy
+}
