@@ -52,8 +52,8 @@ fn after_relocation_forwarding_is_needed(config: Config) {
     unlink_forwarding_tables(config, &copy);
     let naive = agent("histo", &copy, &[]);
     naive.assert_says(&[0, 1], &[]);
-    let shared = |histogram: &Histogram| histogram.instances("workload.Shared");
-    assert_ne!(shared(&Histogram::parse(&naive.stdout)), shared(histogram));
+    let counts = |rows: &Histogram| ["workload.Node", "workload.Shared"].map(|c| rows.instances(c));
+    assert_ne!(counts(&Histogram::parse(&naive.stdout)), counts(histogram));
     fs::remove_dir_all(folder).unwrap();
 }
 

@@ -65,9 +65,11 @@ pub struct Jdk {
 impl Jdk {
     /// The first home of this release among those in `ZGC_JDKS`.
     pub fn of(release: u32) -> Self {
-        let homes = env::var_os("ZGC_JDKS").unwrap_or_default();
-        let home = env::split_paths(&homes).find(|home| release_of(home) == Some(release));
-        let home = home.unwrap_or_else(|| {
+        static HOMES: LazyLock<Vec<(u32, PathBuf)>> = LazyLock::new(|| {
+            let homes = env::var_os("ZGC_JDKS").unwrap_or_default();
+            env::split_paths(&homes).filter_map(|home| Some((release_of(&home)?, home))).collect()
+        });
+        let (_, home) = HOMES.iter().find(|known| known.0 == release).unwrap_or_else(|| {
             panic!(
                 "ZGC_JDKS lists no home of JDK {release}; run\n  export ZGC_JDKS=$({}/{} target/jdks)",
                 env!("CARGO_MANIFEST_DIR"),
@@ -102,9 +104,10 @@ impl Jdk {
     }
 }
 
+/// Asks the launcher, since not every build has a `release` file.
 fn release_of(home: &Path) -> Option<u32> {
-    let facts = fs::read_to_string(home.join("release")).ok()?;
-    let version = facts.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=\""))?;
+    let answer = Command::new(home.join("bin/java")).arg("--full-version").output().ok()?.stdout;
+    let version = str::from_utf8(&answer).ok()?.split_whitespace().nth(1)?;
     version.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
 }
 
