@@ -1,7 +1,7 @@
 //! Moves exported fields, to catch a decoder that hard-codes what it should look up.
 
+use rand::SeedableRng;
 use rand::seq::SliceRandom;
-use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 
 use super::Tables;
@@ -61,8 +61,7 @@ impl Tables {
         let mut groups = self.groups(owner);
         groups.shuffle(rng);
         for group in groups {
-            end =
-                self.move_group(&group, end.next_multiple_of(WORD) + WORD * rng.random_range(0..2));
+            end = self.move_group(&group, end.next_multiple_of(WORD));
         }
         for ty in family {
             self.types[ty].size = end.next_multiple_of(WORD);

@@ -174,6 +174,15 @@ impl Tables {
         self.fields.push(field);
     }
 
+    /// Moves `Type::_member` to the end of the type `owner`, where another release has it.
+    pub(crate) fn rehome(&mut self, member: &str, owner: &'static str) {
+        let index = self.field_index.remove(member).unwrap_or_else(|| panic!("no field {member}"));
+        let (ty, field) = (&mut self.types[self.type_index[owner]], &mut self.fields[index]);
+        (field.owner, field.offset) = (owner, Some(ty.size));
+        ty.size += field.bytes;
+        self.field_index.insert(format!("{owner}::{}", field.name), index);
+    }
+
     /// Turns a ZGC name as lookups spell it into the JVM's spelling, or the other way round.
     pub(crate) fn respell(&self, name: &str) -> String {
         let (underscore, bare) = name.split_at(usize::from(name.starts_with('_')));

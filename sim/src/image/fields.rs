@@ -1,0 +1,97 @@
+//! A class's field info: six shorts for each field up to JDK 17, and a stream of numbers later.
+
+use super::encoding::Unsigned5;
+use super::process::Process;
+use crate::heap::Field;
+
+const ACC_STATIC: u16 = 0x0008;
+const ACC_INJECTED: u16 = 0x0400;
+const ACC_GENERIC: u16 = 0x0800;
+/// In the low two bits of a packed offset: it is an offset.
+const OFFSET_TAG: u32 = 1;
+const FLAG_INJECTED: u32 = 0x02;
+const FLAG_GENERIC: u32 = 0x04;
+
+/// What both encodings say about a field.
+struct Info {
+    name: u16,
+    signature: u16,
+    offset: u32,
+    access: u16,
+    is_injected: bool,
+    /// Whether it has a generic signature, which makes its record longer.
+    is_generic: bool,
+}
+
+impl<'a> Process<'a> {
+    pub(super) fn write_fields(&mut self, klass: u64, fields: &'a [Field]) {
+        let infos: Vec<_> = fields.iter().map(|field| self.info(field)).collect();
+        let declared = fields.iter().filter(|field| !field.injected).count() as u32;
+        if self.layout.has_field_stream() {
+            let stream = self.field_stream(&infos, declared);
+            let array = self.new_array(stream.as_chunks::<1>().0);
+            self.set(klass, "InstanceKlass::_fieldinfo_stream", array);
+        } else {
+            let array = self.new_short_array(&field_shorts(&infos));
+            self.set(klass, "InstanceKlass::_fields", array);
+            self.set(klass, "InstanceKlass::_java_fields_count", declared);
+        }
+    }
+
+    fn info(&mut self, field: &'a Field) -> Info {
+        let (name, signature) = match field.injected {
+            true => (self.vm_symbol(&field.name), self.vm_symbol(&field.descriptor)),
+            false => (field.name_index, field.descriptor_index),
+        };
+        Info {
+            name,
+            signature,
+            offset: field.offset,
+            access: if field.is_static { ACC_STATIC } else { 0 },
+            is_injected: field.injected,
+            // As `T referent` has. The descriptor stands in for the signature.
+            is_generic: !field.injected && field.descriptor == "Ljava/lang/Object;",
+        }
+    }
+
+    /// The index of `text` in the VM's own table of symbols, where 0 means none.
+    fn vm_symbol(&mut self, text: &'a str) -> u16 {
+        let index =
+            1 + self.vm_symbols.iter().position(|&known| known == text).unwrap_or_else(|| {
+                self.vm_symbols.push(text);
+                self.vm_symbols.len() - 1
+            });
+        let table = self.spelling(&["Symbol::_vm_symbols[0]", "vmSymbols::_symbols[0]"]);
+        let (slot, symbol) = (self.static_address(table) + 8 * index as u64, self.symbol(text));
+        self.memory.put_u64(slot, symbol);
+        index as u16
+    }
+
+    fn field_stream(&self, infos: &[Info], declared: u32) -> Vec<u8> {
+        let mut stream = Unsigned5::new(self.layout);
+        stream.push(declared);
+        stream.push(infos.len() as u32 - declared);
+        for info in infos {
+            let flags = u32::from(info.is_injected) * FLAG_INJECTED
+                + u32::from(info.is_generic) * FLAG_GENERIC;
+            let record =
+                [info.name.into(), info.signature.into(), info.offset, info.access.into(), flags];
+            let generic = info.is_generic.then_some(info.signature.into());
+            record.into_iter().chain(generic).for_each(|value| stream.push(value));
+        }
+        stream.bytes.push(0);
+        stream.bytes
+    }
+}
+
+fn field_shorts(infos: &[Info]) -> Vec<u16> {
+    let records = infos.iter().flat_map(|info| {
+        let access = info.access
+            + u16::from(info.is_injected) * ACC_INJECTED
+            + u16::from(info.is_generic) * ACC_GENERIC;
+        let packed = info.offset << 2 | OFFSET_TAG;
+        [access, info.name, info.signature, 0, packed as u16, (packed >> 16) as u16]
+    });
+    let generics = infos.iter().filter(|info| info.is_generic).map(|info| info.signature);
+    records.chain(generics).collect()
+}

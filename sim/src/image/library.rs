@@ -1,0 +1,202 @@
+//! libjvm.so: its strings, variables and dynamic symbols, in memory and as a stub file.
+
+use std::collections::HashMap;
+
+use super::elf::{self, Append, Section, Segment, Stub};
+use super::memory::{Access, Arena, BLOCK, Mapping, Memory};
+
+/// The name under which the core knows the library. It is relative, so that a fixture can move.
+pub(super) const PATH: &str = "./libjvm.so";
+/// Where the library is loaded.
+pub(crate) const BASE: u64 = 0x7f40_0000_0000;
+/// Where its dynamic section is loaded, at the start of the writable segment.
+pub(super) const DYNAMIC: u64 = BASE + DATA;
+
+/// Positions in the library. They are fixed, so that addresses can be handed out before sizes are
+/// known. The strings are all compiled in, and take a few tens of KiB.
+const STRINGS: u64 = BLOCK;
+const DATA: u64 = 1 << 20;
+const VARIABLES: u64 = DATA + DYNAMIC_ENTRIES * elf::DYNAMIC_ENTRY_SIZE;
+
+const DYNAMIC_ENTRIES: u64 = 6;
+const SYMBOL_SIZE: u64 = 24;
+const GLOBAL_OBJECT: u8 = 0x11;
+const NT_GNU_BUILD_ID: u32 = 3;
+/// A vtable pointer leads past the offset to the top and the type information.
+const VTABLE_PREFIX: u64 = 16;
+
+/// Section numbers, as [`Library::stub`] orders them.
+const DYNSYM_SECTION: u32 = 4;
+const DYNSTR_SECTION: u32 = 5;
+const BSS_SECTION: u16 = 8;
+
+struct Symbol {
+    name: String,
+    address: u64,
+    size: u64,
+}
+
+/// The library while its contents are collected.
+pub(super) struct Library {
+    strings: Vec<u8>,
+    interned: HashMap<&'static str, u64>,
+    variables: Arena,
+    symbols: Vec<Symbol>,
+}
+
+impl Library {
+    pub(super) fn new() -> Self {
+        Self {
+            strings: Vec::new(),
+            interned: HashMap::new(),
+            variables: Arena::at(BASE + VARIABLES),
+            symbols: Vec::new(),
+        }
+    }
+
+    /// The address of `text` among the read-only data.
+    pub(super) fn string(&mut self, text: &'static str) -> u64 {
+        *self.interned.entry(text).or_insert_with(|| {
+            let address = BASE + STRINGS + self.strings.len() as u64;
+            self.strings.c_string(text);
+            address
+        })
+    }
+
+    /// The address of a new variable without a symbol.
+    pub(super) fn variable(&mut self, size: u64) -> u64 {
+        self.variables.take(size)
+    }
+
+    /// The address of the variable with the dynamic symbol `name`, which is made on first use.
+    pub(super) fn export(&mut self, name: &str, size: u64) -> u64 {
+        if let Some(symbol) = self.symbols.iter().find(|symbol| symbol.name == name) {
+            return symbol.address;
+        }
+        let address = self.variable(size);
+        self.symbols.push(Symbol { name: name.to_owned(), address, size });
+        address
+    }
+
+    /// What the first word of an instance of the C++ class `class` holds.
+    pub(super) fn vtable(&mut self, class: &str) -> u64 {
+        self.export(&format!("_ZTV{}{class}", class.len()), 2 * VTABLE_PREFIX) + VTABLE_PREFIX
+    }
+
+    /// Maps the library into `memory`, and gives its file.
+    pub(super) fn load(self, memory: &mut Memory<'_>) -> Vec<u8> {
+        let (file, dynamic) = self.stub();
+        let data_offset = dynamic.section.offset;
+        memory.put(BASE, &file[..data_offset as usize]);
+        // glibc makes these addresses absolute as it loads a library.
+        memory.put_words(DYNAMIC, &dynamic.entries(BASE));
+        memory.mappings.extend([
+            Mapping {
+                access: Access::ReadExecute,
+                file: Some((PATH, 0)),
+                ..Mapping::anonymous(BASE..BASE + data_offset)
+            },
+            Mapping {
+                file: Some((PATH, data_offset)),
+                ..Mapping::anonymous(DYNAMIC..DYNAMIC + BLOCK)
+            },
+            // As in a real process, bss runs on into anonymous memory.
+            Mapping::anonymous(DYNAMIC + BLOCK..self.variables.used().end.max(DYNAMIC + 2 * BLOCK)),
+        ]);
+        file
+    }
+
+    fn stub(&self) -> (Vec<u8>, Dynamic) {
+        let (symbols, names) = self.symbol_table();
+        let mut stub = Stub::new(4, 0);
+        let id = build_id(self.strings.iter().chain(&symbols));
+        let note = Vec::new().note("GNU", NT_GNU_BUILD_ID, &id).clone();
+        let note = stub.add(".note.gnu.build-id", elf::SHT_NOTE, 0, &note);
+        let text = stub.add(".text", elf::SHT_PROGBITS, elf::SHF_EXECINSTR, &elf::TEXT);
+        let hash = stub.add(".hash", elf::SHT_HASH, 0, &self.hash_table());
+        let dynsym = stub.add(".dynsym", elf::SHT_DYNSYM, 0, &symbols);
+        let dynstr = stub.add(".dynstr", elf::SHT_STRTAB, 0, &names);
+        assert_eq!(stub.align(BLOCK), STRINGS, "the symbols fit the first page");
+        let rodata = stub.add(".rodata", elf::SHT_PROGBITS, 0, &self.strings);
+
+        let data_offset = stub.align(BLOCK);
+        stub.displacement = DATA - data_offset;
+        let mut dynamic = Dynamic { section: Section::default(), hash, dynsym, dynstr };
+        let entries = Vec::new().words(&dynamic.entries(0)).clone();
+        dynamic.section = stub.add(".dynamic", elf::SHT_DYNAMIC, elf::SHF_WRITE, &entries);
+        let bss = stub.add(".bss", elf::SHT_NOBITS, elf::SHF_WRITE, &[]);
+        let data_size = self.variables.used().end - DYNAMIC;
+
+        let data = Segment::load(Access::ReadWrite, data_offset, DATA, dynamic.section.size);
+        let segments = [
+            Segment::load(Access::ReadExecute, 0, 0, data_offset),
+            Segment { memory_size: data_size, ..data },
+            Segment::around(elf::PT_DYNAMIC, &dynamic.section),
+            Segment::around(elf::PT_NOTE, &note),
+        ];
+        let sections = [
+            note,
+            text,
+            Section { link: DYNSYM_SECTION, entry_size: 4, ..hash },
+            Section { link: DYNSTR_SECTION, info: 1, entry_size: SYMBOL_SIZE, ..dynsym },
+            dynstr,
+            rodata,
+            Section {
+                link: DYNSTR_SECTION,
+                entry_size: elf::DYNAMIC_ENTRY_SIZE,
+                ..dynamic.section
+            },
+            Section { size: data_size - dynamic.section.size, ..bss },
+        ];
+        (stub.finish(elf::ET_DYN, 0, &segments, &sections), dynamic)
+    }
+
+    fn symbol_table(&self) -> (Vec<u8>, Vec<u8>) {
+        let (mut table, mut names) = (vec![0; SYMBOL_SIZE as usize], vec![0]);
+        for symbol in &self.symbols {
+            table.u32(names.len() as u32).bytes(&[GLOBAL_OBJECT, 0]).u16(BSS_SECTION);
+            table.u64(symbol.address - BASE).u64(symbol.size);
+            names.c_string(&symbol.name);
+        }
+        (table, names)
+    }
+
+    /// A System V hash table with one bucket, whose chain runs from the last symbol to the first.
+    fn hash_table(&self) -> Vec<u8> {
+        let last = self.symbols.len() as u32;
+        let header = [1, last + 1, last];
+        let chain = (0..=last).map(|index| index.saturating_sub(1));
+        header.into_iter().chain(chain).flat_map(u32::to_le_bytes).collect()
+    }
+}
+
+/// The dynamic section, and the sections that it points at.
+struct Dynamic {
+    section: Section,
+    hash: Section,
+    dynsym: Section,
+    dynstr: Section,
+}
+
+impl Dynamic {
+    fn entries(&self, base: u64) -> Vec<u64> {
+        let entries: [_; DYNAMIC_ENTRIES as usize] = [
+            [elf::DT_HASH, base + self.hash.address],
+            [elf::DT_STRTAB, base + self.dynstr.address],
+            [elf::DT_SYMTAB, base + self.dynsym.address],
+            [elf::DT_STRSZ, self.dynstr.size],
+            [elf::DT_SYMENT, SYMBOL_SIZE],
+            [0, 0],
+        ];
+        entries.concat()
+    }
+}
+
+/// FNV-1a, which is enough to tell one layout's library from another's.
+fn build_id<'a>(contents: impl Iterator<Item = &'a u8>) -> [u8; 16] {
+    const OFFSET_BASIS: u128 = 0x6c62272e07bb014262b821756295c58d;
+    const PRIME: u128 = 1 << 88 | 0x13b;
+    contents
+        .fold(OFFSET_BASIS, |hash, &byte| (hash ^ u128::from(byte)).wrapping_mul(PRIME))
+        .to_le_bytes()
+}

@@ -1,0 +1,80 @@
+//! The memory image: a heap, and around it all that a real JVM holds wherever a decoder looks.
+
+mod bytecode;
+mod classes;
+pub(crate) mod elf;
+mod encoding;
+mod fields;
+mod forwarding;
+mod launcher;
+mod library;
+pub(crate) mod memory;
+mod options;
+mod pages;
+mod places;
+mod pools;
+mod process;
+mod roots;
+mod runtime;
+mod stack;
+mod threads;
+mod vmstructs;
+mod zgc;
+
+use std::borrow::Cow;
+
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
+
+use crate::heap::Heap;
+use crate::layout::Tables;
+pub(crate) use classes::oop_maps_offset;
+use memory::{Mapping, Memory};
+pub use options::{Options, ResolvedReferences};
+pub(crate) use places::{NativeThread, Places};
+use process::Process;
+pub(crate) use stack::slot as frame_slot;
+
+/// The id of the fake process, and of its first thread.
+pub(crate) const PROCESS_ID: u32 = 4242;
+
+/// A fake JVM process.
+pub(crate) struct Image<'a> {
+    pub memory: Memory<'a>,
+    pub tables: Cow<'static, Tables>,
+    pub places: Places,
+    /// The name and the contents of each file that it has loaded.
+    pub stubs: [(&'static str, Vec<u8>); 3],
+}
+
+impl<'a> Image<'a> {
+    pub(crate) fn new(heap: &'a Heap, options: &Options) -> Self {
+        // Each heap gets its own shuffle, and the same one every time.
+        let seed = (heap.graph.edge_count() as u64) << 32 | heap.graph.len() as u64;
+        let mut process = Process::new(heap, options, seed);
+        process.write_runtime(options);
+        process.write_zgc();
+        process.write_global_roots();
+        process.write_classes();
+        process.write_threads();
+        let offset_max = options.walkable.then(|| process.end_of_pages());
+        let shuffle = options.shuffle_offsets.then(|| ChaCha8Rng::seed_from_u64(seed));
+        process.write_vmstructs(offset_max, shuffle);
+
+        let Process { mut memory, tables, places, library, c_heap, bulk, .. } = process;
+        memory.map_anonymous([c_heap.used(), bulk.used()]);
+        let stubs = [
+            ("java", launcher::load_java(&mut memory)),
+            ("libjvm.so", library.load(&mut memory)),
+            ("ld.so", launcher::loader()),
+        ];
+        Self { memory, tables, places, stubs }
+    }
+}
+
+impl Mapping {
+    /// Whether it is part of the Java heap.
+    pub(crate) fn is_heap(&self) -> bool {
+        self.file.is_some_and(|(path, _)| path == zgc::HEAP_FILE)
+    }
+}

@@ -1,0 +1,199 @@
+//! The collector: its globals, `ZHeap` with the allocator and the generations, and the heap's bytes.
+
+use super::memory::{BLOCK, Mapping, joined};
+use super::process::Process;
+use crate::heap::{Generation, GenerationState, colour};
+use crate::layout::{GRANULE, Layout};
+
+/// How the kernel names the file behind the heap.
+pub(super) const HEAP_FILE: &str = "/memfd:java_heap (deleted)";
+
+/// Offsets in `ZGeneration`, which vmStructs leaves out.
+mod generation {
+    pub const ID: u64 = 8;
+    pub const ALLOCATOR: u64 = 16;
+    pub const PAGE_TABLE: u64 = 24;
+    pub const FORWARDING_MAP: u64 = 32;
+    /// The members that start with a pointer back: marking, relocation and the relocation set.
+    pub const PARTS_21: [u64; 3] = [256, 2944, 3072];
+    pub const PARTS_25: [u64; 3] = [256, 2624, 2752];
+    /// From the start of the relocation set.
+    pub const FORWARDINGS: u64 = 32;
+    pub const PHASE: u64 = 144;
+    pub const SEQNUM: u64 = 148;
+}
+
+/// The distance between the values of a `ZPerNUMA`.
+const PARTITION_STRIDE: u64 = 4096;
+
+impl<'a> Process<'a> {
+    pub(super) fn write_zgc(&mut self) {
+        let collected = self.c_heap.take_aligned(self.tables.size("ZCollectedHeap"), 64);
+        self.set_vtable(collected, "ZCollectedHeap");
+        self.set_static("Universe::_collectedHeap", collected);
+        self.write_collected_heap(collected);
+        self.write_globals();
+
+        let zheap = self.at(collected, "ZCollectedHeap::_heap");
+        self.write_allocator(self.at(zheap, "ZHeap::_page_allocator"));
+        let page_table =
+            self.at(zheap, self.spelling(&["ZHeap::_page_table", "ZHeap::_pagetable"]));
+        self.write_page_table(page_table);
+        for state in &self.heap.generations {
+            match state.id {
+                _ if self.layout.forwards_through_pages() => self.attach_forwardings(state),
+                Generation::Single => {
+                    self.write_forwardings(state, self.at(zheap, "ZHeap::_forwarding_table"));
+                }
+                _ => self.write_generation(state, zheap, page_table),
+            }
+        }
+        self.map_heap();
+    }
+
+    fn write_collected_heap(&mut self, collected: u64) {
+        let cycles = |which| self.heap.generation(which).seqnum - 1;
+        let (all, full) = (cycles(Generation::Young), cycles(Generation::Old));
+        self.set(collected, "CollectedHeap::_total_collections", all);
+        self.set(collected, "CollectedHeap::_total_full_collections", full);
+        if self.layout.jdk() < 17 {
+            let reserved = self.at(collected, "CollectedHeap::_reserved");
+            let base = self.heap.colours.heap_base();
+            self.set(reserved, "MemRegion::_start", base);
+            self.set(reserved, "MemRegion::_word_size", 4 * base / 8);
+        }
+    }
+
+    /// Each global that `ZGlobalsForVMStructs` points at in some release, with its value.
+    fn globals(&self) -> Vec<(&'static str, u64)> {
+        let (colours, alignment) = (self.heap.colours, self.heap.config.alignment);
+        let mut globals = vec![
+            ("_ZAddressOffsetMask", colours.heap_base() - 1),
+            ("_ZObjectAlignmentSmall", alignment.into()),
+            ("_ZObjectAlignmentSmallShift", alignment.ilog2().into()),
+        ];
+        if self.layout.is_generational() {
+            globals.extend([
+                ("_ZPointerLoadGoodMask", colours.load_good()),
+                ("_ZPointerLoadBadMask", colours.load_good() ^ colour::REMAPPED),
+                ("_ZPointerLoadShift", colours.load_shift().into()),
+                ("_ZPointerMarkGoodMask", colours.mark_good()),
+                ("_ZPointerMarkBadMask", colours.mark_good() ^ colour::ALL ^ colour::REMEMBERED),
+                ("_ZPointerStoreGoodMask", colours.good()),
+                ("_ZPointerStoreBadMask", colours.good() ^ colour::ALL),
+            ]);
+        } else {
+            let state = self.heap.generation(Generation::Single);
+            globals.extend([
+                ("_ZGlobalPhase", state.phase() as u64),
+                ("_ZGlobalSeqNum", state.seqnum.into()),
+                ("_ZAddressMetadataMask", colours.good() | colours.bad()),
+                ("_ZAddressMetadataFinalizable", colours.finalizable_bit()),
+                ("_ZAddressGoodMask", colours.good()),
+                ("_ZAddressBadMask", colours.bad()),
+                ("_ZAddressWeakBadMask", colours.weak_bad()),
+            ]);
+        }
+        globals
+    }
+
+    fn write_globals(&mut self) {
+        let instance = self.library.variable(self.tables.size("ZGlobalsForVMStructs"));
+        self.set_static("ZGlobalsForVMStructs::_instance_p", instance);
+        for (name, value) in self.globals() {
+            let variable = self.new_variable(value);
+            self.set_if_present(instance, &format!("ZGlobalsForVMStructs::{name}"), variable);
+            if matches!(name, "_ZAddressGoodMask" | "_ZPointerStoreGoodMask") {
+                self.places.good_mask = variable;
+            }
+        }
+        // JDK 21 exports its other ZGC too, whose globals were never initialised.
+        if self.tables.has("XGlobalsForVMStructs::_instance_p") {
+            let size = self.tables.size("XGlobalsForVMStructs");
+            let (instance, zero) = (self.library.variable(size), self.new_variable(0));
+            self.memory.put_words(instance, &vec![zero; size as usize / 8]);
+            self.set_static("XGlobalsForVMStructs::_instance_p", instance);
+        }
+    }
+
+    fn write_allocator(&mut self, allocator: u64) {
+        let heap = self.heap;
+        self.places.page_allocator = allocator;
+        self.set_if_present(allocator, "ZPageAllocator::_used", heap.used());
+        self.set_if_present(allocator, "ZPageAllocator::_capacity", heap.capacity());
+        self.set_if_present(allocator, "ZPageAllocator::_max_capacity", heap.max_capacity);
+        if self.tables.has("ZPageAllocator::_physical") {
+            let physical = self.at(allocator, "ZPageAllocator::_physical");
+            self.set(physical, "ZPhysicalMemoryManager::_capacity", heap.capacity());
+            self.set(physical, "ZPhysicalMemoryManager::_max_capacity", heap.max_capacity);
+        }
+        if self.tables.has("ZPageAllocator::_partitions") {
+            self.write_partitions(self.at(allocator, "ZPageAllocator::_partitions"));
+        }
+        if self.layout.is_generational() {
+            let pages = heap.pages.sorted();
+            let used = [Generation::Young, Generation::Old].map(|which| {
+                pages.iter().filter(|page| page.generation == which).map(|page| page.size).sum()
+            });
+            self.memory.put_words(self.at(allocator, "ZPageAllocator::_used_generations"), &used);
+        }
+    }
+
+    fn write_partitions(&mut self, per_numa: u64) {
+        let partitions = &self.heap.partitions;
+        let first = self.bulk.take_aligned(partitions.len() as u64 * PARTITION_STRIDE, BLOCK);
+        self.set(per_numa, "ZPerNUMAZPartition::_addr", first);
+        self.set_static("ZNUMA::_count", partitions.len() as u64);
+        for (address, partition) in (first..).step_by(PARTITION_STRIDE as usize).zip(partitions) {
+            self.set(address, "ZPartition::_used", partition.used);
+            self.set(address, "ZPartition::_capacity", partition.capacity);
+        }
+    }
+
+    fn write_generation(&mut self, state: &'a GenerationState, zheap: u64, page_table: u64) {
+        let is_old = state.id == Generation::Old;
+        let (member, class) = match is_old {
+            true => ("ZHeap::_old", "ZGenerationOld"),
+            false => ("ZHeap::_young", "ZGenerationYoung"),
+        };
+        let this = self.at(zheap, member);
+        self.set_vtable(this, class);
+        self.memory.put(this + generation::ID, &[is_old.into()]);
+        self.memory.put_u64(this + generation::ALLOCATOR, self.places.page_allocator);
+        self.memory.put_u64(this + generation::PAGE_TABLE, page_table);
+        let forwardings = self.write_forwardings(state, this + generation::FORWARDING_MAP);
+
+        let parts =
+            if self.layout == Layout::Jdk21 { generation::PARTS_21 } else { generation::PARTS_25 };
+        parts.into_iter().for_each(|part| self.memory.put_u64(this + part, this));
+        let (set, array) = (this + parts[2], self.new_words(&forwardings));
+        self.memory.put_words(set + generation::FORWARDINGS, &[array, forwardings.len() as u64]);
+        self.memory.put_u32(set + generation::PHASE, state.phase() as u32);
+        self.memory.put_u32(set + generation::SEQNUM, state.seqnum);
+    }
+
+    /// Maps pages, freed ones too, in each of the collector's views.
+    fn map_heap(&mut self) {
+        let (heap, base) = (self.heap, self.heap.colours.heap_base());
+        let pages = heap.pages.sorted().into_iter().chain(heap.cached_pages());
+        // Marked1 and Remapped follow Marked0.
+        let views: &[u64] =
+            if self.layout.is_generational() { &[] } else { &[base << 1, base << 2] };
+        for range in joined(pages.map(|page| page.start.0..page.end().0)) {
+            self.memory.mappings.push(Mapping {
+                aliases: views.iter().map(|view| view + range.start).collect(),
+                file: Some((HEAP_FILE, range.start)),
+                ..Mapping::anonymous(base + range.start..base + range.end)
+            });
+        }
+        for (offset, words) in heap.memory.blocks() {
+            self.memory.lend_words(base + offset.0, words);
+        }
+    }
+
+    /// The offset above every page, freed ones too.
+    pub(super) fn end_of_pages(&self) -> u64 {
+        let pages = self.heap.pages.sorted().into_iter().chain(self.heap.cached_pages());
+        pages.map(|page| page.end().0).max().unwrap_or(GRANULE)
+    }
+}
