@@ -196,7 +196,8 @@ fn still_starting(config: Config) {
     ];
     for (index, function) in stages.into_iter().enumerate() {
         let folder = scratch(&format!("starting-{index}-{}", config.name));
-        let script = [&format!("break {function}"), "run", "delete", "signal SIGABRT"];
+        let script =
+            [&format!("break {function}"), "run", "delete", "queue-signal SIGABRT", "detach"];
         Launch::new(config, NODES).flags(SMALL).debug(&folder, &script, "");
         let answer = agent("histo", &kernel_core(&folder), &[]);
         if index < 2 || answer.status != Some(0) {

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Command;
 
-use crate::support::{Config, Idle, Launch, agent, gdb, idle, on_each, run, scratch};
+use crate::support::{Config, Idle, Launch, agent, gdb, idle, on_each, run, scratch, tables};
 
 on_each!(histogram_equals_jcmd);
 fn histogram_equals_jcmd(config: Config) {
@@ -43,6 +43,20 @@ fn kernel_core_equals_jcmd(config: Config) {
     agent("histo", &core, &[]).histogram().assert_equals(&expected, &core);
     agent("verify", &core, &[]).clean();
     fs::remove_file(core).unwrap();
+}
+
+// Its forwarding maps were never touched, and the kernel leaves such memory out.
+on_each!(kernel_core_before_any_collection: jdk17, jdk21z, jdk25);
+fn kernel_core_before_any_collection(config: Config) {
+    let folder = scratch(&format!("uncollected-{}", config.name));
+    let program = ["workload.Graph", "list", "1000"].map(String::from).into();
+    let jvm = Launch { program, ..Launch::new(config, 0) }.flags(&["-Xmx128m"]).start(&folder);
+    let expected = jvm.histogram();
+    let core = jvm.abort();
+    assert!(tables(&core).is_empty());
+    agent("histo", &core, &[]).histogram().assert_equals(&expected, &core);
+    agent("verify", &core, &[]).clean();
+    fs::remove_dir_all(folder).unwrap();
 }
 
 on_each!(javac_at_work_equals_jcmd: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25);
