@@ -97,7 +97,10 @@ impl Process<'_> {
     }
 
     fn type_rows(&mut self) -> Vec<[u64; 6]> {
-        let rows = self.tables.types.iter().map(|ty| {
+        let mut types: Vec<_> = self.tables.types.iter().collect();
+        // jhsdb wants to know a type before it meets a template or a pointer made from it.
+        types.sort_by_key(|ty| (ty.name.contains('<'), ty.name.contains('*')));
+        let rows = types.into_iter().map(|ty| {
             [
                 self.library.string(ty.name),
                 ty.superclass.map_or(0, |name| self.library.string(name)),
