@@ -98,8 +98,8 @@ impl Process<'_> {
 
     fn type_rows(&mut self) -> Vec<[u64; 6]> {
         let mut types: Vec<_> = self.tables.types.iter().collect();
-        // jhsdb wants to know a type before it meets a template or a pointer made from it.
-        types.sort_by_key(|ty| (ty.name.contains('<'), ty.name.contains('*')));
+        // jhsdb wants `void*` first, and a type before a template or a pointer made from it.
+        types.sort_by_key(|ty| (ty.name != "void*", ty.name.contains('<'), ty.name.contains('*')));
         let rows = types.into_iter().map(|ty| {
             [
                 self.library.string(ty.name),
