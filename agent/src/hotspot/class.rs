@@ -94,12 +94,8 @@ impl Element {
 
     #[inline]
     pub(crate) fn bytes(self) -> u64 {
-        match self {
-            Self::Boolean | Self::Byte => 1,
-            Self::Char | Self::Short => 2,
-            Self::Float | Self::Int => 4,
-            Self::Double | Self::Long | Self::Reference => 8,
-        }
+        // A table in the order of the variants: a match here becomes a jump for every array traced.
+        [1, 2, 4, 8, 1, 2, 4, 8, 8][self as usize]
     }
 }
 

@@ -11,11 +11,21 @@ use crate::damage::{DamageKind, DamageLog, Decoded};
 use crate::space::Address;
 use crate::vmstructs::Vm;
 
+const GUESS_BITS: u32 = 15;
+
+/// A `Klass` takes 200 bytes or more, so neighbours fall into different slots.
+#[inline]
+fn guess_slot(address: Address) -> usize {
+    (address.0 >> 7) as usize % (1 << GUESS_BITS)
+}
+
 /// The classes of all loaders. Only these addresses are valid in an object's header.
 #[derive(Debug, Default)]
 pub(crate) struct Classes {
     all: Vec<Class>,
     by_address: FxHashMap<Address, ClassId>,
+    /// A guess at each address's class, which is nearly always right and far cheaper than the map.
+    guesses: Vec<u32>,
     /// Address of every `ClassLoaderData`.
     pub loader_data: Vec<Address>,
 }
@@ -42,6 +52,10 @@ impl Classes {
                 reference_classes.extend(raw.is_reference.then_some(id));
             }
         }
+        classes.guesses = vec![0; 1 << GUESS_BITS];
+        for class in &classes.all {
+            classes.guesses[guess_slot(class.address)] = class.id.0;
+        }
         classes.link_superclasses(&superclasses, log);
         classes.give_tail("java.lang.Class", Tail::Statics);
         classes.give_tail("jdk.internal.vm.StackChunk", Tail::Frames);
@@ -56,6 +70,13 @@ impl Classes {
     /// The class whose `Klass` is at `address`.
     #[inline]
     pub(crate) fn at(&self, address: Address) -> Option<&Class> {
+        let guess =
+            self.guesses.get(guess_slot(address)).and_then(|&index| self.all.get(index as usize));
+        guess.filter(|class| class.address == address).or_else(|| self.look_up(address))
+    }
+
+    #[inline(never)]
+    fn look_up(&self, address: Address) -> Option<&Class> {
         self.all.get(self.by_address.get(&address)?.0 as usize)
     }
 

@@ -5,11 +5,8 @@ use std::borrow::Cow;
 use super::Runtime;
 use super::class::{Class, Element, REFERENCE_BYTES, Shape, Slots, Tail};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
-use crate::space::{Absent, Address, AddressSpace, words};
+use crate::space::{Absent, Address, AddressSpace};
 use crate::zgc::{Offset, Page, Pointer};
-
-/// References are read this many bytes at a time, which bounds a copy across segments.
-const PIECE_BYTES: u64 = 4096;
 
 /// An object whose class is loaded, and which fits its page.
 #[derive(Clone, Copy, Debug)]
@@ -100,14 +97,25 @@ impl Runtime {
     /// The object at `offset`, which must be in `page` and below its limit.
     #[inline]
     pub(crate) fn object_in(&self, page: &Page, offset: Offset) -> Decoded<Object<'_>> {
+        self.object_in_stored(page, self.heap.stored_bytes(page), offset)
+    }
+
+    /// As [`Self::object_in`], for a loop that has fetched the page's stored bytes once.
+    #[inline(always)]
+    pub(crate) fn object_in_stored<'a>(
+        &'a self,
+        page: &Page,
+        stored: &'a [u8],
+        offset: Offset,
+    ) -> Decoded<Object<'a>> {
         let (address, within) = (self.heap.address_of(offset), offset.since(page.start));
-        let stored = self.heap.stored_bytes(page).get(within as usize..).unwrap_or_default();
+        let stored = stored.get(within as usize..).unwrap_or_default();
         let bytes = ObjectBytes { stored, space: &self.vm.space, view: page.view + within };
         let klass = self.header.klass(bytes.u64(self.header.klass_word())?);
         let class = self.classes.at(klass).ok_or_else(|| unknown_class(address, klass))?;
         let (size, length) = match class.shape {
             Shape::Instance { size, tail: Tail::Nothing } => (size.into(), 0),
-            Shape::Instance { size, tail } => (self.size_with_tail(&bytes, size.into(), tail)?, 0),
+            Shape::Instance { size, tail } => (self.size_with_tail(bytes, size.into(), tail)?, 0),
             Shape::Array { base, element } => {
                 let length = bytes.i32(self.header.size.into())?;
                 (i64::from(base) + i64::from(length) * element.bytes() as i64, length)
@@ -125,7 +133,8 @@ impl Runtime {
     }
 
     /// Negative if the object's own numbers contradict each other.
-    fn size_with_tail(&self, bytes: &ObjectBytes<'_>, fields_end: i64, tail: Tail) -> Decoded<i64> {
+    #[cold]
+    fn size_with_tail(&self, bytes: ObjectBytes<'_>, fields_end: i64, tail: Tail) -> Decoded<i64> {
         if tail == Tail::Statics {
             let size = 8 * i64::from(bytes.i32(self.mirror_fields.size_in_words)?);
             let statics = 8 * i64::from(bytes.i32(self.mirror_fields.static_references)?);
@@ -142,7 +151,7 @@ impl Runtime {
 
     /// Visits each reference slot of `object`, null ones too, with its offset and its coloured
     /// pointer. A slot that cannot be read, or whose visit fails, goes to `log`; the rest go on.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn try_each_slot(
         &self,
         object: &Object<'_>,
@@ -160,18 +169,15 @@ impl Runtime {
             _ => None,
         };
         for slots in object.class.references.iter().chain(&tail) {
-            let mut at = u64::from(slots.offset);
-            let end = at + u64::from(slots.count) * REFERENCE_BYTES;
-            while at < end {
-                let Some(piece) = log.salvage(object.bytes.slice(at, (end - at).min(PIECE_BYTES)))
-                else {
-                    break;
-                };
-                for word in words(&piece) {
-                    if let Err(damage) = visit(at, Pointer(word)) {
-                        log.record(damage.in_slot(object.address + at));
-                    }
-                    at += REFERENCE_BYTES;
+            let first = u64::from(slots.offset);
+            for at in (0..u64::from(slots.count)).map(|index| first + index * REFERENCE_BYTES) {
+                let visited = object
+                    .bytes
+                    .u64(at)
+                    .map_err(Damage::from)
+                    .and_then(|word| visit(at, Pointer(word)));
+                if let Err(damage) = visited {
+                    log.record(damage.in_slot(object.address + at));
                 }
             }
         }

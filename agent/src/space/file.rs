@@ -35,6 +35,7 @@ impl FileBytes {
     }
 
     /// Up to `len` bytes from `offset`: fewer where the file ends.
+    #[inline]
     pub(crate) fn clipped(&self, offset: FileOffset, len: u64) -> &[u8] {
         let clip = |position: FileOffset| position.0.min(self.len() as u64) as usize;
         &self[clip(offset)..clip(offset + len)]

@@ -11,6 +11,7 @@ mod identify;
 mod library;
 mod locate;
 mod notes;
+mod prefetch;
 mod segments;
 
 use std::borrow::Cow;
@@ -25,6 +26,7 @@ pub(crate) use file::FileBytes;
 pub(crate) use library::Library;
 pub(crate) use locate::{SearchPaths, attach_libjvm};
 pub(crate) use notes::Notes;
+pub(crate) use prefetch::prefetch;
 use segments::{CORE_FILE, Segments};
 
 use crate::damage::DamageLog;

@@ -1,9 +1,15 @@
 //! The trace's bitmaps, with a bit for each position of a page at which an object can start.
 
 use std::sync::atomic::Ordering::{Relaxed, SeqCst};
-use std::sync::atomic::{AtomicBool, AtomicU64};
+use std::sync::atomic::{AtomicU8, AtomicU64};
 
+use crate::space::prefetch;
 use crate::zgc::{Offset, Page, set_bits};
+
+/// The page is in the queue, or has an owner.
+const CLAIMED: u8 = 1;
+/// Something was announced that its owner may not have seen.
+const HAS_NEWS: u8 = 2;
 
 fn zeroed(words: usize) -> Box<[AtomicU64]> {
     (0..words).map(|_| AtomicU64::new(0)).collect()
@@ -32,8 +38,7 @@ pub(super) struct PageMarks {
     news: Box<[AtomicU64]>,
     /// Objects that an owner has taken on. Only the owner touches it, so it needs no locked writes.
     visited: Box<[AtomicU64]>,
-    /// The page is in the queue, or has an owner.
-    is_claimed: AtomicBool,
+    state: AtomicU8,
 }
 
 impl PageMarks {
@@ -48,7 +53,7 @@ impl PageMarks {
             announced: zeroed(words),
             news: zeroed(words.div_ceil(64)),
             visited: zeroed(words),
-            is_claimed: AtomicBool::new(false),
+            state: AtomicU8::new(0),
         }
     }
 
@@ -65,7 +70,13 @@ impl PageMarks {
     }
 
     fn claim(&self) -> bool {
-        !self.is_claimed.load(SeqCst) && !self.is_claimed.swap(true, SeqCst)
+        self.state.load(SeqCst) & HAS_NEWS == 0 && self.state.swap(CLAIMED | HAS_NEWS, SeqCst) == 0
+    }
+
+    /// Starts loading what [`Self::announce`] will read.
+    #[inline]
+    pub(super) fn prefetch(&self, (word, _): (usize, u64)) {
+        prefetch(&self.announced[word]);
     }
 
     /// For the owner: takes on an object. False means that it was visited before.
@@ -78,7 +89,8 @@ impl PageMarks {
 
     /// For the owner: takes on what has been announced, in address order, a word at a time.
     pub(super) fn take_news(&self) -> impl Iterator<Item = (usize, u64)> {
-        let with_news = self.news.iter().enumerate().filter(|(_, news)| news.load(Relaxed) != 0);
+        self.state.store(CLAIMED, SeqCst);
+        let with_news = self.news.iter().enumerate().filter(|(_, news)| news.load(SeqCst) != 0);
         let words = with_news.flat_map(|(group, news)| {
             set_bits(news.swap(0, SeqCst)).map(move |bit| group * 64 + bit as usize)
         });
@@ -93,8 +105,7 @@ impl PageMarks {
     /// For the owner: gives the page up. True means that news came meanwhile, and that the caller
     /// must queue the page again.
     pub(super) fn release(&self) -> bool {
-        self.is_claimed.store(false, SeqCst);
-        self.news.iter().any(|news| news.load(SeqCst) != 0) && self.claim()
+        self.state.compare_exchange(CLAIMED, 0, SeqCst, SeqCst).is_err()
     }
 
     pub(super) fn into_visited(self) -> Vec<u64> {

@@ -16,11 +16,14 @@ use crate::hotspot::Runtime;
 use crate::hotspot::class::{Element, Shape};
 use crate::hotspot::object::Object;
 use crate::limits::{BITMAP_ALLOWANCE, HEAP_ALLOWANCE, REFERENCE_ALLOWANCE};
-use crate::space::Budget;
+use crate::space::{Address, Budget, prefetch};
 use crate::zgc::{Offset, Page, Pointer};
 
 /// A worker settles with the shared budgets after this many bytes.
 const BYTES_PER_SETTLEMENT: u64 = 256 << 10;
+
+/// References that wait for their memory at once. About as many loads can be in flight.
+const BATCH: usize = 32;
 
 /// What the workers share.
 pub(super) struct Trace<'a> {
@@ -67,32 +70,72 @@ impl<'a> Trace<'a> {
     }
 
     /// Leaves the object at `offset` to whoever owns its page next.
-    #[inline]
     pub(super) fn announce(&self, offset: Offset) -> Decoded<()> {
+        self.announcement(offset).map(|announcement| self.deliver(&announcement))
+    }
+
+    #[inline]
+    fn announcement(&self, offset: Offset) -> Decoded<Announcement<'_>> {
         let (index, page) = self.runtime.heap.page_of_object(offset)?;
-        if self.marks_of(index, page)?.announce(position(page, offset)) {
-            self.queue.push(index);
+        Ok(Announcement {
+            index,
+            marks: self.marks_of(index, page)?,
+            position: position(page, offset),
+        })
+    }
+
+    #[inline]
+    fn deliver(&self, announcement: &Announcement<'_>) {
+        if announcement.marks.announce(announcement.position) {
+            self.queue.push(announcement.index);
         }
-        Ok(())
     }
 
     /// Works until nothing is left to visit.
     pub(super) fn work(&self) -> Findings {
         let counts = vec![Count::default(); self.runtime.classes.all().len()];
         let findings = Findings { counts, rejected: Vec::new(), damage: DamageLog::default() };
-        let mut worker =
-            Worker { trace: self, findings, stack: Vec::new(), unsettled: Unsettled::default() };
+        let mut worker = Worker {
+            trace: self,
+            findings,
+            waiting: Waiting::default(),
+            unsettled: Unsettled::default(),
+        };
         self.queue.drain(|index| worker.visit_page(index));
         worker.findings
     }
 }
 
+/// A reference to another page: its index, its marks, and the place in them.
+struct Announcement<'a> {
+    index: usize,
+    marks: &'a PageMarks,
+    position: (usize, u64),
+}
+
 struct Worker<'a> {
     trace: &'a Trace<'a>,
     findings: Findings,
-    /// Objects of the page in hand that are taken on but not yet visited.
-    stack: Vec<Offset>,
+    waiting: Waiting<'a>,
     unsettled: Unsettled,
+}
+
+/// The page that a worker owns.
+struct InHand<'a> {
+    trace: &'a Trace<'a>,
+    page: &'a Page,
+    stored: &'a [u8],
+    marks: &'a PageMarks,
+}
+
+/// Work found in the page in hand. Whatever would miss the cache waits here while it is prefetched.
+#[derive(Default)]
+struct Waiting<'a> {
+    /// Objects of this page that are taken on but not yet visited.
+    objects: Vec<Offset>,
+    /// Pointers that need a forwarding table, with their slots.
+    stale: Vec<(Address, Pointer)>,
+    announcements: Vec<Announcement<'a>>,
 }
 
 /// Bytes visited since the last settlement.
@@ -102,50 +145,107 @@ struct Unsettled {
     references: u64,
 }
 
-impl Worker<'_> {
+impl<'a> Waiting<'a> {
+    #[inline(always)]
+    fn add_pointer(&mut self, hand: &InHand<'a>, slot: Address, pointer: Pointer) -> Decoded<()> {
+        let heap = &hand.trace.runtime.heap;
+        match heap.good_pointers.offset(pointer) {
+            Some(target) => self.add_target(hand, target),
+            None if pointer.0 == 0 => Ok(()),
+            // An array can hold any number of them, and the wait must not outgrow the cache.
+            None if self.stale.len() < 16 * BATCH && heap.prefetch_forwarding(pointer) => {
+                self.stale.push((slot, pointer));
+                Ok(())
+            }
+            None => self.resolve(hand, pointer),
+        }
+    }
+
+    fn resolve(&mut self, hand: &InHand<'a>, pointer: Pointer) -> Decoded<()> {
+        let target = hand.trace.runtime.heap.resolve_offset(pointer)?;
+        target.map_or(Ok(()), |target| self.add_target(hand, target))
+    }
+
+    #[inline(always)]
+    fn add_target(&mut self, hand: &InHand<'a>, target: Offset) -> Decoded<()> {
+        let page = hand.page;
+        if (page.start..page.limit).contains(&target)
+            && target.0.trailing_zeros() >= page.alignment_shift
+        {
+            if hand.marks.take(position(page, target)) {
+                self.objects.push(target);
+            }
+            return Ok(());
+        }
+        if self.announcements.len() == BATCH {
+            self.deliver(hand.trace);
+        }
+        let announcement = hand.trace.announcement(target)?;
+        announcement.marks.prefetch(announcement.position);
+        self.announcements.push(announcement);
+        Ok(())
+    }
+
+    fn resolve_stale(&mut self, hand: &InHand<'a>, log: &mut DamageLog) {
+        let mut stale = std::mem::take(&mut self.stale);
+        for (slot, pointer) in stale.drain(..) {
+            log.salvage(self.resolve(hand, pointer).map_err(|damage| damage.in_slot(slot)));
+        }
+        self.stale = stale;
+    }
+
+    fn deliver(&mut self, trace: &Trace<'_>) {
+        self.announcements.drain(..).for_each(|announcement| trace.deliver(&announcement));
+    }
+}
+
+impl<'a> Worker<'a> {
     fn visit_page(&mut self, index: usize) {
-        let trace = self.trace;
-        let page = &trace.runtime.heap.pages()[index];
+        let (trace, heap) = (self.trace, &self.trace.runtime.heap);
+        let page = &heap.pages()[index];
         let Ok(marks) = trace.marks_of(index, page) else { return };
-        for (word, bits) in marks.take_news() {
-            for announced in offsets(page, word, bits) {
-                self.stack.push(announced);
-                while let Some(offset) = self.stack.pop() {
-                    if let Err(damage) = self.visit_object(page, marks, offset) {
-                        self.findings.damage.record(damage);
-                        self.findings.rejected.push(offset);
-                    }
-                }
+        let hand = InHand { trace, page, stored: heap.stored_bytes(page), marks };
+        for offset in marks.take_news().flat_map(|(word, bits)| offsets(page, word, bits)) {
+            hand.stored.get(offset.since(page.start) as usize).map(prefetch);
+            self.waiting.objects.push(offset);
+            if self.waiting.objects.len() == BATCH {
+                self.visit_waiting(&hand);
             }
         }
+        self.visit_waiting(&hand);
+        self.waiting.deliver(trace);
         if marks.release() {
             trace.queue.push(index);
         }
     }
 
-    #[inline]
-    fn visit_object(&mut self, page: &Page, marks: &PageMarks, offset: Offset) -> Decoded<()> {
-        let (trace, runtime) = (self.trace, self.trace.runtime);
-        let object = runtime.object_in(page, offset)?;
+    /// Visits the waiting objects, and all that they reach within the page.
+    fn visit_waiting(&mut self, hand: &InHand<'a>) {
+        while !self.waiting.objects.is_empty() {
+            while let Some(offset) = self.waiting.objects.pop() {
+                if let Err(damage) = self.visit_object(hand, offset) {
+                    self.findings.damage.record(damage);
+                    self.findings.rejected.push(offset);
+                }
+                if self.waiting.stale.len() >= BATCH {
+                    break;
+                }
+            }
+            self.waiting.resolve_stale(hand, &mut self.findings.damage);
+        }
+    }
+
+    #[inline(always)]
+    fn visit_object(&mut self, hand: &InHand<'a>, offset: Offset) -> Decoded<()> {
+        let runtime = self.trace.runtime;
+        let object = runtime.object_in_stored(hand.page, hand.stored, offset)?;
         self.charge(&object)?;
         let count = &mut self.findings.counts[object.class.id.0 as usize];
         count.instances += 1;
         count.bytes += object.size;
-
-        let stack = &mut self.stack;
-        let mut follow = |pointer: Pointer| -> Decoded<()> {
-            let Some(target) = runtime.heap.resolve_offset(pointer)? else { return Ok(()) };
-            let is_near = (page.start..page.limit).contains(&target)
-                && target.0.trailing_zeros() >= page.alignment_shift;
-            if !is_near {
-                return trace.announce(target);
-            }
-            if marks.take(position(page, target)) {
-                stack.push(target);
-            }
-            Ok(())
-        };
-        runtime.try_each_slot(&object, &mut self.findings.damage, |_, pointer| follow(pointer));
+        runtime.try_each_slot(&object, &mut self.findings.damage, |at, pointer| {
+            self.waiting.add_pointer(hand, object.address + at, pointer)
+        });
         Ok(())
     }
 

@@ -1,12 +1,12 @@
 //! The load barrier: from a coloured pointer to the current copy of its object.
 
-use super::forwarding::{Entry, hash};
+use super::forwarding::Entry;
 use super::pointer::{Offset, Pointer, Staleness, Uncoloured};
 use super::{Forwarding, Heap, Progress, Relocation};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::limits::MAX_PROBES;
 use crate::report::Generation;
-use crate::space::{Address, words};
+use crate::space::{Address, prefetch, words};
 
 /// One thing that the barrier did. `explain` shows these, so it cannot drift from the decoder.
 #[derive(Clone, Copy, Debug)]
@@ -36,7 +36,27 @@ impl Heap {
 
     #[inline]
     pub(crate) fn resolve_offset(&self, pointer: Pointer) -> Decoded<Option<Offset>> {
-        self.resolve_observed(pointer, &mut |_| {})
+        match self.good_pointers.offset(pointer) {
+            Some(offset) => Ok(Some(offset)),
+            None => self.resolve_observed(pointer, &mut |_| {}),
+        }
+    }
+
+    /// Starts loading the forwarding slot that resolving `pointer` will read, if there is one.
+    #[inline]
+    pub(crate) fn prefetch_forwarding(&self, pointer: Pointer) -> bool {
+        let Uncoloured::At(offset, Staleness::Since(generation)) = self.colours.uncolour(pointer)
+        else {
+            return false;
+        };
+        let Some(table) = self.forwarding_at(generation, offset) else { return false };
+        let (_, slot) = table.first_slot(table.index_of(offset));
+        self.stored_slots(table).get(slot as usize).inspect(|slot| prefetch(*slot)).is_some()
+    }
+
+    #[inline]
+    fn stored_slots(&self, table: &Forwarding) -> &[[u8; 8]] {
+        self.vm.space.core().clipped(table.stored.0, table.stored.1).as_chunks().0
     }
 
     /// Resolves `pointer`, telling `observe` of each step.
@@ -77,8 +97,7 @@ impl Heap {
         offset: Offset,
         observe: &mut impl FnMut(Step<'a>),
     ) -> Decoded<Offset> {
-        let from_index = offset.since(table.start) >> table.alignment_shift;
-        if let Some(to) = self.probe(table, from_index, observe)? {
+        if let Some(to) = self.probe(table, table.index_of(offset), observe)? {
             return Ok(to);
         }
         if table.progress() == Progress::Done
@@ -98,10 +117,10 @@ impl Heap {
         from_index: u64,
         observe: &mut impl FnMut(Step<'a>),
     ) -> Decoded<Option<Offset>> {
-        let (hash, last_slot) = (hash(from_index as u32), table.slot_count.wrapping_sub(1));
-        let first = u64::from(hash) & last_slot;
+        let ((hash, first), last_slot) =
+            (table.first_slot(from_index), table.slot_count.wrapping_sub(1));
         observe(Step::Hashed { from_index, hash, slot: first });
-        let stored = self.vm.space.core().clipped(table.stored.0, table.stored.1).as_chunks().0;
+        let stored = self.stored_slots(table);
         for slot in (0..table.slot_count.min(MAX_PROBES)).map(|step| (first + step) & last_slot) {
             let word = match stored.get(slot as usize) {
                 Some(word) => u64::from_le_bytes(*word),

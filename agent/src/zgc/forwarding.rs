@@ -122,6 +122,19 @@ impl Forwarding {
         }
     }
 
+    /// The key of the object that was at `offset`.
+    #[inline]
+    pub(super) fn index_of(&self, offset: Offset) -> u64 {
+        offset.since(self.start) >> self.alignment_shift
+    }
+
+    /// The hash of a key, and the slot at which its lookup starts.
+    #[inline]
+    pub(super) fn first_slot(&self, from_index: u64) -> (u32, u64) {
+        let hash = hash(from_index as u32);
+        (hash, u64::from(hash) & self.slot_count.wrapping_sub(1))
+    }
+
     /// Notes a slot count or alignment that no table has.
     fn checked(mut self) -> Self {
         let (count, shift) = (self.slot_count, self.alignment_shift);

@@ -6,7 +6,7 @@ use super::forwarding::{Forwarding, ForwardingReader, Progress};
 use super::granules::GranuleMap;
 use super::layout::{Exports, Layout};
 use super::page::{Page, read_page_table};
-use super::pointer::{Colours, Offset, single};
+use super::pointer::{Colours, GoodPointers, Offset, single};
 use super::state::State;
 use super::totals::Totals;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
@@ -22,6 +22,7 @@ pub struct Heap {
     pub(super) vm: Arc<Vm>,
     pub(super) layout: Layout,
     pub(crate) colours: Colours,
+    pub(crate) good_pointers: GoodPointers,
     generations: Vec<GenerationState>,
     totals: Decoded<Totals>,
     pages: GranuleMap<Page>,
@@ -60,6 +61,7 @@ impl Heap {
         Ok(Self {
             layout,
             colours: state.colours,
+            good_pointers: GoodPointers::of(state.colours),
             generations: state.generations,
             totals,
             pages: GranuleMap::new(pages, |page| (page.start, page.size)),
