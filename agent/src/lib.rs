@@ -33,10 +33,13 @@ mod zgc;
 
 pub use damage::{Damage, DamageKind, DamageLog};
 pub use error::Error;
+pub use hotspot::pool_cache::CacheTable;
 pub use hotspot::roots::Root;
 pub use jvm::Jvm;
 pub use open::Options;
 pub use output::ClassCount;
+pub use output::{ClassShape, Constant, FieldShape, FieldValue, Inspection, Mention, PoolListing};
+pub use output::{QueryError, Value};
 pub use space::Address;
 pub use text::Printable;
 pub use trace::LiveSet;

@@ -50,3 +50,7 @@ pub(crate) const HEAP_ALLOWANCE: u64 = 512 << 20;
 pub(crate) const REFERENCE_ALLOWANCE: u64 = 128 << 20;
 /// Bytes of bitmaps for visited objects.
 pub(crate) const BITMAP_ALLOWANCE: u64 = 64 << 20;
+/// Bytes of a list of class shapes or constant pools, which repeats names and inherited fields.
+pub(crate) const LISTING_ALLOWANCE: u64 = 32 << 20;
+/// Further bytes of such a list, for each byte of the core.
+pub(crate) const LISTING_RATIO: u64 = 8;

@@ -1,10 +1,17 @@
 //! The command line: one module for each command.
 
+mod class;
+mod constant_pool;
+mod fields;
 mod forwarding;
 mod histo;
+mod inspect;
 mod outcome;
+mod output_file;
 mod pages;
+mod pasted;
 mod progress;
+mod query;
 mod report;
 mod snapshot;
 mod source;
@@ -35,6 +42,9 @@ enum Command {
     Pages(pages::Args),
     Forwarding(forwarding::Args),
     Histo(histo::Args),
+    Inspect(inspect::Args),
+    Class(class::Args),
+    ConstantPool(constant_pool::Args),
     Verify(verify::Args),
     Report(report::Args),
     Vmstructs(vmstructs::Args),
@@ -48,6 +58,9 @@ impl Command {
             Self::Pages(args) => args.run(out),
             Self::Forwarding(args) => args.run(out),
             Self::Histo(args) => args.run(out),
+            Self::Inspect(args) => args.run(out),
+            Self::Class(args) => args.run(out),
+            Self::ConstantPool(args) => args.run(out),
             Self::Verify(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),

@@ -5,8 +5,11 @@ mod classes;
 pub(crate) mod encoding;
 pub(crate) mod fields;
 mod header;
+pub(crate) mod inheritance;
 pub(crate) mod loaders;
 pub(crate) mod object;
+pub(crate) mod pool;
+pub(crate) mod pool_cache;
 pub(crate) mod roots;
 mod values;
 

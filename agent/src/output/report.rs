@@ -48,7 +48,13 @@ impl Jvm {
             Section::Roots => report.roots = Some(roots(live()?)),
             Section::Objects => report.objects = Some(objects(live()?, log)),
             Section::Histogram => report.histogram = Some(histogram(live()?)),
-            Section::Classes | Section::ConstantPools | Section::Threads => {}
+            Section::Classes => {
+                report.classes = Some(super::classes::section(self.runtime_with(log)?, log));
+            }
+            Section::ConstantPools => {
+                report.constant_pools = Some(super::pools::section(self.runtime_with(log)?, log));
+            }
+            Section::Threads => {}
         }
         Ok(())
     }

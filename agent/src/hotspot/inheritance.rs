@@ -1,0 +1,123 @@
+//! The instance fields of every class, inherited ones too.
+
+use super::Runtime;
+use super::class::{Class, ClassId, Shape};
+use super::fields::Field;
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+
+/// What each class adds to its instances. A class whose fields are damaged adds nothing.
+///
+/// Listing a class's fields takes time for those fields alone, however deep its hierarchy.
+pub(crate) struct Inheritance<'a> {
+    runtime: &'a Runtime,
+    /// By class.
+    layers: Vec<Option<Layer<'a>>>,
+}
+
+#[derive(Default)]
+struct Layer<'a> {
+    declared: Vec<&'a Field>,
+    superclass: Option<ClassId>,
+    /// The nearest superclass that declares a field.
+    contributor: Option<ClassId>,
+    /// Bytes in all fields, inherited ones too.
+    bytes: u64,
+    /// Why some fields are missing, here or in a superclass.
+    damage: Option<Damage>,
+}
+
+impl<'a> Inheritance<'a> {
+    pub(crate) fn new(runtime: &'a Runtime) -> Self {
+        let classes = &runtime.classes;
+        let mut this = Self { runtime, layers: classes.all().iter().map(|_| None).collect() };
+        for class in classes.all() {
+            let new = classes.lineage(class).take_while(|class| this.layer(class.id).is_none());
+            for class in new.collect::<Vec<_>>().into_iter().rev() {
+                this.layers[class.id.0 as usize] = Some(this.extend(class));
+            }
+        }
+        this
+    }
+
+    fn layer(&self, ClassId(index): ClassId) -> Option<&Layer<'a>> {
+        self.layers[index as usize].as_ref()
+    }
+
+    /// The layer of `class`, once its superclass has one.
+    fn extend(&self, class: &'a Class) -> Layer<'a> {
+        let Shape::Instance { size, .. } = class.shape else { return Layer::default() };
+        let superclass = class.superclass.filter(|&id| !self.runtime.classes[id].is_array());
+        let mut layer = Layer { superclass, ..Layer::default() };
+        if let Some(parent) = superclass.and_then(|id| self.layer(id)) {
+            layer.contributor =
+                if parent.declared.is_empty() { parent.contributor } else { superclass };
+            (layer.bytes, layer.damage) = (parent.bytes, parent.damage.clone());
+        }
+        match self.runtime.fields(class) {
+            Ok(fields) => layer.declared = fields.iter().filter(|field| !field.is_static).collect(),
+            Err(damage) => layer.damage = Some(damage),
+        }
+        layer.bytes += layer.declared.iter().map(|field| field.element.bytes()).sum::<u64>();
+        if layer.bytes > size.into() || layer.declared.len() > u16::MAX.into() {
+            let message = format!("the fields of {} do not fit its {size} bytes", class.name);
+            let damage = Some(DamageKind::BadClass.at(class.address, message));
+            return Layer { damage, ..Layer::default() };
+        }
+        layer
+    }
+
+    /// The superclass whose fields `class` inherits.
+    pub(crate) fn superclass(&self, class: &Class) -> Option<&'a Class> {
+        Some(&self.runtime.classes[self.layer(class.id)?.superclass?])
+    }
+
+    /// The instance fields that `class` itself declares.
+    pub(crate) fn declared(&self, class: &Class) -> &[&'a Field] {
+        self.layer(class.id).map_or(&[], |layer| &layer.declared)
+    }
+
+    /// Every instance field with its holder: those of `class`, then of its superclass, and so on.
+    pub(crate) fn fields(&self, class: &Class) -> impl Iterator<Item = (&'a Class, &'a Field)> {
+        let ids = std::iter::successors(Some(class.id), |&id| self.layer(id)?.contributor);
+        ids.map(|id| &self.runtime.classes[id])
+            .flat_map(|holder| self.declared(holder).iter().map(move |&field| (holder, field)))
+    }
+
+    /// As [`Self::fields`], in the order of their offsets.
+    pub(crate) fn fields_in_order(&self, class: &Class) -> Vec<(&'a Class, &'a Field)> {
+        let mut fields: Vec<_> = self.fields(class).collect();
+        fields.sort_by_key(|(_, field)| field.offset);
+        fields
+    }
+
+    /// Fails if damage hides some fields of `class`.
+    pub(crate) fn check(&self, class: &Class) -> Decoded<()> {
+        self.layer(class.id).and_then(|layer| layer.damage.clone()).map_or(Ok(()), Err)
+    }
+}
+
+impl Runtime {
+    /// Gives what `read` makes of `class`, with the damage that it meets in `log`.
+    ///
+    /// The JVM lists a class before it has finished building it, and keeps the drafts of a
+    /// redefined class in the same list. What is amiss in those is no damage.
+    pub(crate) fn read_class<T>(
+        &self,
+        class: &Class,
+        log: &mut DamageLog,
+        read: impl FnOnce(&mut DamageLog) -> Decoded<T>,
+    ) -> Option<T> {
+        let mut ignored = DamageLog::default();
+        let log = if self.is_unfinished(class) { &mut ignored } else { log };
+        let outcome = read(log);
+        log.salvage(outcome)
+    }
+
+    fn is_unfinished(&self, class: &Class) -> bool {
+        const ALLOCATED: u8 = 0;
+        let has_state = |state| self.vm.space.u8(class.address + state) == Ok(ALLOCATED);
+        class.mirror_slot.is_null()
+            || !class.is_array()
+                && self.vm.offset("InstanceKlass::_init_state").is_ok_and(has_state)
+    }
+}

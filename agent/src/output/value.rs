@@ -1,0 +1,219 @@
+//! The values of fields and elements, as Java sees them.
+
+use std::fmt;
+
+use serde::{Serialize, Serializer};
+
+use super::query::source_type;
+use crate::damage::{DamageLog, Decoded};
+use crate::hotspot::Runtime;
+use crate::hotspot::class::{Class, Element, Shape, Tail};
+use crate::hotspot::fields::Field;
+use crate::hotspot::object::Object;
+use crate::report::Hex;
+use crate::space::Address;
+use crate::text::Printable;
+
+/// Characters shown of a string that is only mentioned.
+const MENTIONED_CHARS: usize = 80;
+/// The classes whose instances are best known by their field `name`.
+const NAMED: [&str; 3] = ["java.lang.Thread", "java.lang.ClassLoader", "java.lang.Enum"];
+
+/// The value of a field or of an array's element. Its `Display` is safe for a terminal.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Value {
+    /// The null reference.
+    Null,
+    /// A `boolean`.
+    Boolean(bool),
+    /// A `char`.
+    Char(u16),
+    /// A `byte`, `short` or `int`.
+    Int(i32),
+    /// A `long`.
+    Long(i64),
+    /// A `float`.
+    Float(f32),
+    /// A `double`.
+    Double(f64),
+    /// A reference, read through the load barrier.
+    Object(Mention),
+    /// Damage hides it.
+    Unreadable,
+}
+
+/// Enough of an object to recognise it by. Its `Display` is safe for a terminal.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Mention {
+    /// Its address.
+    pub address: Address,
+    /// The name of its class, as `jcmd` spells it.
+    pub class: String,
+    /// The elements of an array, or the UTF-16 units of a string.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub length: Option<u32>,
+    /// The start of a string, or the name of a class, thread, loader or enum constant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub text: Option<String>,
+}
+
+/// A field of a class.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct FieldShape {
+    /// Bytes from the start of an instance or, for a static field, of the class's mirror.
+    pub offset: u32,
+    /// Its name.
+    pub name: String,
+    /// Its type, as Java source spells it.
+    #[serde(rename = "type")]
+    pub type_name: String,
+    /// The name of the class that declares it.
+    pub holder: String,
+    /// Whether the VM added it.
+    pub injected: bool,
+}
+
+/// A field with its value.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
+pub struct FieldValue {
+    /// The field.
+    #[serde(flatten)]
+    pub field: FieldShape,
+    /// Its value.
+    pub value: Value,
+}
+
+impl FieldShape {
+    pub(super) fn new(holder: &Class, field: &Field) -> Self {
+        Self {
+            offset: field.offset,
+            name: field.name.clone(),
+            type_name: source_type(&field.descriptor),
+            holder: holder.name.clone(),
+            injected: field.is_injected,
+        }
+    }
+}
+
+impl Value {
+    /// How much text it has copied from the core.
+    pub(super) fn text_bytes(&self) -> u64 {
+        let Self::Object(object) = self else { return 0 };
+        (object.class.len() + object.text.as_ref().map_or(0, String::len)) as u64
+    }
+}
+
+impl Runtime {
+    /// The bits of a primitive, or the address of an object, or 0 for null.
+    pub(super) fn bits(&self, holder: &Object<'_>, offset: u64, element: Element) -> Decoded<u64> {
+        if element != Element::Reference {
+            return Ok(holder.bytes.value(offset, element)?);
+        }
+        Ok(self.follow(holder, offset)?.map_or(0, |object| object.address.0))
+    }
+
+    /// The value that [`Self::bits`] stands for.
+    pub(super) fn value(&self, bits: Option<u64>, element: Element, log: &mut DamageLog) -> Value {
+        let Some(bits) = bits else { return Value::Unreadable };
+        match element {
+            Element::Boolean => Value::Boolean(bits != 0),
+            Element::Char => Value::Char(bits as u16),
+            Element::Byte => Value::Int((bits as i8).into()),
+            Element::Short => Value::Int((bits as i16).into()),
+            Element::Int => Value::Int(bits as i32),
+            Element::Long => Value::Long(bits as i64),
+            Element::Float => Value::Float(f32::from_bits(bits as u32)),
+            Element::Double => Value::Double(f64::from_bits(bits)),
+            Element::Reference if bits == 0 => Value::Null,
+            Element::Reference => log
+                .salvage(self.object(Address(bits)))
+                .map_or(Value::Unreadable, |object| Value::Object(self.mention(&object, log))),
+        }
+    }
+
+    pub(super) fn mention(&self, object: &Object<'_>, log: &mut DamageLog) -> Mention {
+        self.quote(object, MENTIONED_CHARS, log)
+    }
+
+    /// As [`Self::mention`], with up to `max_chars` of a string.
+    pub(super) fn quote(
+        &self,
+        object: &Object<'_>,
+        max_chars: usize,
+        log: &mut DamageLog,
+    ) -> Mention {
+        let class = object.class;
+        let (mut length, mut text) = (class.is_array().then_some(object.length), None);
+        if class.name == "java.lang.String" {
+            let string = log.salvage(self.string(object, max_chars));
+            (text, length) = string.map(|(text, length)| (text, length as u32)).unzip();
+        } else if let Some(mirrored) = self.mirrored(object) {
+            text = Some(mirrored.name.clone());
+        } else if self.classes.lineage(class).any(|class| NAMED.contains(&class.name.as_str())) {
+            text = log.salvage(self.name_at(object, &["name"])).flatten();
+        }
+        Mention { address: object.address, class: class.name.clone(), length, text }
+    }
+
+    /// The class that `object` is the mirror of.
+    pub(super) fn mirrored(&self, object: &Object<'_>) -> Option<&Class> {
+        let Shape::Instance { tail: Tail::Statics, .. } = object.class.shape else { return None };
+        self.classes.at(Address(object.bytes.u64(self.mirror_fields.klass).ok()?))
+    }
+}
+
+impl fmt::Display for Mention {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.address, Printable(&self.class))?;
+        let Some(text) = &self.text else {
+            return self.length.map_or(Ok(()), |length| write!(f, " (length {length})"));
+        };
+        write!(f, " \"{}\"", Printable(&text.replace('\\', "\\\\").replace('"', "\\\"")))?;
+        match self.length {
+            Some(length) if length as usize > text.encode_utf16().count() => {
+                write!(f, "... (length {length})")
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Null => f.write_str("null"),
+            Self::Boolean(value) => value.fmt(f),
+            Self::Char(unit) => match char::from_u32((*unit).into()) {
+                Some(c) => write!(f, "{c:?}"),
+                None => write!(f, "'\\u{{{unit:x}}}'"),
+            },
+            Self::Int(value) => value.fmt(f),
+            Self::Long(value) => value.fmt(f),
+            Self::Float(value) => write!(f, "{value:?}"),
+            Self::Double(value) => write!(f, "{value:?}"),
+            Self::Object(object) => object.fmt(f),
+            Self::Unreadable => f.write_str("unreadable"),
+        }
+    }
+}
+
+/// JSON's own values where they are exact, hex for a `long`, and text for the rest.
+impl Serialize for Value {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Null => serializer.serialize_none(),
+            Self::Boolean(value) => value.serialize(serializer),
+            Self::Char(unit) => unit.serialize(serializer),
+            Self::Int(value) => value.serialize(serializer),
+            Self::Long(value) => Hex(value as u64).serialize(serializer),
+            Self::Float(value) if value.is_finite() => value.serialize(serializer),
+            Self::Double(value) if value.is_finite() => value.serialize(serializer),
+            Self::Object(ref object) => object.serialize(serializer),
+            Self::Float(_) | Self::Double(_) | Self::Unreadable => serializer.collect_str(self),
+        }
+    }
+}
