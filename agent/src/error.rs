@@ -38,8 +38,8 @@ pub enum Error {
     /// The JVM ran another collector.
     #[error("this JVM ran {0}, not ZGC; `jhsdb jmap` of the same JDK can read its core")]
     NotZgc(String),
-    /// The JVM had not made its heap yet.
-    #[error("the JVM was still starting and had no heap yet; take the core later")]
+    /// The JVM had not yet set up its heap and its first classes.
+    #[error("the JVM was still starting and had not set up its heap; take the core later")]
     StillStarting,
     /// The JVM's ZGC is of a layout that this release does not know.
     #[error("{0} has a ZGC layout that this release does not know; JDK 11 to 15 and 17 to 25 are")]

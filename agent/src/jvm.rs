@@ -92,6 +92,10 @@ impl Jvm {
 
     /// The Java side, and all the damage met on the way to it.
     pub(crate) fn runtime(&self) -> Result<(&Arc<Runtime>, DamageLog), Error> {
+        // The JNI handles are made right after the classes that the VM itself relies on.
+        if self.vm.static_pointer("JNIHandles::_global_handles").is_ok_and(|at| at.is_null()) {
+            return Err(Error::StillStarting);
+        }
         if self.heap.is_absent() {
             return Err(Error::HeapAbsent.after(&self.damage));
         }

@@ -53,7 +53,7 @@ pub(crate) fn attach_libjvm(
 /// has lost it, so look at whatever starts like a library.
 fn search_segments(space: &AddressSpace) -> Option<Library> {
     let is_elf = |start: &Address| space.run(*start).is_ok_and(|run| run.starts_with(b"\x7fELF"));
-    let starts = space.load_addresses.iter().copied().filter(is_elf);
+    let starts = space.loads.iter().map(|load| load.address).filter(is_elf);
     let mut libraries =
         starts.take(MAX_LIBRARY_CANDIDATES).flat_map(|base| Library::read(space, base));
     libraries.find(|library| library.export("gHotSpotVMStructs").is_some())

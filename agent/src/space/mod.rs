@@ -39,8 +39,8 @@ pub(crate) struct AddressSpace {
     /// The core, then the libraries that fill its gaps.
     files: Vec<FileBytes>,
     segments: Segments,
-    /// Where each mapping of the process started.
-    load_addresses: Vec<Address>,
+    /// The mappings of the process, as the core lists them.
+    loads: Vec<elf::ProgramHeader>,
     notes: Notes,
 }
 
@@ -89,9 +89,8 @@ impl AddressSpace {
                 notes.add_segment(bytes, log);
             }
         }
-        let loads = headers.iter().filter(|header| header.kind == elf::PT_LOAD);
-        let load_addresses = loads.map(|header| header.address).collect();
-        Ok(Self { files: vec![core], segments, load_addresses, notes })
+        let loads = headers.into_iter().filter(|header| header.kind == elf::PT_LOAD).collect();
+        Ok(Self { files: vec![core], segments, loads, notes })
     }
 
     pub(crate) fn notes(&self) -> &Notes {
@@ -152,6 +151,17 @@ impl AddressSpace {
             let offset = segment.offset + start.since(segment.start);
             (start, self.files[segment.file].clipped(offset, segment.end().min(end).since(start)))
         })
+    }
+
+    /// Whether the `len` bytes at `at` are in a mapping that the process never wrote to. The kernel
+    /// stores nothing for one, so this is the one case in which absent memory is known to be zeros.
+    pub(crate) fn is_untouched(&self, at: Address, len: u64) -> bool {
+        let is_empty_mapping = |load: &elf::ProgramHeader| {
+            let room = load.memory_size.checked_sub(at.since(load.address));
+            load.writable && load.file_size == 0 && room.is_some_and(|room| room >= len)
+        };
+        self.loads.iter().any(is_empty_mapping)
+            && !self.notes.files.iter().any(|file| (file.start..file.end).contains(&at))
     }
 
     /// Checks that the core holds all `len` bytes at `at`.

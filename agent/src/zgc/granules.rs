@@ -41,7 +41,9 @@ impl RawMap {
         mut visit: impl FnMut(Slot) -> Decoded<()>,
     ) {
         const BLOCK_BYTES: usize = 4096;
-        if let Err(absent) = space.require(self.slots, self.count * 8) {
+        if let Err(absent) = space.require(self.slots, self.count * 8)
+            && !space.is_untouched(self.slots, self.count * 8)
+        {
             log.record(crate::Damage::from(absent).context("part of a granule map is missing"));
         }
         // Segments can share their bytes, so a small file could repeat a slot millions of times.

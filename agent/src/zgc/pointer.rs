@@ -346,7 +346,7 @@ mod tests {
         let colours = generational(0x1510);
         assert_eq!(colours.uncolour(Pointer(0x2a30)), Uncoloured::Null);
         let good = Pointer::from_plain(Address(1 << 42 | 64), 0x1510).0;
-        for bad in [good | 1, good | 0x2000, good & !0x1000, good << 1, good | 1 << 60] {
+        for bad in [good | 1, good | 0x2000, good & !0x1000, good ^ 0x3000, good | 1 << 60] {
             assert_eq!(colours.uncolour(Pointer(bad)), Uncoloured::Illegal, "{bad:#x}");
         }
         assert_eq!(single(4).uncolour(Pointer(0)), Uncoloured::Null);
