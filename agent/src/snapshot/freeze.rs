@@ -9,7 +9,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::libc::{PTRACE_EVENT_STOP, user_fpregs_struct, user_regs_struct};
+use nix::libc::{self, PTRACE_EVENT_STOP, c_long, user_fpregs_struct, user_regs_struct};
 use nix::sys::ptrace::{self, Options, regset};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::unistd::Pid;
@@ -97,11 +97,14 @@ impl Drop for Frozen<'_> {
 }
 
 /// Lets a thread go, with the signal that it was about to receive.
+#[allow(unsafe_code, reason = "nix cannot name the real-time signals")]
 fn release(thread: Pid) -> nix::Result<()> {
     let stop = ptrace::getsiginfo(thread)?;
     let interrupted = stop.si_code >> 8 == PTRACE_EVENT_STOP;
-    let signal = if interrupted { None } else { Some(Signal::try_from(stop.si_signo)?) };
-    ptrace::detach(thread, signal)
+    let signal = if interrupted { 0 } else { c_long::from(stop.si_signo) };
+    // SAFETY: this request takes no pointer.
+    let status = unsafe { libc::ptrace(libc::PTRACE_DETACH, thread.as_raw(), 0usize, signal) };
+    Errno::result(status).map(drop)
 }
 
 /// Puts off Ctrl-Z until dropped: a suspended tracer would keep the process still for good.

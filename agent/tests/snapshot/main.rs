@@ -121,6 +121,17 @@ fn the_core_is_of_one_moment_while_threads_come_and_go() {
 }
 
 #[test]
+fn no_signal_is_lost() {
+    let mut subject = Subject::start();
+    subject.ask("signal yourself");
+    for _ in 0..30 {
+        Dump::of(&subject);
+    }
+    let counts = subject.ask("signals");
+    assert!(counts[0] > 0 && counts[0] == counts[1], "sent and received: {counts:?}");
+}
+
+#[test]
 fn a_stopped_process_stays_stopped() {
     let mut subject = Subject::start();
     kill(subject.pid(), Signal::SIGSTOP).unwrap();

@@ -1,12 +1,14 @@
 //! The process that the tests trace: this test program, started again.
 
-#![allow(unsafe_code, reason = "maps memory, and names who may trace the process")]
+#![allow(unsafe_code, reason = "maps memory, raises signals, and names who may trace the process")]
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::fs::FileExt;
 use std::process::{Child, ChildStdout, Command, Stdio};
-use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
+use std::thread::JoinHandle;
 use std::{env, ptr, thread};
 
 use memmap2::{MmapMut, MmapOptions};
@@ -122,6 +124,12 @@ fn obey(request: &str) -> Vec<u64> {
             });
             Vec::new()
         }
+        "signal yourself" => signal_self(),
+        "signals" => {
+            STOP_SIGNALLING.store(true, SeqCst);
+            let sent = SIGNALLER.lock().unwrap().take().unwrap().join().unwrap();
+            vec![sent, RECEIVED.load(SeqCst)]
+        }
         "hide" => {
             nix::sys::prctl::set_dumpable(false).unwrap();
             Vec::new()
@@ -165,6 +173,25 @@ fn reserve() -> u64 {
     let address = unsafe { libc::mmap(ptr::null_mut(), size, libc::PROT_NONE, flags, -1, 0) };
     assert_ne!(address, libc::MAP_FAILED);
     address as u64
+}
+
+static RECEIVED: AtomicU64 = AtomicU64::new(0);
+static STOP_SIGNALLING: AtomicBool = AtomicBool::new(false);
+static SIGNALLER: Mutex<Option<JoinHandle<u64>>> = Mutex::new(None);
+
+/// Starts a thread that raises signals without pause, as a JVM's do with their faults.
+fn signal_self() -> Vec<u64> {
+    extern "C" fn receive(_: libc::c_int) {
+        RECEIVED.fetch_add(1, SeqCst);
+    }
+    // SAFETY: the handler touches only an atomic.
+    unsafe { libc::signal(libc::SIGRTMIN(), receive as *const () as usize) };
+    // SAFETY: the signal has a handler.
+    let raise = || unsafe { libc::raise(libc::SIGRTMIN()) };
+    *SIGNALLER.lock().unwrap() = Some(thread::spawn(move || {
+        (0..).take_while(|_| !STOP_SIGNALLING.load(SeqCst) && raise() == 0).count() as u64
+    }));
+    Vec::new()
 }
 
 fn count() -> Vec<u64> {
