@@ -1,0 +1,93 @@
+//! Clocks and gauges.
+
+use std::fs::{self, File};
+use std::io::{Read, Write};
+use std::path::Path;
+use std::process::{Command, Stdio};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use nix::fcntl::{PosixFadviseAdvice, posix_fadvise};
+
+use crate::Bench;
+
+const BLOCK: usize = 1 << 20;
+
+pub fn time<T>(work: impl FnOnce() -> T) -> Duration {
+    let started = Instant::now();
+    let _kept_until_timed = work();
+    started.elapsed()
+}
+
+/// The time of a whole process, which must succeed.
+pub fn time_command(command: &mut Command) -> Duration {
+    time(|| crate::support::run(command))
+}
+
+impl Bench {
+    pub fn median(&self, run: impl FnMut() -> Duration) -> Duration {
+        let mut times: Vec<_> = std::iter::repeat_with(run).take(self.runs.into()).collect();
+        times.sort();
+        times[times.len() / 2]
+    }
+
+    /// The median time of a command that writes `output`, which is removed after each run.
+    pub fn median_writing(&self, command: &mut Command, output: &Path) -> Duration {
+        self.median(|| {
+            let time = time_command(command);
+            remove(output);
+            time
+        })
+    }
+}
+
+/// Removes a file or a folder, if there is one.
+pub fn remove(path: &Path) {
+    if path.is_dir() {
+        fs::remove_dir_all(path).unwrap();
+    } else if path.exists() {
+        fs::remove_file(path).unwrap();
+    }
+}
+
+/// A size from `/proc/PID/status`, such as `VmRSS`.
+pub fn memory_of(pid: u32, gauge: &str) -> Option<u64> {
+    let status = fs::read_to_string(format!("/proc/{pid}/status")).ok()?;
+    let line = status.lines().find(|line| line.starts_with(gauge))?;
+    Some(line.split_whitespace().nth(1)?.parse::<u64>().ok()? << 10)
+}
+
+/// The most anonymous memory that a command had resident, sampled every millisecond.
+pub fn peak_own_memory(command: &mut Command) -> u64 {
+    let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+    let mut peak = 0;
+    while child.try_wait().unwrap().is_none() {
+        peak = peak.max(memory_of(child.id(), "RssAnon").unwrap_or(0));
+        thread::sleep(Duration::from_millis(1));
+    }
+    assert!(child.wait().unwrap().success(), "{command:?}");
+    peak
+}
+
+/// The time to copy `bytes` of resident memory into a new file.
+pub fn time_plain_write(path: &Path, bytes: u64) -> Duration {
+    let memory = vec![1; bytes as usize];
+    remove(path);
+    time(|| {
+        let mut file = File::create(path).unwrap();
+        memory.chunks(BLOCK).for_each(|block| file.write_all(block).unwrap());
+    })
+}
+
+pub fn time_plain_read(path: &Path) -> Duration {
+    let mut block = vec![0; BLOCK];
+    let mut file = File::open(path).unwrap();
+    time(|| while file.read(&mut block).unwrap() > 0 {})
+}
+
+/// Drops one file from the page cache.
+pub fn make_cold(path: &Path) {
+    let file = File::open(path).unwrap();
+    file.sync_all().unwrap();
+    posix_fadvise(&file, 0, 0, PosixFadviseAdvice::POSIX_FADV_DONTNEED).unwrap();
+}

@@ -1,0 +1,81 @@
+//! The rows about making cores.
+
+use std::process::Command;
+use std::time::Duration;
+
+use crate::Bench;
+use crate::measure::{memory_of, peak_own_memory, remove, time, time_command, time_plain_write};
+use crate::reading::totals;
+use crate::support::agent::program;
+use crate::support::{agent_program, run};
+use crate::table::{Figure::Bytes, Target, row};
+
+const SMALL: u64 = 1000;
+
+/// The time for a JVM to start, build a graph, and have the kernel write its core.
+fn real_core(bench: &Bench, objects: u64) -> Duration {
+    bench.median(|| {
+        let mut core = None;
+        let time = time(|| core = Some(bench.start("random", objects).abort()));
+        core.as_deref().map(remove);
+        time
+    })
+}
+
+fn generate(bench: &Bench, objects: u64) -> Command {
+    let mut command = Command::new(program("zgc-sim"));
+    command.args(["generate", "--objects", &objects.to_string(), "-o"]);
+    command.arg(bench.folder.join("fixture"));
+    command
+}
+
+pub fn small_fixture(bench: &Bench) {
+    let ours = bench.median_writing(&mut generate(bench, SMALL), &bench.folder.join("fixture"));
+    let real = real_core(bench, SMALL);
+    row("A fixture of 1,000 objects", ours, real, "a real core", Target::TimesFaster(100.0));
+}
+
+pub fn large_fixture(bench: &Bench) {
+    let (objects, fixture) = (bench.objects * 5 / 2, bench.folder.join("fixture"));
+    let mut command = generate(bench, objects);
+    command.args(["--stop-at", "idle"]);
+    let ours = bench.median_writing(&mut command, &fixture);
+    let what = format!("A fixture of {objects} objects, after a full cycle");
+    let which = "a JVM that builds as many and dumps its core";
+    row(&what, ours, real_core(bench, objects), which, Target::AtMostTimes(5.0));
+
+    let peak = peak_own_memory(&mut command);
+    let used = totals(&fixture.join("core")).used.0;
+    row("Memory for it", Bytes(peak), Bytes(used), "its used heap", Target::AtMostTimes(3.0));
+    remove(&fixture);
+}
+
+pub fn snapshot_pause(bench: &Bench) {
+    let output = bench.folder.join("paused.core");
+    for (heap, objects) in
+        [("empty", SMALL), ("usual", bench.objects), ("large", bench.objects * 10)]
+    {
+        let jvm = bench.start("random", objects);
+        let resident = memory_of(jvm.id(), "VmRSS").unwrap();
+        let mut snapshot = Command::new(agent_program());
+        snapshot.args(["snapshot", "--json", &jvm.id().to_string(), "-o"]).arg(&output);
+        let pause = bench.median(|| {
+            let facts: serde_json::Value = serde_json::from_str(&run(&mut snapshot)).unwrap();
+            remove(&output);
+            Duration::from_secs_f64(facts["pause_ms"].as_f64().unwrap() / 1e3)
+        });
+        let copy = bench.median(|| time_plain_write(&output, resident));
+        remove(&output);
+        let what = format!("Pause of `snapshot`, {heap} heap");
+        let which = format!("copying {}, its resident memory, to a file", Bytes(resident));
+        row(&what, pause, copy, &which, Target::AtMostTimes(2.0));
+    }
+}
+
+pub fn random_cases(bench: &Bench) {
+    let mut suite = Command::new(program("zgc-conformance"));
+    suite.args(["run", "--layout", "jdk25", "--cases", "1000"]).current_dir(&bench.folder);
+    let ours = bench.median(|| time_command(&mut suite));
+    let what = "1,000 random cases, with the named scenarios";
+    row(what, ours, real_core(bench, SMALL) * 5, "five real cores", Target::TimesFaster(1.0));
+}
