@@ -1,0 +1,213 @@
+//! From thread objects and machine frames to what a thread dump shows.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::{Frame, FrameKind, Thread, ThreadState};
+use crate::damage::{DamageKind, DamageLog, Decoded};
+use crate::hotspot::Runtime;
+use crate::hotspot::class::{Class, ClassId, Element, Shape, Tail};
+use crate::hotspot::code::Scope;
+use crate::hotspot::frames::{Content, MachineFrame};
+use crate::hotspot::object::Object;
+use crate::limits::METADATA_ALLOWANCE;
+use crate::space::{Address, Budget};
+
+/// Reflection's generated accessors extend these, and have a loader of their own.
+const REFLECTION_BASES: [&str; 2] =
+    ["jdk.internal.reflect.MethodAccessorImpl", "jdk.internal.reflect.ConstructorAccessorImpl"];
+const JDK_LOADERS: [&str; 2] = [
+    "jdk.internal.loader.ClassLoaders$PlatformClassLoader",
+    "jdk.internal.reflect.DelegatingClassLoader",
+];
+
+pub(crate) struct Describer<'a> {
+    runtime: &'a Runtime,
+    /// For the text of the frames, which repeat their methods' names.
+    budget: Budget,
+    user_loaders: FxHashMap<ClassId, Option<Address>>,
+    chunks_seen: FxHashSet<Address>,
+}
+
+impl<'a> Describer<'a> {
+    pub(crate) fn new(runtime: &'a Runtime) -> Self {
+        // A compiled frame of 32 bytes can stand for a dozen methods with long names.
+        let space = &runtime.vm.space;
+        let allowance = 15 * space.core().len() as u64 + METADATA_ALLOWANCE;
+        Self {
+            runtime,
+            budget: space.budget("frames to list", allowance),
+            user_loaders: FxHashMap::default(),
+            chunks_seen: FxHashSet::default(),
+        }
+    }
+
+    /// The thread whose `java.lang.Thread` is `object`, without frames.
+    pub(super) fn thread(&self, object: &Object<'_>, log: &mut DamageLog) -> Thread {
+        let runtime = self.runtime;
+        let mut thread = Thread { object: Some(object.address), ..Thread::default() };
+        thread.name = log.salvage(runtime.name_at(object, &["name"])).flatten().unwrap_or_default();
+        thread.id = log.salvage(runtime.primitive_field(object, "tid")).flatten();
+        thread.is_virtual = object.class.name == "java.lang.VirtualThread";
+        let status = match thread.is_virtual {
+            true => self.virtual_state(object).map(|state| (state, true)),
+            false => self.platform_status(object),
+        };
+        (thread.state, thread.is_daemon) = log.salvage(status).unwrap_or_default();
+        thread
+    }
+
+    /// The state, and whether it is a daemon. From JDK 19 on, both are in a holder.
+    fn platform_status(&self, object: &Object<'_>) -> Decoded<(ThreadState, bool)> {
+        // The bits of JVMTI's thread states, in the order in which `Thread.getState` tries them.
+        const STATES: [(u64, ThreadState); 5] = [
+            (0x004, ThreadState::Runnable),
+            (0x400, ThreadState::Blocked),
+            (0x010, ThreadState::Waiting),
+            (0x020, ThreadState::TimedWaiting),
+            (0x002, ThreadState::Terminated),
+        ];
+        let runtime = self.runtime;
+        let holder = match runtime.primitive_field(object, "threadStatus")? {
+            Some(_) => *object,
+            None => runtime.object_field(object, "holder")?.unwrap_or(*object),
+        };
+        let state = runtime.primitive_field(&holder, "threadStatus")?.map(|status| {
+            STATES.iter().find(|(bit, _)| status & bit != 0).map_or(ThreadState::New, |found| found.1)
+        });
+        Ok((state.unwrap_or_default(), runtime.primitive_field(&holder, "daemon")? == Some(1)))
+    }
+
+    /// The numbers of the states differ by release, so this goes by the names of the constants.
+    fn virtual_state(&self, object: &Object<'_>) -> Decoded<ThreadState> {
+        const STATES: [(&str, ThreadState); 11] = [
+            ("NEW", ThreadState::New),
+            ("PARKED", ThreadState::Waiting),
+            ("PINNED", ThreadState::Waiting),
+            ("WAIT", ThreadState::Waiting),
+            ("PARKED_SUSPENDED", ThreadState::Waiting),
+            ("TIMED_PARKED", ThreadState::TimedWaiting),
+            ("TIMED_PINNED", ThreadState::TimedWaiting),
+            ("TIMED_WAIT", ThreadState::TimedWaiting),
+            ("BLOCKING", ThreadState::Blocked),
+            ("BLOCKED", ThreadState::Blocked),
+            ("TERMINATED", ThreadState::Terminated),
+        ];
+        /// A debugger's mark on any other state.
+        const SUSPENDED: u64 = 0x100;
+        let runtime = self.runtime;
+        let (Some(number), Some(mirror)) =
+            (runtime.primitive_field(object, "state")?, runtime.mirror(object.class)?)
+        else {
+            return Ok(ThreadState::Unknown);
+        };
+        for field in runtime.fields(object.class)?.iter().filter(|field| field.is_static) {
+            if let Some(&(_, state)) = STATES.iter().find(|(name, _)| *name == field.name)
+                && mirror.bytes.value(field.offset.into(), Element::Int)? == number & !SUSPENDED
+            {
+                return Ok(state);
+            }
+        }
+        Ok(ThreadState::Runnable)
+    }
+
+    /// The virtual thread `object`, which is not mounted, unless it is not alive.
+    pub(crate) fn unmounted(&mut self, object: &Object<'_>, log: &mut DamageLog) -> Option<Thread> {
+        let mut thread = self.thread(object, log);
+        if matches!(thread.state, ThreadState::New | ThreadState::Terminated) {
+            return None;
+        }
+        if let Some(continuation) = log.salvage(self.runtime.object_field(object, "cont")).flatten() {
+            let added = self.add_frozen(&continuation, &mut thread.frames, log);
+            log.salvage(added);
+        }
+        Some(thread)
+    }
+
+    /// Adds the frames that `continuation` keeps in its chunks.
+    pub(super) fn add_frozen(
+        &mut self,
+        continuation: &Object<'_>,
+        frames: &mut Vec<Frame>,
+        log: &mut DamageLog,
+    ) -> Decoded<()> {
+        let runtime = self.runtime;
+        let mut next = runtime.object_field(continuation, "tail")?;
+        while let Some(chunk) = next {
+            let is_chunk = matches!(chunk.class.shape, Shape::Instance { tail: Tail::Frames, .. });
+            if !is_chunk || !self.chunks_seen.insert(chunk.address) {
+                frames.push(Frame::unreadable(chunk.address));
+                let message = "a virtual thread's frames go on here, in no stack chunk of its own";
+                return Err(DamageKind::BadFrame.at(chunk.address, message));
+            }
+            self.budget.spend(chunk.size)?;
+            for frame in runtime.chunk_frames(&chunk)? {
+                self.add(&frame, frames, log)?;
+            }
+            next = runtime.object_field(&chunk, "parent")?;
+        }
+        Ok(())
+    }
+
+    /// Adds the Java frames that `frame` stands for. It fails only when the budget is spent.
+    pub(super) fn add(
+        &mut self,
+        frame: &MachineFrame,
+        frames: &mut Vec<Frame>,
+        log: &mut DamageLog,
+    ) -> Decoded<()> {
+        let mut mark = |damage| {
+            log.record(damage);
+            frames.push(Frame::unreadable(frame.sp));
+        };
+        match &frame.content {
+            Content::Interpreted(scope) => {
+                frames.push(self.frame(scope, FrameKind::Interpreted, frame.sp, log)?);
+            }
+            Content::Compiled { blob, method, pc } => match self.runtime.scopes(blob, method, *pc) {
+                Ok(scopes) => {
+                    for (callers, scope) in (0..scopes.len()).rev().zip(scopes.iter()) {
+                        let kind = if callers > 0 { FrameKind::Inlined } else { FrameKind::Compiled };
+                        frames.push(self.frame(scope, kind, frame.sp, log)?);
+                    }
+                }
+                Err(damage) => mark(damage.blame(DamageKind::BadFrame, frame.sp)),
+            },
+            Content::Unreadable(damage) => mark(damage.clone()),
+            Content::Entry { .. } | Content::ContinuationEntry | Content::Stub => {}
+        }
+        Ok(())
+    }
+
+    fn frame(
+        &mut self,
+        Scope { method, bci }: &Scope,
+        kind: FrameKind,
+        address: Address,
+        log: &mut DamageLog,
+    ) -> Decoded<Frame> {
+        let texts = [&method.class, &method.name, &method.descriptor];
+        let text_bytes: usize = texts.into_iter().chain(&method.source_file).map(String::len).sum();
+        self.budget.spend((size_of::<Frame>() + text_bytes) as u64)?;
+        let runtime = self.runtime;
+        let line = bci.and_then(|bci| {
+            let line = runtime.line(method, bci);
+            log.salvage(line.map_err(|damage| damage.blame(DamageKind::BadClass, method.address)))?
+        });
+        let user_loader = *self.user_loaders.entry(method.class_id).or_insert_with(|| {
+            log.salvage(user_loader(runtime, &runtime.classes[method.class_id])).flatten()
+        });
+        Ok(Frame { kind, method: Some(method.clone()), bci: *bci, line, address, user_loader })
+    }
+}
+
+fn user_loader(runtime: &Runtime, class: &Class) -> Decoded<Option<Address>> {
+    /// An accessor is at most this many classes from its base.
+    const ACCESSOR_DEPTH: usize = 4;
+    let mut lineage = runtime.classes.lineage(class).take(ACCESSOR_DEPTH);
+    if lineage.any(|class| REFLECTION_BASES.contains(&class.name.as_str())) {
+        return Ok(None);
+    }
+    let loader = runtime.loader(class)?;
+    let is_users = |loader: &Object<'_>| !JDK_LOADERS.contains(&loader.class.name.as_str());
+    Ok(loader.filter(is_users).map(|loader| loader.address))
+}

@@ -1,0 +1,34 @@
+//! Java threads: what each is doing, and the references that only it holds.
+
+mod conservative;
+mod continuations;
+mod describe;
+mod handles;
+mod java_thread;
+mod scan;
+mod thread;
+mod watermark;
+
+pub use thread::{Frame, FrameKind, Thread, ThreadState};
+
+pub use super::code::Method;
+use super::Runtime;
+use super::roots::Root;
+use crate::damage::DamageLog;
+pub(crate) use describe::Describer;
+
+/// What the stacks of the JVM's own threads hold.
+#[derive(Debug, Default)]
+pub(crate) struct Stacks {
+    /// The platform threads, each followed by the virtual thread that it carries.
+    pub threads: Vec<Thread>,
+    pub roots: Vec<Root>,
+    pub damage: DamageLog,
+}
+
+impl Runtime {
+    /// The first call walks every stack.
+    pub(crate) fn stacks(&self) -> &Stacks {
+        self.stacks.get_or_init(|| scan::all(self))
+    }
+}

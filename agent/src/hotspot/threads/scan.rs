@@ -1,0 +1,317 @@
+//! Goes through the threads once, for both their frames and their roots.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use super::java_thread::{self, Activity, JavaThread};
+use super::watermark::Watermark;
+use super::{Describer, Stacks, Thread, ThreadState, conservative, continuations};
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::hotspot::Runtime;
+use crate::hotspot::code::Blob;
+use crate::hotspot::frames::{Content, MachineFrame, Place, Position, Slot, Walk};
+use crate::hotspot::object::Object;
+use crate::hotspot::roots::{Holder, Root, RootSet, code};
+use crate::limits::{STACK_ALLOWANCE, VETTING_ALLOWANCE};
+use crate::report::RootKind;
+use crate::space::{Address, Budget};
+use crate::zgc::Pointer;
+
+/// What the scans of all threads share.
+struct Shared<'a> {
+    runtime: &'a Runtime,
+    describer: Describer<'a>,
+    stacks: Budget,
+    vetting: Budget,
+    /// The nmethods that have a frame, by address.
+    active_code: BTreeMap<Address, Arc<Blob>>,
+}
+
+pub(super) fn all(runtime: &Runtime) -> Stacks {
+    let space = &runtime.vm.space;
+    let mut shared = Shared {
+        runtime,
+        describer: Describer::new(runtime),
+        stacks: space.budget("threads and their stacks", STACK_ALLOWANCE),
+        vetting: space.budget("objects near a running thread", VETTING_ALLOWANCE),
+        active_code: BTreeMap::new(),
+    };
+    let mut all = Stacks::default();
+    let list = java_thread::list(&runtime.vm, &mut all.damage);
+    let list = list.map_err(|damage| damage.context("the threads and their roots are lost"));
+    for address in all.damage.salvage(list).unwrap_or_default() {
+        match shared.scan(address) {
+            Ok(found) => {
+                all.threads.extend(found.threads);
+                all.roots.extend(found.roots);
+                all.damage.merge(&found.damage);
+            }
+            Err(damage) if damage.kind() == DamageKind::LimitExceeded => {
+                all.damage.record(damage);
+                break;
+            }
+            Err(damage) => all.damage.record(of_thread(damage, address, "a thread is left out")),
+        }
+    }
+    let mut set = RootSet { runtime, roots: all.roots, log: &mut all.damage };
+    shared.active_code.values().for_each(|blob| code::add_constants(&mut set, blob));
+    Stacks { roots: set.roots, ..all }
+}
+
+/// Blames the thread for damage that has no better place.
+fn of_thread(damage: Damage, thread: Address, loss: &str) -> Damage {
+    match damage.kind() {
+        DamageKind::AbsentMemory | DamageKind::BadThread => {
+            damage.context(loss).blame(DamageKind::BadThread, thread)
+        }
+        _ => damage.context(loss),
+    }
+}
+
+impl Shared<'_> {
+    fn scan(&mut self, address: Address) -> Decoded<Stacks> {
+        let runtime = self.runtime;
+        self.stacks.spend(runtime.vm.size_of("JavaThread")?)?;
+        let thread = JavaThread::read(&runtime.vm, address)?;
+        let colours = runtime.heap.colours;
+        let watermark = colours.is_generational.then(|| Watermark::find(&thread, colours));
+        let watermark = watermark.transpose()?;
+        let mut scan = |is_running| {
+            let (thread, watermark, found) = (&thread, watermark.as_ref(), Stacks::default());
+            Scan { runtime, shared: self, thread, watermark, is_running, found }.run()
+        };
+        let found = scan(thread.activity == Activity::InJava);
+        // A thread in the VM can be halfway through rebuilding its frames or moving its handles.
+        let is_in_flux = thread.activity == Activity::InVm && !found.damage.is_empty();
+        Ok(if is_in_flux { scan(true) } else { found })
+    }
+}
+
+/// The scan of one `JavaThread`.
+struct Scan<'a, 'r> {
+    runtime: &'r Runtime,
+    shared: &'a mut Shared<'r>,
+    thread: &'a JavaThread<'a>,
+    watermark: Option<&'a Watermark>,
+    /// Nothing that it holds is certain, so nothing that it holds is damage.
+    is_running: bool,
+    /// The platform thread first. Frames go to the last.
+    found: Stacks,
+}
+
+impl<'r> Scan<'_, 'r> {
+    fn run(mut self) -> Stacks {
+        let object = self.thread_object("JavaThread::_threadObj");
+        let mut platform = self.describe(object);
+        platform.os_id = self.attempt("its id is lost", |scan| scan.thread.os_id()).flatten();
+        self.found.threads.push(platform);
+
+        let class_in = |slot| Some(self.object_in(slot, self.colour()).ok()??.class);
+        let entries = continuations::entries(self.runtime, self.thread, class_in);
+        let entries = self.attempt("its continuations are lost", |_| entries).unwrap_or_default();
+        self.add_own_roots(&entries);
+        if !entries.is_empty() {
+            self.add_mounted_thread();
+        }
+        self.attempt("its frames are lost", |scan| scan.add_stack(entries));
+        self.found
+    }
+
+    /// Runs one part of the scan. The other parts go on if it fails.
+    fn attempt<T>(&mut self, loss: &str, part: impl FnOnce(&mut Self) -> Decoded<T>) -> Option<T> {
+        match part(self) {
+            Err(damage) if self.is_running && damage.kind() != DamageKind::LimitExceeded => None,
+            outcome => {
+                let blame = |damage| of_thread(damage, self.thread.address, loss);
+                self.found.damage.salvage(outcome.map_err(blame))
+            }
+        }
+    }
+
+    fn thread_object(&mut self, field: &str) -> Option<Object<'r>> {
+        let object = self.attempt("its object is lost", |scan| match scan.runtime.vm.type_of(field) {
+            Some("oop") => scan.runtime.object_in_slot(scan.thread.field(field)?),
+            _ => scan.runtime.object_in_slot(scan.thread.pointer(field)?),
+        });
+        object.flatten()
+    }
+
+    fn describe(&mut self, object: Option<Object<'_>>) -> Thread {
+        let thread = object.map(|object| self.shared.describer.thread(&object, &mut self.found.damage));
+        Thread { is_running: self.is_running, ..thread.unwrap_or_default() }
+    }
+
+    fn add_mounted_thread(&mut self) {
+        let object = self.thread_object("JavaThread::_vthread");
+        let mut mounted = self.describe(object);
+        let carrier = &self.found.threads[0];
+        if mounted.is_virtual {
+            mounted.carrier = carrier.object;
+            if mounted.state == ThreadState::Runnable {
+                mounted.state = carrier.state;
+            }
+            self.found.threads.push(mounted);
+        }
+    }
+
+    /// The roots outside frames.
+    fn add_own_roots(&mut self, entries: &[Address]) {
+        let thread = self.thread;
+        let in_entries = entries.iter().flat_map(|&entry| {
+            [continuations::CONTINUATION, continuations::CHUNK].map(|field| entry + field)
+        });
+        let groups = [
+            thread.reference_fields(),
+            thread.lock_stack(),
+            thread.handle_area(&self.shared.stacks),
+            Ok(in_entries.collect()),
+        ];
+        for slots in groups {
+            self.add_unframed(slots, RootKind::Thread, self.colour());
+        }
+        let handles = thread.pointer("JavaThread::_active_handles");
+        let locals = handles.and_then(|first| thread.jni_locals(first, &self.shared.stacks));
+        self.add_unframed(locals, RootKind::JniLocal, self.colour());
+    }
+
+    fn add_unframed(&mut self, slots: Decoded<Vec<Address>>, kind: RootKind, colour: Option<u64>) {
+        let holder = self.platform_holder();
+        for address in self.attempt("some of its roots are lost", |_| slots).unwrap_or_default() {
+            self.add_root(Slot::certain(address), colour, kind, &holder);
+        }
+    }
+
+    fn platform_holder(&self) -> Holder {
+        Holder::Thread { thread: self.found.threads[0].object, depth: None }
+    }
+
+    fn add_stack(&mut self, continuations: Vec<Address>) -> Decoded<()> {
+        let (runtime, thread) = (self.runtime, self.thread);
+        let mut top = thread.last_frame();
+        if self.is_running {
+            let interrupted = self.add_conservatively(top.clone().ok().flatten())?;
+            top = Ok(top.ok().flatten().or(interrupted));
+        }
+        let Some(top) = top? else { return Ok(()) };
+        self.shared.stacks.spend(thread.stack.end.since(top.sp))?;
+        let outermost = continuations.first().copied();
+        let place = Place::Thread { thread: thread.address, continuations };
+        let walk = runtime.walk(place, top, thread.stack.end)?;
+        self.add_frames(if self.is_running { walk.interrupted() } else { walk }, outermost)
+    }
+
+    /// The frames above the `outermost` continuation's entry are the virtual thread's, if any.
+    fn add_frames(&mut self, walk: Walk<'_>, outermost: Option<Address>) -> Decoded<()> {
+        let mut ignored = DamageLog::default();
+        for frame in walk {
+            let is_carried = outermost.is_some_and(|entry| frame.sp <= entry);
+            let owner = if is_carried { self.found.threads.len() - 1 } else { 0 };
+            self.add_frame_roots(&frame, owner);
+            let continuation = match frame.content {
+                Content::ContinuationEntry => {
+                    self.object_in(frame.sp + continuations::CONTINUATION, self.colour())?
+                }
+                _ => None,
+            };
+            let log = if self.is_running { &mut ignored } else { &mut self.found.damage };
+            let (describer, frames) = (&mut self.shared.describer, &mut self.found.threads[owner].frames);
+            describer.add(&frame, frames, log)?;
+            if let Some(continuation) = continuation {
+                let added = describer.add_frozen(&continuation, frames, log);
+                log.salvage(added);
+            }
+        }
+        Ok(())
+    }
+
+    fn add_frame_roots(&mut self, frame: &MachineFrame, owner: usize) {
+        let colour = self.watermark.map(|watermark| watermark.colour_at(frame.sp));
+        let owner = &self.found.threads[owner];
+        let holder = Holder::Thread { thread: owner.object, depth: Some(owner.frames.len() as u32) };
+        // A stub has no frame of its own in the list, and the next may never come.
+        let holder = match &frame.content {
+            Content::Stub => Holder::Thread { thread: owner.object, depth: None },
+            _ => holder,
+        };
+        for &slot in frame.slots.iter().filter(|_| !self.is_running).collect::<Vec<_>>() {
+            self.add_root(slot, colour, RootKind::Frame, &holder);
+        }
+        match &frame.content {
+            Content::Entry { handles } => {
+                let locals = self.thread.jni_locals(*handles, &self.shared.stacks);
+                self.add_unframed(locals, RootKind::JniLocal, colour);
+            }
+            Content::Compiled { blob, .. } => {
+                self.shared.active_code.entry(blob.address).or_insert_with(|| blob.clone());
+            }
+            _ => {}
+        }
+    }
+
+    /// Takes every register and every word of the stack that leads to an object, and gives the
+    /// place where the thread was interrupted.
+    fn add_conservatively(&mut self, last_frame: Option<Position>) -> Decoded<Option<Position>> {
+        let (runtime, stack) = (self.runtime, &self.thread.stack);
+        let registers = self.found.threads[0].os_id.and_then(|id| conservative::registers(runtime, id));
+        // A register has no address, so one is made up that no slot can have: an odd one.
+        for (index, &word) in (0..).zip(registers.map_or(&[][..], |registers| registers.1)) {
+            self.add_candidate(self.thread.address.word(index) + 1, word, self.colour())?;
+        }
+        let top = registers.map(|registers| registers.0).filter(|top| stack.contains(&top.sp));
+        let start = top.or(last_frame).map_or(stack.start, |top| Address(top.sp.0 & !7));
+        for (start, bytes) in runtime.vm.space.present(start, stack.end.since(start)) {
+            self.shared.stacks.spend(bytes.len() as u64)?;
+            for (index, word) in (0..).zip(crate::space::words(bytes)) {
+                let slot = start.word(index);
+                self.add_candidate(slot, word, self.watermark.map(|mark| mark.colour_at(slot)))?;
+            }
+        }
+        Ok(top)
+    }
+
+    fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<u64>) -> Decoded<()> {
+        // Between a load and its barrier, generational ZGC has coloured pointers here too.
+        let is_plain = self.runtime.heap.offset_of(Address(word)).is_some();
+        let pointer = coloured(word, colour.filter(|_| is_plain));
+        if let Ok(Some(object)) = self.runtime.object_for(pointer)
+            && conservative::is_plausible(self.runtime, object, &self.shared.vetting)?
+        {
+            let (kind, holder) = (RootKind::Frame, self.platform_holder());
+            self.found.roots.push(Root { slot, kind, object: object.address, holder });
+        }
+        Ok(())
+    }
+
+    fn add_root(&mut self, slot: Slot, colour: Option<u64>, kind: RootKind, holder: &Holder) {
+        let mut object = self.object_in(slot.address, colour);
+        // The collector may be in this very frame, and have healed the slot already.
+        if object.is_err() && colour != self.colour() && slot.is_certain {
+            object = self.object_in(slot.address, self.colour()).or(object);
+        }
+        match object {
+            Ok(object) => self.found.roots.extend(object.map(|object| Root {
+                slot: slot.address,
+                kind,
+                object: object.address,
+                holder: holder.clone(),
+            })),
+            Err(damage) if slot.is_certain && !self.is_running => self.found.damage.record(damage),
+            Err(_) => {}
+        }
+    }
+
+    /// The colour of the roots outside frames, under generational ZGC.
+    fn colour(&self) -> Option<u64> {
+        self.watermark.map(|watermark| watermark.colour)
+    }
+
+    fn object_in(&self, slot: Address, colour: Option<u64>) -> Decoded<Option<Object<'r>>> {
+        let pointer = coloured(self.runtime.vm.space.u64(slot)?, colour);
+        self.runtime.object_for(pointer).map_err(|damage| damage.in_slot(slot))
+    }
+}
+
+/// Without a colour from the side, the word carries its own.
+fn coloured(word: u64, colour: Option<u64>) -> Pointer {
+    colour.map_or(Pointer(word), |colour| Pointer::from_plain(Address(word), colour))
+}
