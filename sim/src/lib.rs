@@ -1,10 +1,29 @@
 //! Simulates ZGC heaps and writes them as ELF cores with ground truth.
-#![allow(dead_code, unused_imports)]
+//!
+//! A [`Scenario`] says what a program and the collector do. Running it gives a [`Heap`], which
+//! [`fixture`] writes as a core that a decoder cannot tell from a JVM's, with the [`Truth`] beside
+//! it.
+//!
+//! ```
+//! use zgc_sim::{Layout, Scenario, Step, Truth};
+//!
+//! let dir = tempfile::tempdir()?;
+//! Scenario::new(Layout::Jdk17).populate(200, 30).run_to(Step::Relocate).generate(&dir)?;
+//!
+//! let truth = Truth::read(&dir)?;
+//! assert!(truth.states.contains(&zgc_sim::HardState::HalfEvacuated));
+//! assert!(dir.path().join("core").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 
+mod collector;
 pub mod fixture;
 mod heap;
 mod image;
+mod invariants;
 pub mod layout;
+pub mod limits;
+mod mutator;
 pub mod scenario;
 pub mod truth;
 
@@ -12,4 +31,7 @@ pub use heap::{
     BadSize, Generation, Heap, HeapConfig, PageKind, Phase, ReferenceKind, RootKind, Selection,
     Size, Stale, Step, ThreadState,
 };
+pub use invariants::Violation;
 pub use layout::{Header, Layout};
+pub use scenario::{Op, Pick, Scenario};
+pub use truth::{HardState, Truth};

@@ -1,5 +1,7 @@
 //! The page allocator: partitions, their address ranges, and the cache of freed pages.
 
+use std::ops::Range;
+
 use super::{Generation, Heap, LiveMap, OLD_AGE, Offset, OpenPage, Page, PageKind};
 use crate::layout::{GRANULE, GRANULE_SHIFT};
 
@@ -19,19 +21,19 @@ pub(crate) struct Partition {
     /// Freed pages, oldest first. Their memory is still mapped.
     pub cache: Vec<Page>,
     /// The address range that no page has had yet.
-    untouched: std::ops::Range<u64>,
+    untouched: Range<u64>,
 }
 
 impl Partition {
     /// Splits a heap and its address range among `count` partitions.
-    pub(super) fn divide(max_capacity: u64, offset_max: u64, count: u64) -> Vec<Self> {
+    pub(super) fn divide(max_capacity: u64, offsets: Range<u64>, count: u64) -> Vec<Self> {
         let bound = |total: u64, index: u64| total / GRANULE * index / count * GRANULE;
         let partition = |index| Self {
             used: 0,
             capacity: 0,
             max_capacity: bound(max_capacity, index + 1) - bound(max_capacity, index),
             cache: Vec::new(),
-            untouched: bound(offset_max, index)..bound(offset_max, index + 1),
+            untouched: bound(offsets.end, index).max(offsets.start)..bound(offsets.end, index + 1),
         };
         (0..count).map(partition).collect()
     }

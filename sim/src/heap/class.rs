@@ -202,6 +202,13 @@ pub(crate) struct Loader {
     pub classes: Vec<ClassId>,
 }
 
+impl Loader {
+    /// Whether it is neither the boot or platform loader, nor one that reflection has made.
+    pub fn is_user_defined(&self) -> bool {
+        !["boot", "platform", "reflection"].contains(&self.name.as_str())
+    }
+}
+
 /// Where the fields that HotSpot injects lie in a `java.lang.Class`.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct MirrorOffsets {

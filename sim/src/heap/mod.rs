@@ -38,7 +38,7 @@ pub(crate) use pool::*;
 pub(crate) use roots::*;
 pub use roots::{RootKind, ThreadState};
 
-use crate::layout::{Header, Layout};
+use crate::layout::{GRANULE, Header, Layout};
 
 /// A simulated JVM's heap, at one moment. [`Scenario::run`](crate::Scenario::run) makes one.
 #[derive(Clone)]
@@ -91,6 +91,8 @@ impl Heap {
         let offset_bits = reservation.next_power_of_two().ilog2().clamp(fewest, most);
         let offset_max =
             if layout.jdk() < 25 { u64::MAX } else { reservation }.min(1 << offset_bits);
+        // Where the VM's roots are plain statics, one to offset 0 could not be told from a mask.
+        let first_offset = if layout.has_storage_set() { 0 } else { GRANULE };
         let generations: &[_] = if layout.is_generational() {
             &[Generation::Young, Generation::Old]
         } else {
@@ -105,7 +107,11 @@ impl Heap {
             generations: generations.iter().copied().map(GenerationState::new).collect(),
             memory: Memory::default(),
             pages: PageTable::default(),
-            partitions: Partition::divide(max_capacity, offset_max, config.partitions.into()),
+            partitions: Partition::divide(
+                max_capacity,
+                first_offset..offset_max,
+                config.partitions.into(),
+            ),
             next_partition: 0,
             open_pages: BTreeMap::new(),
             tlab: Default::default(),

@@ -2,7 +2,10 @@
 
 use std::num::NonZeroU32;
 
-use super::{CLASS_SPACE, Class, ClassId, Heap, KLASS_ALIGNMENT, ObjectId, Offset, Shape};
+use super::{
+    CLASS_SPACE, Class, ClassId, Field, Heap, KLASS_ALIGNMENT, ObjectId, Offset, ReferenceKind,
+    Shape,
+};
 use crate::layout::Header;
 
 const UNLOCKED: u64 = 0b01;
@@ -35,6 +38,15 @@ impl Heap {
 
     pub(crate) fn class(&self, id: ClassId) -> &Class {
         &self.classes[id.0 as usize]
+    }
+
+    /// The fields of an instance of `class`, each with the class that declares it, its own first.
+    pub(crate) fn instance_fields(&self, class: ClassId) -> impl Iterator<Item = (&Class, &Field)> {
+        let parent = |class: &&Class| class.superclass.map(|id| self.class(id));
+        std::iter::successors(Some(self.class(class)), parent).flat_map(|class| {
+            let own = class.instance().into_iter().flat_map(|instance| &instance.fields);
+            own.filter(|field| !field.is_static).map(move |field| (class, field))
+        })
     }
 
     /// Writes an unlocked header into zeroed memory.
@@ -146,6 +158,15 @@ impl Heap {
             Some(instance) if slot < slots.fields => instance.references[slot].into(),
             _ => u64::from(slots.tail_start) + 8 * (slot - slots.fields) as u64,
         }
+    }
+
+    pub(crate) fn reference_kind(&self, class: ClassId) -> Option<ReferenceKind> {
+        self.class(class).instance()?.reference_kind
+    }
+
+    pub(crate) fn is_referent(&self, object: ObjectId, slot: usize) -> bool {
+        slot == reference_slot::REFERENT
+            && self.reference_kind(self.graph.node(object).class).is_some()
     }
 
     /// The class and length of an object, by the graph.

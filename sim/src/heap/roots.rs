@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClassId, Heap, ObjectId, Pointer};
+use super::{ClassId, Heap, ObjectId, ObjectSet, Pointer};
 
 /// Where the `JavaThread` structures start, and the room that each has.
 pub(crate) const JAVA_THREADS: (u64, u64) = (0x7e08_0000_0000, 4096);
@@ -193,6 +193,17 @@ impl Heap {
         } else {
             Pointer(root.raw)
         }
+    }
+
+    /// What the strong roots and `extra` lead to, other than through a referent.
+    pub(crate) fn strongly_reachable(
+        &self,
+        extra: impl IntoIterator<Item = ObjectId>,
+    ) -> ObjectSet {
+        let roots = self.root_pointers().into_iter().map(|(id, ..)| self.root(id));
+        let strong =
+            roots.filter(|root| root.kind != RootKind::Weak).filter_map(|root| root.target);
+        self.graph.reach(strong.chain(extra), |id, slot| !self.is_referent(id, slot))
     }
 
     /// Every slot in use, with its pointer and the thread that it belongs to.

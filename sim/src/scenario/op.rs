@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::heap::{Generation, ReferenceKind, Selection, Step, ThreadState};
+use crate::mutator::{Graph, Hold};
 
 /// Chooses an object, class, field, root or thread.
 ///
@@ -44,54 +45,6 @@ impl fmt::Display for Pick {
             Self::Name(name) => f.write_str(name),
         }
     }
-}
-
-/// Where a scenario can hold an object. The last three belong to the latest thread.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Hold {
-    /// A JNI global reference.
-    #[default]
-    JniGlobal,
-    /// One of the VM's own roots.
-    VmGlobal,
-    /// A weak JNI global reference.
-    Weak,
-    /// A JNI local reference.
-    JniLocal,
-    /// A slot of the handle area.
-    Handle,
-    /// The pending exception.
-    Exception,
-}
-
-impl Hold {
-    /// Every place.
-    pub const ALL: &[Self] = &[
-        Self::JniGlobal,
-        Self::VmGlobal,
-        Self::Weak,
-        Self::JniLocal,
-        Self::Handle,
-        Self::Exception,
-    ];
-}
-
-/// The graph that [`Op::Populate`] builds.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum Graph {
-    /// A little of everything: classes, arrays, strings, References, roots and threads.
-    #[default]
-    Mixed,
-    /// A list of nodes, each with a random link and a small array.
-    Nodes,
-    /// One long list.
-    List,
-    /// One array that holds every other object.
-    Array,
 }
 
 /// One thing that the program or the collector does.

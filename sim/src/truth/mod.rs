@@ -1,5 +1,135 @@
 //! The ground truth: what a decoder should find, told from the model.
+//!
+//! The live set is what the roots reach, through referents and weak storages too, as in the JVM's
+//! own histogram. On `jdk11` and `jdk13` weak storages are no roots.
 
+mod file;
 mod items;
+mod java;
+mod states;
+mod survey;
+mod teller;
 
+use std::collections::{BTreeMap, BTreeSet};
+
+pub(crate) use file::write;
+pub use file::{FILE_NAME, ReadError};
 pub use items::*;
+pub use states::HardState;
+
+use crate::heap::Heap;
+use crate::layout::Layout;
+
+/// Everything that is true of one fixture.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Truth {
+    /// The era of ZGC.
+    pub layout: Layout,
+    /// The TOML of a scenario that makes the fixture again.
+    pub recipe: String,
+    /// Totals and collector state.
+    pub totals: Totals,
+    /// The pages in use, in address order.
+    pub pages: Vec<Page>,
+    /// The forwarding tables.
+    pub forwarding: Vec<Forwarding>,
+    /// The roots that are not null.
+    pub roots: Vec<Root>,
+    /// The reachable objects, in order of [`Object::id`].
+    pub objects: Vec<Object>,
+    /// The loaded classes, with the histogram.
+    pub types: Vec<Type>,
+    /// The Java threads.
+    pub threads: Vec<Thread>,
+    /// The names that the scenario gave to objects, by id.
+    pub names: BTreeMap<u32, String>,
+    /// The hard states that the heap is in.
+    pub states: BTreeSet<HardState>,
+}
+
+impl Heap {
+    /// The hard states that the heap is in.
+    pub fn hard_states(&self) -> BTreeSet<HardState> {
+        Truth::of(self, &vec![0; self.roots.len()]).states
+    }
+}
+
+impl Truth {
+    /// The truth of `heap`, given the address of each of its root slots.
+    pub(crate) fn of(heap: &Heap, root_slots: &[u64]) -> Self {
+        let teller = teller::Teller::new(heap, root_slots);
+        let mut truth = teller.outline();
+        truth.forwarding = teller.forwarding().collect();
+        let whole =
+            |id| Object { references: teller.references(id).collect(), ..teller.object(id) };
+        truth.objects = teller.reachable.iter().map(whole).collect();
+        truth.states = teller.states();
+        truth
+    }
+
+    /// The reachable object with this id.
+    pub fn object(&self, id: u32) -> Option<&Object> {
+        let position = self.objects.binary_search_by_key(&id, |object| object.id).ok()?;
+        Some(&self.objects[position])
+    }
+
+    /// The reachable object that the scenario calls `name`.
+    pub fn named(&self, name: &str) -> Option<&Object> {
+        self.object(*self.names.iter().find(|(_, known)| *known == name)?.0)
+    }
+
+    /// The name of an object's class.
+    pub fn class_name(&self, object: &Object) -> &str {
+        self.type_at(object.class).map_or("?", |class| &class.name)
+    }
+
+    fn type_at(&self, position: u32) -> Option<&Type> {
+        self.types.get(position as usize)
+    }
+
+    /// What to call an object: the scenario's name for it, `Node.class`, or else `Node#17`.
+    pub fn object_name(&self, id: u32) -> String {
+        let object = self.object(id);
+        let mirrored = object.and_then(|object| self.type_at(object.mirror_of?));
+        match (self.names.get(&id), mirrored) {
+            (Some(name), _) => name.clone(),
+            (None, Some(class)) => format!("{}.class", class.name),
+            (None, None) => format!("{}#{id}", object.map_or("object", |o| self.class_name(o))),
+        }
+    }
+
+    /// What to call the slot at `offset` in an object: a field's name, or an index such as `[3]`.
+    pub fn field_name(&self, object: &Object, offset: u64) -> String {
+        let class = self.type_at(object.class);
+        if let Some(base) = class.and_then(|class| class.array_base) {
+            return format!("[{}]", offset.saturating_sub(base.into()) / 8);
+        }
+        let fields = class.iter().flat_map(|class| &class.class).flat_map(|class| &class.fields);
+        let mirrored = object.mirror_of.and_then(|position| self.type_at(position)?.class.as_ref());
+        let statics = mirrored.iter().flat_map(|class| &class.statics).map(|(field, _)| field);
+        let found = fields.chain(statics).find(|field| u64::from(field.offset) == offset);
+        found.map_or_else(|| format!("+{offset}"), |field| field.name.clone())
+    }
+
+    /// The addresses that an object has left, as far as forwarding tables still tell of them.
+    pub fn old_copies(&self, id: u32) -> Vec<u64> {
+        let moves = self.forwarding.iter().flat_map(|table| &table.entries);
+        let own = moves.filter(|entry| entry.id == id && entry.from != entry.to);
+        own.map(|entry| self.totals.base | entry.from).collect()
+    }
+
+    /// The ids of the objects that stay reachable if those in `lost` cannot be read.
+    pub fn reachable_without(&self, lost: &[u32]) -> BTreeSet<u32> {
+        let lost: BTreeSet<_> = lost.iter().collect();
+        let mut stack: Vec<_> = self.roots.iter().map(|root| root.link.id).collect();
+        let mut seen = BTreeSet::new();
+        while let Some(id) = stack.pop() {
+            if let Some(object) = self.object(id).filter(|_| !lost.contains(&id) && seen.insert(id))
+            {
+                stack.extend(object.references.iter().map(|reference| reference.link.id));
+            }
+        }
+        seen
+    }
+}

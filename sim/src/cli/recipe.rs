@@ -1,0 +1,147 @@
+//! The options that `generate` and `trace` share.
+
+use std::fs::File;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+
+use clap::Args;
+use zgc_sim::fixture::ResolvedReferences;
+use zgc_sim::scenario::{self, StopAt};
+use zgc_sim::{Layout, Scenario, Size, limits};
+
+use super::Result;
+
+#[derive(Args)]
+pub struct Recipe {
+    /// The folder to write. If it exists, it must be empty or an earlier result of this command
+    #[arg(short, long, value_name = "DIR")]
+    pub output: PathBuf,
+    /// The era of ZGC: see `list layouts` [default: the scenario's, or jdk25]
+    #[arg(long)]
+    layout: Option<Layout>,
+    /// One of `list scenarios`, or a TOML file
+    #[arg(long, value_name = "NAME|FILE", default_value = "random")]
+    scenario: PathBuf,
+    /// The seed of every random choice
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The size of the scenario's random graph, which it gets if it has none
+    #[arg(long, value_name = "N", value_parser = count)]
+    objects: Option<u64>,
+    /// Stop the first time that the collector has taken this step: see `list steps`
+    #[arg(long, value_name = "STEP")]
+    stop_at: Option<StopAt>,
+    /// The maximum heap, such as 256m
+    #[arg(long, value_name = "SIZE")]
+    max_heap: Option<Size>,
+    /// Overwrite vacated memory, so that a decoder that reads an old copy fails at once
+    #[arg(long)]
+    poison: bool,
+    /// Move the exported fields, and change the vmStructs tables to match
+    #[arg(long)]
+    shuffle_offsets: bool,
+    /// The VM's version string, which jhsdb compares with its own java.vm.version
+    #[arg(long, value_name = "VERSION")]
+    vm_release: Option<String>,
+    /// Keep resolved references in the ConstantPool, as up to JDK 9, not in its cache
+    #[arg(long)]
+    references_in_pool: bool,
+    /// Pad the core to this many program headers
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32))]
+    min_segments: Option<u32>,
+    /// Export a ZAddressOffsetMax with which JDK 17's jhsdb sees pages
+    #[arg(long)]
+    walkable: bool,
+}
+
+/// A whole number, with or without separators between the thousands.
+fn count(text: &str) -> std::result::Result<u64, &'static str> {
+    text.replace(['_', ','], "").parse().map_err(|_| "write a whole number, such as 10_000")
+}
+
+impl Recipe {
+    /// What to call the scenario.
+    pub fn name(&self) -> String {
+        self.scenario.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// Gives `action` the scenario with the options applied, and says where in its file it fails.
+    pub fn apply<T>(
+        &self,
+        action: impl FnOnce(&Scenario) -> std::result::Result<T, scenario::Error>,
+    ) -> Result<T> {
+        let (text, is_file) = self.source()?;
+        let result = Scenario::from_toml(&text).and_then(|mut scenario| {
+            let written = scenario.ops.len();
+            self.override_settings(&mut scenario);
+            action(&scenario).map_err(|mut error| {
+                // The graph that `--objects` may add is no operation of the file.
+                error.op = error.op.and_then(|op| op.checked_sub(scenario.ops.len() - written));
+                error
+            })
+        });
+        result.map_err(|mut error| match error.problem {
+            scenario::Problem::Fixture(_) => error.into(),
+            _ if is_file => {
+                format!("{}: {}", self.scenario.display(), error.in_source(&text)).into()
+            }
+            _ => {
+                error.op = None;
+                format!("scenario {}: {error}", self.name()).into()
+            }
+        })
+    }
+
+    /// The scenario's text, and whether it is from a file.
+    fn source(&self) -> Result<(String, bool)> {
+        let path = &self.scenario;
+        let looks_like_file = path.extension().is_some() || path.components().count() > 1;
+        match scenario::find(&path.to_string_lossy()) {
+            Ok(named) => Ok((named.source.to_owned(), false)),
+            Err(unknown) if !looks_like_file && !path.exists() => Err(unknown.into()),
+            Err(_) => match read_text(path) {
+                Ok(text) => Ok((text, true)),
+                Err(error) => {
+                    Err(format!("cannot read the scenario {}: {error}", path.display()).into())
+                }
+            },
+        }
+    }
+
+    fn override_settings(&self, scenario: &mut Scenario) {
+        scenario.layout = self.layout.unwrap_or(scenario.layout);
+        scenario.seed = self.seed.unwrap_or(scenario.seed);
+        scenario.stop_at = self.stop_at.or(scenario.stop_at);
+        if let Some(objects) = self.objects {
+            scenario.set_objects(objects);
+        }
+        scenario.heap.max_heap = self.max_heap.or(scenario.heap.max_heap);
+        scenario.heap.poison |= self.poison;
+        let fixture = &mut scenario.fixture;
+        fixture.shuffle_offsets |= self.shuffle_offsets;
+        fixture.vm_release = self.vm_release.clone().or(fixture.vm_release.take());
+        fixture.min_segments = self.min_segments.unwrap_or(fixture.min_segments);
+        fixture.walkable |= self.walkable;
+        if self.references_in_pool {
+            fixture.resolved_references = ResolvedReferences::Pool;
+        }
+    }
+}
+
+/// Reads UTF-8, or the UTF-16 with a byte order mark that Windows PowerShell writes.
+fn read_text(path: &Path) -> Result<String> {
+    let mut bytes = Vec::new();
+    File::open(path)?.take(limits::SCENARIO_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > limits::SCENARIO_BYTES {
+        return Err(format!("it is larger than {}", Size(limits::SCENARIO_BYTES as u64)).into());
+    }
+    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
+        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
+    };
+    let text = match &bytes[..] {
+        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
+        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
+        _ => String::from_utf8(bytes).ok(),
+    };
+    text.ok_or_else(|| "it is no UTF-8 text; save it as UTF-8".into())
+}

@@ -1,0 +1,206 @@
+//! The mutator: the Java program and the VM's runtime, which reach the heap through its barriers.
+
+mod allocate;
+mod classes;
+mod constants;
+mod library;
+mod random;
+mod threads;
+
+pub(crate) use classes::{ClassSpec, Declaration};
+pub use random::Graph;
+pub(crate) use random::Random;
+pub(crate) use threads::Call;
+pub use threads::Hold;
+
+use crate::heap::{
+    ClassId, Heap, ObjectId, ObjectSet, Offset, ReferenceKind, Root, RootId, RootKind, Size,
+};
+
+/// Why an operation cannot be carried out.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Refusal {
+    /// No page could be had.
+    #[error("the heap of {0} is full; raise `max-heap`, collect first, or set `stop-when-full`")]
+    HeapFull(Size),
+    /// A name stands for nothing.
+    #[error("there is no {what} {name:?}; {advice}")]
+    Unknown {
+        /// What kind of thing it should name.
+        what: &'static str,
+        /// The name.
+        name: String,
+        /// What to write instead.
+        advice: String,
+    },
+    /// The program cannot get at an object any more.
+    #[error("{0:?} is not strongly reachable; give it a root before the collector's step")]
+    Unreachable(String),
+    /// The operation makes no sense, or passes a limit.
+    #[error("{0}")]
+    Invalid(String),
+}
+
+impl Refusal {
+    /// `name` is none of `known`.
+    pub(crate) fn unknown<'a>(
+        what: &'static str,
+        name: &str,
+        known: impl IntoIterator<Item = &'a str>,
+    ) -> Self {
+        Self::Unknown { what, name: name.to_owned(), advice: advice(name, known) }
+    }
+}
+
+/// What to write in place of `name`: the nearest of `known`, or else some of them.
+pub(crate) fn advice<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -> String {
+    const MOST_LISTED: usize = 24;
+    let known: Vec<_> = known.into_iter().collect();
+    let typed: String = name.to_lowercase().chars().take(200).collect();
+    let distances =
+        known.iter().map(|k| (strsim::damerau_levenshtein(&typed, &k.to_lowercase()), k));
+    match distances.min().filter(|(distance, _)| *distance <= typed.len().div_ceil(3)) {
+        Some((_, nearest)) => format!("did you mean {nearest:?}?"),
+        None if known.is_empty() => "there are none at this point".to_owned(),
+        None if known.len() > MOST_LISTED => {
+            format!("choose from {}, ...", known[..MOST_LISTED].join(", "))
+        }
+        None => format!("choose from {}", known.join(", ")),
+    }
+}
+
+pub(crate) type Result<T> = std::result::Result<T, Refusal>;
+
+/// A heap, and what the program knows about it.
+pub(crate) struct Mutator {
+    pub heap: Heap,
+    /// Each class under the name that a scenario knows it by, in order of definition.
+    pub class_names: Vec<(String, ClassId)>,
+    /// The classes whose instances the program may allocate and store into.
+    pub program_classes: Vec<ClassId>,
+    /// The roots that the program has made and not dropped, each with its thread if it has one.
+    pub held: Vec<(RootId, Option<usize>)>,
+    /// The objects that belong to the VM: the program does not pick them at random.
+    vm_objects: ObjectSet,
+    /// What the program has allocated or loaded since the last safepoint, and so has in registers.
+    in_hand: ObjectSet,
+    /// Whether `in_hand` has been extended by all that is strongly reachable.
+    knows_reachable: bool,
+    booted: bool,
+}
+
+impl Mutator {
+    pub fn new(heap: Heap) -> Result<Self> {
+        let mut mutator = Self {
+            heap,
+            class_names: Vec::new(),
+            program_classes: Vec::new(),
+            held: Vec::new(),
+            vm_objects: ObjectSet::default(),
+            in_hand: ObjectSet::default(),
+            knows_reachable: false,
+            booted: false,
+        };
+        mutator.load_first_classes()?;
+        Ok(mutator)
+    }
+
+    /// Forgets the registers, as the collector is about to take a step.
+    pub fn safepoint(&mut self) {
+        (self.in_hand, self.knows_reachable) = Default::default();
+    }
+
+    /// The objects that the program can get at.
+    pub fn usable(&mut self) -> &ObjectSet {
+        if !std::mem::replace(&mut self.knows_reachable, true) {
+            self.in_hand = self.heap.strongly_reachable(self.in_hand.iter());
+        }
+        &self.in_hand
+    }
+
+    /// The usable objects that a random operation may pick.
+    pub fn candidates(&mut self) -> Vec<ObjectId> {
+        self.usable();
+        self.in_hand.iter().filter(|&id| !self.vm_objects.contains(id)).collect()
+    }
+
+    /// The reference slots of an object that the program may store into.
+    pub fn writable_slots(&self, object: ObjectId) -> std::ops::Range<usize> {
+        let slots = self.heap.slots_of(self.heap.type_of(object));
+        let own_fields = self.program_classes.binary_search(&slots.class).is_ok();
+        match self.vm_objects.contains(object) {
+            true => 0..0,
+            false if own_fields => 0..slots.len,
+            false => slots.fields..slots.len,
+        }
+    }
+
+    pub fn store(&mut self, holder: ObjectId, slot: usize, value: Option<ObjectId>) {
+        let field = self.field(holder, slot);
+        let target = value.map(|value| self.heap.acquire(value));
+        self.heap.store_field(field, target);
+        self.heap.graph.set_edge(holder, slot, value);
+    }
+
+    /// Loads a reference. As in Java, the referent of a final or phantom reference reads as null.
+    pub fn load(&mut self, holder: ObjectId, slot: usize) -> Option<ObjectId> {
+        let field = self.field(holder, slot);
+        if !self.heap.is_referent(holder, slot) {
+            return self.heap.heal(field, Heap::load_barrier).map(|object| self.heap.id_at(object));
+        }
+        let kind = self.heap.reference_kind(self.heap.graph.node(holder).class);
+        if matches!(kind, Some(ReferenceKind::Final | ReferenceKind::Phantom)) {
+            return None;
+        }
+        let healed = self.heap.weak_load_barrier(self.heap.pointer_at(field))?;
+        self.heap.heal(field, |_, _| healed).map(|object| self.regain(object))
+    }
+
+    /// Takes in hand an object that a weak pointer led to, and with it all that it reaches.
+    fn regain(&mut self, object: Offset) -> ObjectId {
+        let id = self.heap.id_at(object);
+        self.knows_reachable &= !self.in_hand.insert(id);
+        id
+    }
+
+    /// Where a slot is, once its holder has been relocated if it is due to be.
+    pub fn field(&mut self, holder: ObjectId, slot: usize) -> Offset {
+        let slots = self.heap.slots_of(self.heap.type_of(holder));
+        self.heap.acquire(holder) + self.heap.slot_offset(slots, slot)
+    }
+
+    /// Makes a root slot. The caller lists it where it belongs.
+    fn new_root(&mut self, kind: RootKind, object: ObjectId) -> RootId {
+        let id = RootId(self.heap.roots.len() as u32);
+        self.heap.roots.push(Root { kind, raw: 0, target: None });
+        self.heap.store_root(id, Some(object));
+        id
+    }
+
+    /// Loads the root at `position` in [`Self::held`].
+    pub fn load_root(&mut self, position: usize) -> Option<ObjectId> {
+        let (root, thread) = self.held[position];
+        if let Some(thread) = thread {
+            self.heap.process_stack(thread, 1);
+            return self.heap.root(root).target;
+        }
+        if self.heap.root(root).kind != RootKind::Weak {
+            return self
+                .heap
+                .heal_root(root, Heap::load_barrier)
+                .map(|object| self.heap.id_at(object));
+        }
+        let healed = self.heap.weak_load_barrier(self.heap.root_pointer(root, 0))?;
+        self.heap.heal_root(root, |_, _| healed).map(|object| self.regain(object))
+    }
+
+    /// Clears the root at `position` in [`Self::held`].
+    pub fn drop_root(&mut self, position: usize) {
+        let (root, thread) = self.held.remove(position);
+        if let Some(thread) = thread {
+            self.heap.process_stack(thread, 1);
+        }
+        self.heap.store_root(root, None);
+    }
+}

@@ -1,0 +1,271 @@
+//! Carries out the program's operations, and says in a sentence what each did.
+
+use super::{Hold, Op, Pick};
+use crate::heap::{ClassId, LocalKind, ObjectId};
+use crate::limits;
+use crate::mutator::{Call, ClassSpec, Declaration, Mutator, Random, Refusal, Result};
+
+/// What an operation did, or `None` if it had nothing to work on.
+type Outcome = Result<Option<String>>;
+
+macro_rules! did {
+    ($($sentence:tt)*) => {
+        Ok(Some(format!($($sentence)*)))
+    };
+}
+
+impl Mutator {
+    /// Carries out any operation but the collector's steps.
+    pub(super) fn perform(&mut self, op: &Op, scenario_seed: u64) -> Outcome {
+        if !matches!(op, Op::Tune { .. }) {
+            self.boot()?;
+        }
+        match op {
+            &Op::Populate { objects, garbage, graph, seed } => {
+                Random::new(self, scenario_seed, seed).populate(objects, garbage, graph)?;
+                did!("It builds a random graph of {objects} objects, {garbage}% of them garbage.")
+            }
+            &Op::Churn { count, seed } => {
+                Random::new(self, scenario_seed, seed).churn(count)?;
+                did!("It makes {count} random walks from the roots, loading and storing.")
+            }
+            Op::Class { name, extends, loader, hidden, fields, constants } => {
+                let loader = loader.as_deref().unwrap_or("app");
+                let spec = ClassSpec { name, loader, hidden: *hidden, ..ClassSpec::default() };
+                self.perform_class(spec, extends.as_deref(), fields, *constants)
+            }
+            &Op::RandomClass { seed } => {
+                let class = Random::new(self, scenario_seed, seed).class()?;
+                did!("It defines the class {}.", self.heap.class(class).name)
+            }
+            Op::New { name, class, length, count, hold, collide } => {
+                let kind = (self.pick_class(class)?, *length);
+                self.perform_new(kind, *count, *collide, name.as_deref(), *hold)
+            }
+            Op::String { name, text, hold } => {
+                let string = self.new_string(text)?;
+                self.adopt(string, name.as_deref(), *hold)
+            }
+            Op::Reference { name, kind, referent, hold } => {
+                let Some(referent) = self.pick_object(referent)? else { return Ok(None) };
+                let reference = self.new_reference(*kind, referent)?;
+                self.adopt(reference, name.as_deref(), *hold)
+            }
+            Op::Unloaded {} => {
+                self.leave_unloaded()?;
+                did!("It leaves a dead object whose class is unloaded.")
+            }
+            Op::NewPage {} => {
+                self.retire_page();
+                Ok(None)
+            }
+            Op::FillPage { hold } => {
+                for filler in self.fill_page()? {
+                    self.adopt(filler, None, *hold)?;
+                }
+                did!("It fills the page to its end.")
+            }
+            Op::Store { object, field, value } => self.perform_store(object, field, value.as_ref()),
+            Op::Load { object, field } => self.perform_load(object, field),
+            Op::Root { object, hold } => {
+                let Some(object) = self.pick_object(object)? else { return Ok(None) };
+                self.hold(object, *hold)?;
+                did!("It gives {} a root.", self.label(object))
+            }
+            Op::LoadRoot { root } => self.perform_load_root(root),
+            Op::Drop { root } => {
+                let positions = self.pick_roots(root)?;
+                positions.iter().for_each(|&position| self.drop_root(position));
+                Ok(positions.first().map(|_| format!("It drops the root {root}.")))
+            }
+            &Op::Tune { relocate, in_place, tenuring_threshold } => {
+                let config = &mut self.heap.config;
+                config.relocate = relocate.unwrap_or(config.relocate);
+                config.in_place = in_place.unwrap_or(config.in_place);
+                config.tenuring_threshold = tenuring_threshold.unwrap_or(config.tenuring_threshold);
+                Ok(None)
+            }
+            _ => self.perform_on_thread(op),
+        }
+    }
+
+    fn perform_on_thread(&mut self, op: &Op) -> Outcome {
+        match op {
+            Op::Thread { name, state } => {
+                self.start_thread(name, *state)?;
+                did!("It starts the thread {name}.")
+            }
+            Op::Call { thread, class, method, line, locals, dead, ints, operands, monitors } => {
+                let thread = self.pick_thread(thread)?;
+                let class = match class {
+                    Pick::Index(index) => self.frame_class(*index),
+                    Pick::Name(name) => self.class_named(name),
+                }?;
+                let (operands, monitors) =
+                    (self.pick_objects(operands)?, self.pick_objects(monitors)?);
+                let mut call = Call { method, line: *line, locals: Vec::new(), operands, monitors };
+                for (kind, picks) in [
+                    (LocalKind::Dead, dead),
+                    (LocalKind::Reference, locals),
+                    (LocalKind::Int, ints),
+                ] {
+                    call.locals.extend(self.pick_objects(picks)?.into_iter().map(|id| (kind, id)));
+                }
+                self.call(thread, class, &call)?;
+                did!(
+                    "{} calls {}.{method}.",
+                    self.thread_label(thread),
+                    self.heap.class(class).name
+                )
+            }
+            Op::Return { thread } => {
+                let thread = self.pick_thread(thread)?;
+                self.return_from(thread);
+                did!("{} returns from its top frame.", self.thread_label(thread))
+            }
+            Op::Wake { thread, frames } => {
+                let thread = self.pick_thread(thread)?;
+                self.heap.process_stack(thread, *frames as usize);
+                did!(
+                    "{} runs, so the top of its stack is brought up to date.",
+                    self.thread_label(thread)
+                )
+            }
+            _ => Ok(None),
+        }
+    }
+
+    fn thread_label(&self, thread: usize) -> String {
+        format!("The thread {}", self.heap.threads[thread].name)
+    }
+
+    fn label(&self, object: ObjectId) -> String {
+        let named = self.heap.graph.names.iter().find(|(_, id)| **id == object);
+        let class = &self.heap.class(self.heap.graph.node(object).class).name;
+        named.map_or_else(|| format!("{class}#{}", object.get()), |(name, _)| name.clone())
+    }
+
+    fn slot_label(&self, object: ObjectId, slot: usize) -> String {
+        match self.slot_names(object).get(slot) {
+            Some(field) => format!("{}.{field}", self.label(object)),
+            None => format!("{}[{slot}]", self.label(object)),
+        }
+    }
+
+    fn perform_class(
+        &mut self,
+        mut spec: ClassSpec,
+        extends: Option<&str>,
+        fields: &[String],
+        constants: u32,
+    ) -> Outcome {
+        let (name, invalid) = (spec.name, |message| Err(Refusal::Invalid(message)));
+        if name.is_empty() || name.contains(['/', ';', '[', ']', '@']) {
+            return invalid(format!("{name:?} is no class name; write one such as \"shop.Order\""));
+        }
+        if self.is_library_name(name)
+            || !spec.hidden && self.find_class(name, Some(spec.loader)).is_some()
+        {
+            return invalid(format!(
+                "{name:?} is defined already; choose another name or `loader`"
+            ));
+        }
+        spec.superclass = Some(self.pick_class(&extends.unwrap_or("Object").into())?);
+        if spec.superclass.is_some_and(|class| self.heap.class(class).instance().is_none()) {
+            return invalid("no class extends an array class".to_owned());
+        }
+        for field in fields {
+            spec.fields.extend(Declaration::parse(field)?);
+            if spec.fields.len() > limits::FIELDS {
+                return invalid(format!("a class has at most {} fields", limits::FIELDS));
+            }
+        }
+        let class = self.define_program_class(&spec)?;
+        self.add_constants(class, constants)?;
+        did!("It defines the class {name}.")
+    }
+
+    fn perform_new(
+        &mut self,
+        (class, length): (ClassId, u32),
+        count: u32,
+        collide: bool,
+        name: Option<&str>,
+        hold: Option<Hold>,
+    ) -> Outcome {
+        let length = if self.heap.class(class).instance().is_none() { length } else { 0 };
+        let mut outcome = None;
+        for left in (0..count).rev() {
+            let object = if collide {
+                self.allocate_colliding(class, length)
+            } else {
+                self.allocate(class, length)
+            }?;
+            match (left, hold) {
+                (0, _) => outcome = self.adopt(object, name, hold)?,
+                (_, Some(hold)) => self.hold(object, hold)?,
+                _ => {}
+            }
+        }
+        if count > 1 {
+            return did!("It allocates {count} objects of class {}.", self.heap.class(class).name);
+        }
+        Ok(outcome)
+    }
+
+    /// Gives a new object its name and its root, if it is to have them.
+    fn adopt(&mut self, object: ObjectId, name: Option<&str>, hold: Option<Hold>) -> Outcome {
+        if let Some(name) = name
+            && self.heap.graph.names.insert(name.to_owned(), object).is_some()
+        {
+            return Err(Refusal::Invalid(format!(
+                "{name:?} names another object; choose a new name"
+            )));
+        }
+        hold.map(|hold| self.hold(object, hold)).transpose()?;
+        did!("It allocates {}{}.", self.label(object), hold.map_or("", |_| " and gives it a root"))
+    }
+
+    fn perform_store(&mut self, holder: &Pick, field: &Pick, value: Option<&Pick>) -> Outcome {
+        let suits = |mutator: &Self, id| !mutator.writable_slots(id).is_empty();
+        let Some(object) = self.pick_where(holder, suits)? else { return Ok(None) };
+        let slot = self.pick_slot((holder, object), field, self.writable_slots(object))?;
+        let value = value.map(|value| self.pick_object(value)).transpose()?.flatten();
+        self.store(object, slot, value);
+        let value = value.map_or("null".to_owned(), |value| self.label(value));
+        did!("It stores {value} in {}.", self.slot_label(object, slot))
+    }
+
+    fn perform_load(&mut self, holder: &Pick, field: &Pick) -> Outcome {
+        let suits = |mutator: &Self, id| !mutator.heap.graph.edges(id).is_empty();
+        let Some(object) = self.pick_where(holder, suits)? else { return Ok(None) };
+        let slot =
+            self.pick_slot((holder, object), field, 0..self.heap.graph.edges(object).len())?;
+        let at = self.field(object, slot);
+        let before = self.heap.pointer_at(at);
+        self.load(object, slot);
+        let healing = self.healing(before.0, self.heap.pointer_at(at).0);
+        did!("It loads {}{healing}.", self.slot_label(object, slot))
+    }
+
+    fn perform_load_root(&mut self, root: &Pick) -> Outcome {
+        let mut sentence = None;
+        for position in self.pick_roots(root)? {
+            let slot = self.held[position].0;
+            let before = self.heap.root(slot).raw;
+            self.load_root(position);
+            sentence = Some(format!(
+                "It loads the root {root}{}.",
+                self.healing(before, self.heap.root(slot).raw)
+            ));
+        }
+        Ok(sentence)
+    }
+
+    fn healing(&self, before: u64, after: u64) -> String {
+        if before == after {
+            return ", which the barrier leaves as it is".to_owned();
+        }
+        format!(", and the barrier heals it from {before:#x} to {after:#x}")
+    }
+}

@@ -1,0 +1,41 @@
+//! The scenarios that ship with the simulator.
+
+use super::{Refusal, Scenario};
+
+/// A scenario that ships with the simulator.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Named {
+    /// Its name on the command line.
+    pub name: &'static str,
+    /// Its file, with comments on the trap that it sets.
+    pub source: &'static str,
+    /// The scenario, on the newest layout that it suits.
+    pub scenario: Scenario,
+}
+
+macro_rules! sources {
+    ($($name:literal)*) => {
+        &[$(($name, include_str!(concat!("../../scenarios/", $name, ".toml")))),*]
+    };
+}
+
+const SOURCES: &[(&str, &str)] = sources! {
+    "random"
+};
+
+fn load(&(name, source): &(&'static str, &'static str)) -> Named {
+    Named { name, source, scenario: Scenario::from_toml(source).expect("a test reads each") }
+}
+
+/// Every named scenario.
+pub fn named() -> Vec<Named> {
+    SOURCES.iter().map(load).collect()
+}
+
+/// The scenario called `name`, in any case.
+pub fn find(name: &str) -> Result<Named, Refusal> {
+    let wanted = super::text::keyword(name);
+    let unknown = || Refusal::unknown("scenario", name, SOURCES.iter().map(|source| source.0));
+    SOURCES.iter().find(|source| source.0 == wanted).map(load).ok_or_else(unknown)
+}

@@ -1,0 +1,122 @@
+//! Finds what a [`Pick`] stands for. `None` means that an index had nothing to choose from.
+
+use super::Pick;
+use crate::heap::{ClassId, ObjectId};
+use crate::mutator::{Mutator, Refusal, Result};
+
+fn nth<T: Copy>(items: &[T], index: u32) -> Option<T> {
+    items.get((index as usize).checked_rem(items.len())?).copied()
+}
+
+impl Mutator {
+    /// The object called `name`, reachable or not.
+    fn named_object(&mut self, name: &str) -> Result<ObjectId> {
+        if let Some(&id) = self.heap.graph.names.get(name) {
+            return Ok(id);
+        }
+        let class = name.strip_suffix(".class").map(|class| self.class_named(class)).transpose()?;
+        let known = self.heap.graph.names.keys().map(String::as_str);
+        class
+            .and_then(|class| self.mirror_of(class))
+            .ok_or_else(|| Refusal::unknown("object", name, known))
+    }
+
+    /// An object that the program can get at. An index chooses among those that pass `suits`.
+    pub(super) fn pick_where(
+        &mut self,
+        pick: &Pick,
+        suits: impl Fn(&Self, ObjectId) -> bool,
+    ) -> Result<Option<ObjectId>> {
+        match pick {
+            Pick::Index(index) => {
+                let mut candidates = self.candidates();
+                candidates.retain(|&id| suits(self, id));
+                Ok(nth(&candidates, *index))
+            }
+            Pick::Name(name) => {
+                let id = self.named_object(name)?;
+                let usable = self.usable().contains(id).then_some(Some(id));
+                usable.ok_or_else(|| Refusal::Unreachable(name.clone()))
+            }
+        }
+    }
+
+    pub(super) fn pick_object(&mut self, pick: &Pick) -> Result<Option<ObjectId>> {
+        self.pick_where(pick, |_, _| true)
+    }
+
+    pub(super) fn pick_objects(&mut self, picks: &[Pick]) -> Result<Vec<ObjectId>> {
+        picks.iter().filter_map(|pick| self.pick_object(pick).transpose()).collect()
+    }
+
+    /// One of the `allowed` reference slots of `object`, which `holder` has picked.
+    pub(super) fn pick_slot(
+        &self,
+        (holder, object): (&Pick, ObjectId),
+        field: &Pick,
+        allowed: std::ops::Range<usize>,
+    ) -> Result<usize> {
+        if allowed.is_empty() {
+            return Err(Refusal::Invalid(format!(
+                "{holder} has no reference that the program may use"
+            )));
+        }
+        match field {
+            Pick::Index(index) => Ok(allowed.start + *index as usize % allowed.len()),
+            Pick::Name(name) => {
+                let names = self.slot_names(object);
+                let names = names.get(allowed.clone()).unwrap_or_default();
+                let slot = names.iter().rposition(|known| known == name);
+                let unknown = || Refusal::unknown("reference field", name, names.iter().copied());
+                Ok(allowed.start + slot.ok_or_else(unknown)?)
+            }
+        }
+    }
+
+    /// A class to allocate.
+    pub(super) fn pick_class(&mut self, pick: &Pick) -> Result<ClassId> {
+        let class = match pick {
+            Pick::Index(index) => {
+                nth(&self.program_classes, *index).map_or_else(|| self.class_named("Node"), Ok)
+            }
+            Pick::Name(name) => self.class_named(name),
+        }?;
+        let is_array = self.heap.class(class).instance().is_none();
+        if is_array || class == ClassId::OBJECT || self.program_classes.contains(&class) {
+            return Ok(class);
+        }
+        let advice =
+            "use the operations `string`, `reference` and `thread`, or a class of your own";
+        Err(Refusal::Invalid(format!("only the VM allocates a {pick}; {advice}")))
+    }
+
+    /// Positions in [`Self::held`], the highest first.
+    pub(super) fn pick_roots(&mut self, pick: &Pick) -> Result<Vec<usize>> {
+        let mut positions: Vec<_> = (0..self.held.len()).rev().collect();
+        match pick {
+            Pick::Index(index) => {
+                Ok((*index as usize).checked_rem(self.held.len()).into_iter().collect())
+            }
+            Pick::Name(name) => {
+                let object = Some(self.named_object(name)?);
+                positions
+                    .retain(|&position| self.heap.root(self.held[position].0).target == object);
+                let none =
+                    || Refusal::Invalid(format!("{name:?} has no root; give it one with `root`"));
+                (!positions.is_empty()).then_some(positions).ok_or_else(none)
+            }
+        }
+    }
+
+    pub(super) fn pick_thread(&mut self, pick: &Pick) -> Result<usize> {
+        let count = self.ensure_thread()?;
+        let names = self.heap.threads.iter().map(|thread| thread.name.as_str());
+        match pick {
+            Pick::Index(index) => Ok(*index as usize % count),
+            Pick::Name(name) => {
+                let position = names.clone().rposition(|known| known == name);
+                position.ok_or_else(|| Refusal::unknown("thread", name, names))
+            }
+        }
+    }
+}

@@ -1,0 +1,182 @@
+//! Scenarios as TOML.
+
+use std::fmt::Write;
+
+use serde::{Deserialize, Serialize};
+use toml::Spanned;
+use toml::de::{DeTable, DeValue};
+
+use super::{Error, Problem, Scenario, VERSION};
+use crate::limits;
+use crate::mutator::advice;
+
+/// The keys whose values are our own words, which may be written in any case.
+const KEYWORD_KEYS: [&str; 11] = [
+    "op",
+    "hold",
+    "kind",
+    "graph",
+    "state",
+    "step",
+    "generation",
+    "relocate",
+    "header",
+    "reaches",
+    "resolved-references",
+];
+
+impl Scenario {
+    /// Reads a scenario. Keys and keywords may be in any case, with `_` for `-`.
+    pub fn from_toml(text: &str) -> Result<Self, Error> {
+        if text.len() > limits::SCENARIO_BYTES {
+            let message = format!("a scenario has at most {} bytes", limits::SCENARIO_BYTES);
+            return Err(Problem::Syntax(message).into());
+        }
+        let mut table = parse(text)?;
+        if let Some(version) = table.get_mut().remove("version")
+            && version.get_ref().as_integer().is_none_or(|n| n.as_str() != VERSION.to_string())
+        {
+            let message =
+                format!("this release reads `version = {VERSION}`; upgrade zgc-sim for later ones");
+            return Err(syntax(text, version.span().start, message));
+        }
+        Self::deserialize(toml::de::Deserializer::from(table))
+            .map_err(|error| explain(text, &error))
+    }
+
+    /// Writes it with one operation to a line, and without what is at its default.
+    pub fn to_toml(&self) -> String {
+        const PLAIN: &str = "a scenario is plain data";
+        let mut text =
+            format!("version = {VERSION}\n{}ops = [\n", toml::to_string(self).expect(PLAIN));
+        for op in &self.ops {
+            let mut line = String::new();
+            op.serialize(toml::ser::ValueSerializer::new(&mut line)).expect(PLAIN);
+            let _ = writeln!(text, "  {line},");
+        }
+        text += "]\n";
+        text += &changed_settings("heap", &self.heap);
+        text + &changed_settings("fixture", &self.fixture)
+    }
+}
+
+/// The table `name` with the settings that differ from their defaults, if any do.
+fn changed_settings<T: Serialize + Default + PartialEq>(name: &str, settings: &T) -> String {
+    if *settings == T::default() {
+        return String::new();
+    }
+    let table = |settings: &T| toml::Table::try_from(settings).expect("settings are plain data");
+    let (mut changed, defaults) = (table(settings), table(&T::default()));
+    changed.retain(|key, value| defaults.get(key) != Some(value));
+    format!("\n[{name}]\n{changed}")
+}
+
+/// Parses `text`, and spells its keys and keywords our way.
+fn parse(text: &str) -> Result<Spanned<DeTable<'_>>, Error> {
+    let mut table = DeTable::parse(text).map_err(|error| explain(text, &error))?;
+    normalize_table(text, table.get_mut())?;
+    Ok(table)
+}
+
+/// Lower case with hyphens, from any case, `snake_case` or `camelCase`.
+pub(super) fn keyword(word: &str) -> String {
+    let mut spelled = String::new();
+    let mut after_lower = false;
+    for c in word.trim().chars() {
+        if after_lower && c.is_ascii_uppercase() {
+            spelled.push('-');
+        }
+        after_lower = c.is_ascii_lowercase();
+        spelled.push(if c == '_' || c == ' ' { '-' } else { c.to_ascii_lowercase() });
+    }
+    spelled
+}
+
+fn normalize_table(text: &str, table: &mut DeTable) -> Result<(), Error> {
+    for (mut key, mut value) in std::mem::take(table) {
+        *key.get_mut() = keyword(key.get_ref()).into();
+        normalize(text, value.get_mut(), KEYWORD_KEYS.contains(&key.get_ref().as_ref()))?;
+        if table.insert(key.clone(), value).is_some() {
+            let message = format!("`{}` is there twice; remove one", key.get_ref());
+            return Err(syntax(text, key.span().start, message));
+        }
+    }
+    Ok(())
+}
+
+fn normalize(text: &str, value: &mut DeValue, is_keyword: bool) -> Result<(), Error> {
+    match value {
+        DeValue::String(word) if is_keyword => *word = keyword(word).into(),
+        DeValue::Table(table) => normalize_table(text, table)?,
+        DeValue::Array(items) => {
+            items.iter_mut().try_for_each(|item| normalize(text, item.get_mut(), is_keyword))?;
+        }
+        _ => {}
+    }
+    Ok(())
+}
+
+/// Turns an error of the parser or of serde into one with a line and, where it can, a suggestion.
+fn explain(text: &str, error: &toml::de::Error) -> Error {
+    let (message, mut at) = (error.message(), error.span().map_or(0, |span| span.start));
+    // Serde says "unknown field `x`, expected one of `a`, `b`", and the like for variants.
+    let mut quoted = message.split('`').skip(1).step_by(2);
+    let Some(word) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
+        return syntax(text, at, message.replace("field `", "key `"));
+    };
+    // Inside an operation, serde knows only where the operation starts.
+    let rest = text.get(at..).unwrap_or_default().to_ascii_lowercase().replace('_', "-");
+    let is_word = |c: char| c.is_alphanumeric() || c == '-';
+    let stands_alone = |&(start, _): &(usize, &str)| {
+        !rest[..start].ends_with(is_word) && !rest[start + word.len()..].starts_with(is_word)
+    };
+    at += rest.match_indices(word).find(stands_alone).map_or(0, |(start, _)| start);
+    let what = if message.starts_with("unknown field") { "key" } else { "value" };
+    syntax(text, at, format!("unknown {what} {word:?}; {}", advice(word, quoted)))
+}
+
+fn syntax(text: &str, at: usize, message: String) -> Error {
+    Error { line: Some(line_at(text, at)), op: None, problem: Problem::Syntax(message) }
+}
+
+fn line_at(text: &str, at: usize) -> usize {
+    1 + text.bytes().take(at).filter(|&byte| byte == b'\n').count()
+}
+
+pub(super) fn line_of_op(text: &str, position: usize) -> Option<usize> {
+    let table = parse(text).ok()?;
+    Some(line_at(text, table.get_ref().get("ops")?.get_ref().get(position)?.span().start))
+}
+
+pub(super) fn line_of_setting(text: &str, key: &str) -> Option<usize> {
+    let table = parse(text).ok()?.into_inner();
+    let value = table.get(key).or_else(|| table.get("heap")?.get_ref().get(key))?;
+    Some(line_at(text, value.span().start))
+}
+
+/// TOML's integers are signed, so the upper half of the seeds is written as text.
+pub(super) mod seed {
+    use serde::{Deserialize, Deserializer, Serializer, de};
+
+    pub fn serialize<S: Serializer>(seed: &u64, serializer: S) -> Result<S::Ok, S::Error> {
+        match i64::try_from(*seed) {
+            Ok(seed) => serializer.serialize_i64(seed),
+            Err(_) => serializer.collect_str(seed),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<u64, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged, expecting = "a seed is a whole number from 0 to 2^64 - 1")]
+        enum Seed {
+            Number(u64),
+            Text(String),
+        }
+        match Seed::deserialize(deserializer)? {
+            Seed::Number(seed) => Ok(seed),
+            Seed::Text(text) => {
+                text.trim().parse().map_err(|_| de::Error::custom("a seed is a whole number"))
+            }
+        }
+    }
+}

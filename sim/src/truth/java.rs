@@ -1,0 +1,133 @@
+//! Tells the truth about classes, constant pools and threads.
+
+use super::teller::Teller;
+use super::{Class, ConstantPool, Field, Frame, PoolEntry, Thread, Type};
+use crate::heap::{self, BasicType, ClassId, Constant, Instance, ObjectId, RootId, Shape};
+
+impl Teller<'_> {
+    pub fn types(&self) -> Vec<Type> {
+        let heap = self.heap;
+        let describe = |(id, class): (u32, &heap::Class)| Type {
+            address: class.address,
+            name: class.name.clone(),
+            instances: 0,
+            bytes: 0,
+            array_base: if let Shape::Array(array) = class.shape { Some(array.base) } else { None },
+            class: class.instance().map(|instance| self.class(ClassId(id), instance)),
+        };
+        let mut types: Vec<_> = (0..).zip(&heap.classes).map(describe).collect();
+        for kind in self.reachable.iter().map(|id| heap.type_of(id)) {
+            let row = &mut types[kind.0.0 as usize];
+            row.instances += 1;
+            row.bytes += heap.size_of(kind);
+        }
+        types
+    }
+
+    fn held_by(&self, root: Option<RootId>) -> Option<ObjectId> {
+        self.heap.root(root?).target
+    }
+
+    fn loader_of(&self, class: ClassId) -> &heap::Loader {
+        &self.heap.loaders[self.heap.class(class).loader.0 as usize]
+    }
+
+    fn loader_address(&self, class: ClassId) -> Option<u64> {
+        self.held_by(self.loader_of(class).object).map(|id| self.address(id))
+    }
+
+    fn class(&self, id: ClassId, instance: &Instance) -> Class {
+        let (heap, class) = (self.heap, self.heap.class(id));
+        let mut fields: Vec<_> =
+            heap.instance_fields(id).map(|(holder, f)| field(holder, f)).collect();
+        fields.sort_by_key(|field| field.offset);
+        let statics = instance.fields.iter().filter(|field| field.is_static);
+        let mut reference_bitmap = vec![0; (instance.size as usize / 8).div_ceil(64)];
+        for word in instance.references.iter().map(|offset| *offset as usize / 8) {
+            reference_bitmap[word / 64] |= 1 << (word % 64);
+        }
+        Class {
+            superclass: class.superclass.map(|id| heap.class(id).name.clone()),
+            loader: self.loader_address(id),
+            header_size: heap.header.size(),
+            instance_size: instance.size,
+            fields,
+            statics: statics.map(|f| (field(class, f), self.static_value(class, f))).collect(),
+            reference_bitmap,
+            pool: self.pool(&instance.pool),
+        }
+    }
+
+    fn static_value(&self, class: &heap::Class, field: &heap::Field) -> u64 {
+        match self.held_by(class.mirror) {
+            Some(mirror) if field.basic_type() == BasicType::Object => {
+                let first = self.heap.slots_of(self.heap.type_of(mirror)).fields;
+                let slot = first + (field.offset - self.heap.mirror.statics) as usize / 8;
+                self.heap.graph.edges(mirror)[slot].map_or(0, |id| self.address(id))
+            }
+            _ => field.value,
+        }
+    }
+
+    fn pool(&self, pool: &heap::ConstantPool) -> ConstantPool {
+        let array = self.held_by(pool.resolved_references);
+        let resolved = array.iter().flat_map(|&array| self.heap.graph.edges(array));
+        ConstantPool {
+            length: pool.entries.len() as u32,
+            entries: (0..)
+                .zip(&pool.entries)
+                .filter_map(|(i, constant)| entry(i, constant))
+                .collect(),
+            bootstrap_methods: pool.bootstrap_methods.clone(),
+            resolved_references: resolved.map(|id| id.map_or(0, |id| self.address(id))).collect(),
+            reference_map: pool.reference_map.clone(),
+        }
+    }
+
+    pub fn threads(&self) -> Vec<Thread> {
+        let threads = self.heap.threads.iter().map(|thread| {
+            let is_users = |frame: &&heap::Frame| self.loader_of(frame.class).is_user_defined();
+            let latest = thread.frames.iter().rev().find(is_users);
+            Thread {
+                object: self.held_by(Some(thread.object)).map_or(0, |id| self.address(id)),
+                name: thread.name.clone(),
+                state: thread.state.in_java().0.to_owned(),
+                frames: thread.frames.iter().rev().filter_map(|frame| self.frame(frame)).collect(),
+                user_loader: latest.and_then(|frame| self.loader_address(frame.class)),
+            }
+        });
+        threads.collect()
+    }
+
+    fn frame(&self, frame: &heap::Frame) -> Option<Frame> {
+        let class = self.heap.class(frame.class);
+        let method = &class.instance()?.methods[frame.method];
+        let line = method.line.map(u32::from);
+        Some(Frame { class: class.name.clone(), method: method.name.clone(), line })
+    }
+}
+
+fn field(holder: &heap::Class, field: &heap::Field) -> Field {
+    Field {
+        offset: field.offset,
+        name: field.name.clone(),
+        descriptor: field.descriptor.clone(),
+        holder: holder.name.clone(),
+        injected: field.injected,
+    }
+}
+
+fn entry(index: u16, constant: &Constant) -> Option<PoolEntry> {
+    let mut entry =
+        PoolEntry { index, tag: constant.tag(), text: None, bits: None, operands: Vec::new() };
+    match *constant {
+        Constant::Unused => return None,
+        Constant::Utf8(ref text) | Constant::String(ref text) => entry.text = Some(text.clone()),
+        Constant::Number { bits, .. } => entry.bits = Some(bits),
+        Constant::Class { name: only, .. } | Constant::MethodType { descriptor: only, .. } => {
+            entry.operands = vec![only];
+        }
+        Constant::Pair { low, high, .. } => entry.operands = vec![low, high],
+    }
+    Some(entry)
+}

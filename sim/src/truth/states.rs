@@ -1,0 +1,161 @@
+//! The states of a heap in which decoders go wrong.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::layout::{Header, Layout};
+
+/// Declares each state once, with its name and the test for the layouts that can be in it.
+macro_rules! hard_states {
+    ($(#[doc = $doc:literal] $state:ident $name:literal $applies:expr,)*) => {
+        /// A state in which a decoder is easily wrong. `truth.bin` stores these by position.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(rename_all = "kebab-case")]
+        #[non_exhaustive]
+        pub enum HardState {
+            $(#[doc = $doc] $state,)*
+        }
+
+        impl HardState {
+            /// Every state.
+            pub const ALL: &[Self] = &[$(Self::$state),*];
+
+            /// Its name in files and reports.
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$state => $name,)* }
+            }
+
+            /// One sentence on what it is.
+            pub fn description(self) -> &'static str {
+                match self { $(Self::$state => $doc.trim_start(),)* }
+            }
+
+            /// Whether a heap of `layout` can be in it.
+            pub fn applies_to(self, layout: Layout) -> bool {
+                match self { $(Self::$state => $applies(layout),)* }
+            }
+        }
+    };
+}
+
+hard_states! {
+    /// A field holds the address that its object has left.
+    StaleField "stale-field" any,
+    /// A root outside the stacks holds the address that its object has left.
+    StaleRoot "stale-root" has_barriers_on_handles,
+    /// A thread holds the address that an object has left.
+    StaleStackSlot "stale-stack-slot" has_lazy_stacks,
+    /// The frames of one stack have different colours.
+    HalfProcessedStack "half-processed-stack" has_lazy_stacks,
+    /// A dead or primitive local holds what looks like a pointer.
+    DeadSlot "dead-slot" any,
+    /// A stale pointer's object is due to move, but has no entry yet.
+    NotYetCopied "not-yet-copied" any,
+    /// Some of a page's live objects have been copied, and some have not.
+    HalfEvacuated "half-evacuated" any,
+    /// The lookup of a stale pointer runs off the end of its table, and on from the start.
+    ProbeWrap "probe-wrap" any,
+    /// The range of an evacuated page is in use again while its table remains.
+    ReusedPage "reused-page" any,
+    /// A pointer is current, yet a table has an entry for its address.
+    FalseHit "false-hit" any,
+    /// An object has moved to an address for which a table has another entry.
+    ChainedEntry "chained-entry" any,
+    /// Marking is under way, and a pointer still needs the last cycle's table.
+    StaleWhileMarking "stale-while-marking" any,
+    /// New, empty tables are installed, and relocation has not started.
+    EmptyTables "empty-tables" any,
+    /// A pointer holds the address that an object of a medium page has left.
+    MediumMoved "medium-moved" any,
+    /// A reachable object lies above the top of a page that is being compacted.
+    AboveTop "above-top" Layout::relocates_in_place,
+    /// A page has been compacted into itself.
+    CompactedPage "compacted-page" Layout::relocates_in_place,
+    /// A page was pinned, so its entries lead to themselves.
+    PinnedPage "pinned-page" pins,
+    /// A freed page is still in the page table.
+    FreedPageInTable "freed-page-in-table" Layout::forwards_through_pages,
+    /// A pointer needs the young generation's table.
+    StaleForYoung "stale-for-young" Layout::is_generational,
+    /// A pointer needs the old generation's table.
+    StaleForOld "stale-for-old" Layout::is_generational,
+    /// A pointer is stale for both generations, and needs the young table.
+    StaleForBothYoung "stale-for-both-young" Layout::is_generational,
+    /// A pointer is stale for both generations, and needs the old table.
+    StaleForBothOld "stale-for-both-old" Layout::is_generational,
+    /// Both generations' tables cover one granule.
+    BothTables "both-tables" Layout::is_generational,
+    /// Both generations are in a cycle.
+    OverlappingCycles "overlapping-cycles" Layout::is_generational,
+    /// Both generations have pages left to relocate.
+    BothRelocating "both-relocating" Layout::is_generational,
+    /// A page was promoted where it stands, with its garbage and without a live map.
+    FlipPromoted "flip-promoted" Layout::is_generational,
+    /// A remembered set has a bit.
+    RememberedField "remembered-field" Layout::is_generational,
+    /// A null has colour bits.
+    ColouredNull "coloured-null" Layout::is_generational,
+    /// A pointer has the Finalizable colour.
+    FinalizablePointer "finalizable-pointer" any,
+    /// An object is reachable only through a referent or a weak root.
+    WeaklyReachable "weakly-reachable" any,
+    /// An object's mark word is that of a locked one.
+    LockedObject "locked-object" any,
+    /// There is a large page.
+    LargePage "large-page" any,
+    /// A medium page is smaller than the size that its alignment follows from.
+    ShortMediumPage "short-medium-page" Layout::has_variable_medium_pages,
+    /// A page is full and ends where the offset range does.
+    FullPageAtEnd "full-page-at-end" any,
+    /// More than one NUMA partition has pages.
+    SeveralPartitions "several-partitions" has_partitions,
+    /// Offsets have more than 42 bits.
+    WideOffsets "wide-offsets" has_wide_offsets,
+    /// Class pointers are in the mark word.
+    CompactHeaders "compact-headers" has_compact_headers,
+    /// A class has more than 64 reference-sized slots.
+    WideClass "wide-class" any,
+    /// Two loaders define a class of one name.
+    DuplicateClassName "duplicate-class-name" any,
+    /// There is a hidden class.
+    HiddenClass "hidden-class" any,
+    /// A frame of the JDK or of reflection lies above one of the user's.
+    PlumbingFrame "plumbing-frame" any,
+    /// There is no page at all.
+    EmptyHeap "empty-heap" any,
+}
+
+fn any(_: Layout) -> bool {
+    true
+}
+
+fn has_barriers_on_handles(layout: Layout) -> bool {
+    layout.jdk() >= 13
+}
+
+fn has_lazy_stacks(layout: Layout) -> bool {
+    layout.jdk() >= 16
+}
+
+fn pins(layout: Layout) -> bool {
+    !layout.relocates_in_place()
+}
+
+fn has_partitions(layout: Layout) -> bool {
+    layout.max_partitions() > 1
+}
+
+fn has_wide_offsets(layout: Layout) -> bool {
+    layout.offset_bits().contains(&43)
+}
+
+fn has_compact_headers(layout: Layout) -> bool {
+    layout.headers().contains(&Header::Compact)
+}
+
+impl fmt::Display for HardState {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}

@@ -1,0 +1,162 @@
+//! Tells the truth about ZGC's structures and the object graph, an item at a time.
+
+use std::collections::BTreeSet;
+
+use super::survey::Survey;
+use super::{
+    Cycle, Forwarding, HardState, Link, Move, Object, Page, Reference, Root, Totals, Truth,
+};
+use crate::heap::{ClassId, Heap, ObjectId, ObjectSet, Pointer, RootKind};
+
+pub(super) struct Teller<'a> {
+    pub heap: &'a Heap,
+    pub reachable: ObjectSet,
+    root_slots: &'a [u64],
+    survey: Survey<'a>,
+}
+
+impl<'a> Teller<'a> {
+    pub fn new(heap: &'a Heap, root_slots: &'a [u64]) -> Self {
+        let roots = heap.root_pointers().into_iter().map(|(id, ..)| heap.root(id));
+        let targets = roots.filter(|root| counts(heap, root.kind)).filter_map(|root| root.target);
+        let reachable = heap.graph.reach(targets, |_, _| true);
+        Self { heap, reachable, root_slots, survey: Survey::new(heap) }
+    }
+
+    /// The truth without its objects, forwarding tables and states.
+    pub fn outline(&self) -> Truth {
+        let names = self.heap.graph.names.iter();
+        Truth {
+            layout: self.heap.layout,
+            recipe: self.heap.recipe.clone(),
+            totals: self.totals(),
+            pages: self.pages(),
+            forwarding: Vec::new(),
+            roots: self.roots(),
+            objects: Vec::new(),
+            types: self.types(),
+            threads: self.threads(),
+            names: names.map(|(name, id)| (id.get(), name.clone())).collect(),
+            states: BTreeSet::new(),
+        }
+    }
+
+    /// The hard states. Those of pointers count only once their root or object has been told.
+    pub fn states(&self) -> BTreeSet<HardState> {
+        self.survey.finish(&self.reachable)
+    }
+
+    pub fn address(&self, id: ObjectId) -> u64 {
+        self.heap.colours.address(self.heap.graph.offset(id))
+    }
+
+    fn totals(&self) -> Totals {
+        let heap = self.heap;
+        let cycles = heap.generations.iter().map(|state| Cycle {
+            generation: state.id,
+            step: state.step,
+            phase: state.phase(),
+            seqnum: state.seqnum,
+        });
+        Totals {
+            base: heap.colours.heap_base(),
+            used: heap.used(),
+            capacity: heap.capacity(),
+            max_capacity: heap.max_capacity,
+            good_mask: heap.good_mask(),
+            generations: cycles.collect(),
+            allocated_objects: heap.graph.len() as u64,
+        }
+    }
+
+    fn pages(&self) -> Vec<Page> {
+        let heap = self.heap;
+        let pages = heap.pages.sorted().into_iter().map(|page| Page {
+            start: page.start.0,
+            size: page.size,
+            top: page.top.0,
+            kind: page.kind,
+            generation: page.generation,
+            age: heap.layout.is_generational().then_some(page.age),
+            seqnum: page.seqnum,
+            live_objects: heap.is_marked(page).then_some(page.live.objects),
+        });
+        pages.collect()
+    }
+
+    pub fn forwarding(&self) -> impl Iterator<Item = Forwarding> {
+        self.heap.generations.iter().flat_map(|state| {
+            state.tables.all.iter().map(|table| {
+                let entries = table.moved.iter().filter_map(|&(index, id)| {
+                    let from = table.offset(index);
+                    Some(Move { id: id.get(), from: from.0, to: table.find(from)?.0 })
+                });
+                let (start, size) = (table.start.0, table.size);
+                Forwarding { generation: state.id, start, size, entries: entries.collect() }
+            })
+        })
+    }
+
+    fn roots(&self) -> Vec<Root> {
+        let heap = self.heap;
+        let roots = heap.root_pointers().into_iter().filter_map(|(id, pointer, thread)| {
+            let root = heap.root(id);
+            let target = root.target.filter(|_| counts(heap, root.kind))?;
+            let moved =
+                if thread.is_some() { HardState::StaleStackSlot } else { HardState::StaleRoot };
+            let link = Link { raw: root.raw, ..self.link(pointer, target, moved) };
+            let thread = thread.and_then(|thread| heap.threads.element_offset(thread));
+            let slot = self.root_slots[id.index()];
+            Some(Root {
+                slot,
+                kind: root.kind,
+                thread: thread.map(|position| position as u32),
+                link,
+            })
+        });
+        roots.collect()
+    }
+
+    /// `if_moved` is the state that the pointer is in if it does not hold its object's address.
+    fn link(&self, pointer: Pointer, target: ObjectId, if_moved: HardState) -> Link {
+        let (colours, current) = (self.heap.colours, self.heap.graph.offset(target));
+        let held = colours.target(pointer).unwrap_or_default();
+        self.survey.note_pointer(pointer, held, current, if_moved);
+        Link {
+            id: target.get(),
+            object: colours.address(current),
+            raw: pointer.0,
+            points_at: colours.address(held),
+            stale: colours.staleness(pointer),
+        }
+    }
+
+    /// An object without its references.
+    pub fn object(&self, id: ObjectId) -> Object {
+        let (class, length) = self.heap.type_of(id);
+        self.survey.note_object(self.heap.graph.offset(id));
+        Object {
+            id: id.get(),
+            address: self.address(id),
+            class: class.0,
+            mirror_of: (class == ClassId::CLASS).then_some(length),
+            size: self.heap.size_of((class, length)),
+            references: Vec::new(),
+        }
+    }
+
+    pub fn references(&self, id: ObjectId) -> impl Iterator<Item = Reference> {
+        let heap = self.heap;
+        let (object, slots) = (heap.graph.offset(id), heap.slots_of(heap.type_of(id)));
+        heap.graph.edges(id).iter().enumerate().filter_map(move |(slot, target)| {
+            let offset = heap.slot_offset(slots, slot);
+            let pointer = heap.pointer_at(object + offset);
+            self.survey.note_if(target.is_none() && pointer.0 != 0, HardState::ColouredNull);
+            Some(Reference { offset, link: self.link(pointer, (*target)?, HardState::StaleField) })
+        })
+    }
+}
+
+fn counts(heap: &Heap, kind: RootKind) -> bool {
+    kind != RootKind::Weak || heap.layout.has_storage_set()
+}
