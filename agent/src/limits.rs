@@ -54,3 +54,14 @@ pub(crate) const BITMAP_ALLOWANCE: u64 = 64 << 20;
 pub(crate) const LISTING_ALLOWANCE: u64 = 32 << 20;
 /// Further bytes of such a list, for each byte of the core.
 pub(crate) const LISTING_RATIO: u64 = 8;
+
+/// Heaps of the code cache. There are at most 3.
+pub(crate) const MAX_CODE_HEAPS: u32 = 16;
+/// Bytes of methods and of compiled code's tables, and steps in the analysis of bytecode.
+pub(crate) const CODE_ALLOWANCE: u64 = 32 << 20;
+/// Bytes of threads, their stacks and their handles.
+pub(crate) const STACK_ALLOWANCE: u64 = 4 << 20;
+/// Objects that are checked around each one that a running thread may hold.
+pub(crate) const MAX_VETTED_OBJECTS: usize = 256;
+/// Bytes of such objects.
+pub(crate) const VETTING_ALLOWANCE: u64 = 32 << 20;

@@ -29,6 +29,7 @@ impl Args {
                 out,
                 &json!({
                     "complete": is_complete,
+                    "scanned_conservatively": live.running_threads().map(|thread| &thread.name).collect::<Vec<_>>(),
                     "instances": live.object_count(),
                     "bytes": live.byte_count(),
                     "histogram": rows,
@@ -48,6 +49,7 @@ impl Args {
                 }
             }
         }
+        super::threads::note_running(live);
         Ok(conclude(live.damage()))
     }
 }

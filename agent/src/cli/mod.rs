@@ -16,6 +16,7 @@ mod report;
 mod snapshot;
 mod source;
 mod summary;
+mod threads;
 mod verify;
 mod vmstructs;
 
@@ -45,6 +46,7 @@ enum Command {
     Inspect(inspect::Args),
     Class(class::Args),
     ConstantPool(constant_pool::Args),
+    Threads(threads::Args),
     Verify(verify::Args),
     Report(report::Args),
     Vmstructs(vmstructs::Args),
@@ -61,6 +63,7 @@ impl Command {
             Self::Inspect(args) => args.run(out),
             Self::Class(args) => args.run(out),
             Self::ConstantPool(args) => args.run(out),
+            Self::Threads(args) => args.run(out),
             Self::Verify(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),

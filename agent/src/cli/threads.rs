@@ -86,7 +86,8 @@ impl Args {
 
     fn note_unused_marks(&self, threads: &Threads) {
         for mark in &self.stop_at {
-            if !threads.iter().flat_map(|thread| &thread.frames).any(|frame| is_named(frame, mark)) {
+            if !threads.iter().flat_map(|thread| &thread.frames).any(|frame| is_named(frame, mark))
+            {
                 note(format_args!("note: no frame is of {mark}; give the name with its package"));
             }
         }

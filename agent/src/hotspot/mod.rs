@@ -2,8 +2,10 @@
 
 pub(crate) mod class;
 mod classes;
+mod code;
 pub(crate) mod encoding;
 pub(crate) mod fields;
+mod frames;
 mod header;
 pub(crate) mod inheritance;
 pub(crate) mod loaders;
@@ -11,6 +13,7 @@ pub(crate) mod object;
 pub(crate) mod pool;
 pub(crate) mod pool_cache;
 pub(crate) mod roots;
+pub(crate) mod threads;
 mod values;
 
 use std::sync::{Arc, OnceLock};
@@ -41,6 +44,10 @@ pub(crate) struct Runtime {
     fields: Vec<OnceLock<Decoded<Vec<Field>>>>,
     /// The offset of `StackChunk.size`, which is needed only if there are stack chunks.
     chunk_size_field: Decoded<u64>,
+    chunk_fields: OnceLock<Decoded<frames::ChunkFields>>,
+    landmarks: Decoded<frames::Landmarks>,
+    code: code::Code,
+    stacks: OnceLock<threads::Stacks>,
 }
 
 impl Runtime {
@@ -65,6 +72,10 @@ impl Runtime {
             damage,
             field_reader,
             chunk_size_field,
+            chunk_fields: OnceLock::new(),
+            landmarks: frames::Landmarks::read(&vm),
+            code: code::Code::new(&vm),
+            stacks: OnceLock::new(),
             vm,
             heap,
         })

@@ -166,6 +166,10 @@ impl Runtime {
                 let count = log.salvage(object.bytes.i32(self.mirror_fields.static_references));
                 count.map(|count| Slots { offset: size, count: count as u32 })
             }
+            Shape::Instance { tail: Tail::Frames, .. } => {
+                self.try_each_chunk_slot(object, log, &mut visit);
+                None
+            }
             _ => None,
         };
         for slots in object.class.references.iter().chain(&tail) {

@@ -6,6 +6,7 @@ mod inspect;
 mod pools;
 mod query;
 mod report;
+mod threads;
 mod value;
 mod verify;
 
@@ -14,4 +15,5 @@ pub use histogram::ClassCount;
 pub use inspect::Inspection;
 pub use pools::{Constant, PoolListing};
 pub use query::QueryError;
+pub use threads::Threads;
 pub use value::{FieldShape, FieldValue, Mention, Value};

@@ -54,7 +54,11 @@ impl Jvm {
             Section::ConstantPools => {
                 report.constant_pools = Some(super::pools::section(self.runtime_with(log)?, log));
             }
-            Section::Threads => {}
+            Section::Threads => {
+                let threads = self.threads()?;
+                log.merge(threads.damage());
+                report.threads = Some(threads.section());
+            }
         }
         Ok(())
     }

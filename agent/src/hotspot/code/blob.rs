@@ -64,7 +64,11 @@ impl Fields<'_> {
     }
 
     fn place(self, as_address: &str, as_offset: &str) -> Decoded<Address> {
-        if self.vm.has_field(as_address) { self.pointer(as_address) } else { self.within(as_offset) }
+        if self.vm.has_field(as_address) {
+            self.pointer(as_address)
+        } else {
+            self.within(as_offset)
+        }
     }
 
     /// An nmethod's table of references.
@@ -98,7 +102,8 @@ impl Blob {
             "nmethod" | "native nmethod" => BlobKind::Method {
                 method: fields.pointer("nmethod::_method")?,
                 deopt_handlers: [
-                    fields.place("nmethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset")?,
+                    fields
+                        .place("nmethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset")?,
                     fields.place(
                         "nmethod::_deopt_mh_handler_begin",
                         "nmethod::_deopt_mh_handler_offset",

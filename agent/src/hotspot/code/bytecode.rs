@@ -39,8 +39,13 @@ pub(super) struct Instruction {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     None,
-    StoreReference { local: usize },
-    StorePrimitive { local: usize, words: usize },
+    StoreReference {
+        local: usize,
+    },
+    StorePrimitive {
+        local: usize,
+        words: usize,
+    },
     /// Goes to this index, or on.
     Branch(usize),
     /// Goes to one of these indexes, and never on. A return has none.

@@ -33,7 +33,9 @@ impl CodeHeap {
             return Err(DamageKind::BadRoots.at(list, format!("the code cache has {count} heaps")));
         }
         let heaps = vm.space.pointer(list + vm.offset("GrowableArray<int>::_data")?)?;
-        (0..count).map(|index| Self::read(vm, vm.space.pointer(heaps.word(index.into()))?)).collect()
+        (0..count)
+            .map(|index| Self::read(vm, vm.space.pointer(heaps.word(index.into()))?))
+            .collect()
     }
 
     fn read(vm: &Vm, heap: Address) -> Decoded<Self> {

@@ -8,6 +8,8 @@ use crate::hotspot::encoding::Unsigned5;
 const END: u8 = 0;
 /// Two signed steps follow. Any other byte holds both: five bits of index and three of line.
 const LONG_STEPS: u8 = 0xff;
+/// A byte of an integer from this value up is followed by another.
+const CONTINUES: u8 = 192;
 
 impl Runtime {
     /// The line of the bytecode at `bci`, if `method` has a line table.
@@ -28,14 +30,13 @@ impl Runtime {
     }
 
     /// Pairs of a bytecode index and the line that starts there.
-    fn line_rows(&self, table: &[u8]) -> Decoded<Vec<(u32, u32)>> {
-        let mut stream = Unsigned5::new(&self.vm, table);
+    fn line_rows(&self, mut table: &[u8]) -> Decoded<Vec<(u32, u32)>> {
         let (mut rows, mut bci, mut line) = (Vec::new(), 0u32, 0u32);
         loop {
-            let (bci_step, line_step) = match stream.byte() {
+            let (bci_step, line_step) = match table.split_off_first().copied() {
                 None => return Err(DamageKind::BadClass.because("a line table has no end")),
                 Some(END) => return Ok(rows),
-                Some(LONG_STEPS) => (unzigzag(stream.read()?), unzigzag(stream.read()?)),
+                Some(LONG_STEPS) => (self.signed(&mut table)?, self.signed(&mut table)?),
                 Some(both) => (i32::from(both >> 3), i32::from(both & 7)),
             };
             bci = bci.wrapping_add_signed(bci_step);
@@ -43,9 +44,12 @@ impl Runtime {
             rows.push((bci, line));
         }
     }
-}
 
-/// The sign is in the lowest bit.
-fn unzigzag(value: u32) -> i32 {
-    (value >> 1) as i32 ^ -((value & 1) as i32)
+    /// Takes an UNSIGNED5 integer whose lowest bit is its sign.
+    fn signed(&self, table: &mut &[u8]) -> Decoded<i32> {
+        let value = Unsigned5::new(&self.vm, table).read()?;
+        let high_bytes = table.iter().take(4).take_while(|&&byte| byte >= CONTINUES).count();
+        *table = &table[high_bytes + 1..];
+        Ok((value >> 1) as i32 ^ -((value & 1) as i32))
+    }
 }

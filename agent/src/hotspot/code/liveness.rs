@@ -32,7 +32,9 @@ pub(super) struct Handler {
 impl Runtime {
     pub(crate) fn locals(&self, method: &Method, bci: u32) -> Decoded<Arc<Locals>> {
         self.code.locals.get((method.address, bci), || {
-            self.code.budget.spend(method.descriptor.len() as u64 + u64::from(method.local_words))?;
+            self.code
+                .budget
+                .spend(method.descriptor.len() as u64 + u64::from(method.local_words))?;
             let mut on_entry = parameters(&method.descriptor, method.is_static);
             on_entry.resize(method.local_words.into(), false);
             if method.is_native {

@@ -15,7 +15,8 @@ pub(crate) struct Register(u32);
 impl Register {
     pub(crate) const RBP: Self = Self(10);
     /// rsi, rdx, rcx, r8, r9 and rdi: where compiled Java code passes arguments.
-    pub(crate) const ARGUMENTS: [Self; 6] = [Self(12), Self(4), Self(2), Self(16), Self(18), Self(14)];
+    pub(crate) const ARGUMENTS: [Self; 6] =
+        [Self(12), Self(4), Self(2), Self(16), Self(18), Self(14)];
     /// The numbers from here on are of registers that hold no references.
     const FIRST_BEYOND_GENERAL: u32 = 64;
 }

@@ -82,9 +82,8 @@ impl Runtime {
         let table = self.metered_bytes(places.start, places.end.since(places.start))?;
         let pc_field = self.vm.offset("PcDesc::_pc_offset")?;
         let scope_field = self.vm.offset("PcDesc::_scope_decode_offset")?;
-        let int = |row: &[u8], at: u64| {
-            Some(i32::from_le_bytes(*row.get(at as usize..)?.first_chunk()?))
-        };
+        let int =
+            |row: &[u8], at: u64| Some(i32::from_le_bytes(*row.get(at as usize..)?.first_chunk()?));
         let mut rows = table.chunks_exact(self.vm.size_of("PcDesc")? as usize);
         let row = rows.find(|row| int(row, pc_field).map(i64::from) >= Some(code_offset as i64));
         Ok(row.and_then(|row| int(row, scope_field)).unwrap_or(0) as u32)

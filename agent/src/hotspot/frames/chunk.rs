@@ -97,9 +97,23 @@ impl Runtime {
         Ok(self.primitive_field(&continuation, "mounted")? == Some(1))
     }
 
-    /// The references in the frames of `chunk`, each with its offset in the chunk and its colour.
+    /// As [`Self::try_each_slot`], for the references in the frames of `chunk`.
     #[cold]
-    pub(crate) fn chunk_slots(&self, chunk: &Object<'_>, log: &mut DamageLog) -> Vec<(u64, Pointer)> {
+    #[inline(never)]
+    pub(crate) fn try_each_chunk_slot(
+        &self,
+        chunk: &Object<'_>,
+        log: &mut DamageLog,
+        visit: &mut impl FnMut(u64, Pointer) -> Decoded<()>,
+    ) {
+        for (offset, pointer) in self.chunk_slots(chunk, log) {
+            log.salvage(
+                visit(offset, pointer).map_err(|damage| damage.in_slot(chunk.address + offset)),
+            );
+        }
+    }
+
+    fn chunk_slots(&self, chunk: &Object<'_>, log: &mut DamageLog) -> Vec<(u64, Pointer)> {
         let read = self.chunk_area(chunk).and_then(|area| Ok((area, self.chunk_frames(chunk)?)));
         let Some((area, frames)) = log.salvage(read) else { return Vec::new() };
         let mut slots = Vec::new();
@@ -109,7 +123,8 @@ impl Runtime {
             }
             for slot in frame.slots {
                 let pointer = log.salvage(self.chunk_pointer(&area, slot)).flatten();
-                slots.extend(pointer.map(|pointer| (slot.address.since(chunk.bytes.view), pointer)));
+                slots
+                    .extend(pointer.map(|pointer| (slot.address.since(chunk.bytes.view), pointer)));
             }
         }
         slots.sort_unstable_by_key(|slot| slot.0);

@@ -60,7 +60,8 @@ impl Walk<'_> {
         let slots = slots.map(|address| address.map(Slot::certain)).collect::<Decoded<_>>()?;
 
         let caller_sp = at.own_sp + blob.frame_bytes;
-        let is_last = matches!(self.place, Place::Chunk) && caller_sp + LINK_BYTES >= self.stack.end;
+        let is_last =
+            matches!(self.place, Place::Chunk) && caller_sp + LINK_BYTES >= self.stack.end;
         let caller = if is_last { None } else { Some(self.caller_at(caller_sp)?) };
         // Every frame saves rbp, which compiled code uses as it does any other register.
         let mut saved = vec![(Register::RBP, caller_sp - LINK_BYTES)];

@@ -27,7 +27,10 @@ const MONITOR_OBJECT: u64 = 8;
 impl Walk<'_> {
     pub(super) fn interpreted(&mut self, at: Position) -> Decoded<Step> {
         if !(at.sp + below::NEWEST_MONITOR..self.stack.end).contains(&at.fp) {
-            return Err(bad(format!("its frame pointer {} is not on its part of the stack", at.fp)));
+            return Err(bad(format!(
+                "its frame pointer {} is not on its part of the stack",
+                at.fp
+            )));
         }
         let caller = self.interpreted_caller(at.fp)?;
         let read = self.activation(at.fp).and_then(|scope| Ok((self.slots(at, &scope)?, scope)));

@@ -73,9 +73,15 @@ pub(crate) struct MachineFrame {
 #[derive(Debug)]
 pub(crate) enum Content {
     Interpreted(Scope),
-    Compiled { blob: Arc<Blob>, method: Arc<Method>, pc: Address },
+    Compiled {
+        blob: Arc<Blob>,
+        method: Arc<Method>,
+        pc: Address,
+    },
     /// Native code called into Java, and put its JNI locals aside in this block.
-    Entry { handles: Address },
+    Entry {
+        handles: Address,
+    },
     /// The frames above this one are of the continuation whose `ContinuationEntry` is at its `sp`.
     ContinuationEntry,
     Stub,
@@ -176,7 +182,9 @@ impl Iterator for Walk<'_> {
         });
         (self.next, self.callee, self.is_interrupted) = (step.caller, step.as_callee, false);
         let sp = match (&step.content, &mut self.place) {
-            (Content::ContinuationEntry, Place::Thread { continuations, .. }) => continuations.pop(),
+            (Content::ContinuationEntry, Place::Thread { continuations, .. }) => {
+                continuations.pop()
+            }
             _ => None,
         };
         Some(MachineFrame { sp: sp.unwrap_or(at.sp), content: step.content, slots: step.slots })
@@ -208,7 +216,8 @@ impl Walk<'_> {
     /// Accounts for `count` slots, before they are listed.
     fn claim(&mut self, count: u64) -> Decoded<()> {
         let left = self.slots_left.checked_sub(count);
-        self.slots_left = left.ok_or_else(|| bad("it has more slots than the stack has room for"))?;
+        self.slots_left =
+            left.ok_or_else(|| bad("it has more slots than the stack has room for"))?;
         Ok(())
     }
 

@@ -31,7 +31,8 @@ fn try_add_constants(set: &mut RootSet<'_>, blob: &Blob) -> Decoded<()> {
     let colour = if is_plain { runtime.code_colour(blob)? } else { None };
     for slot in runtime.code_constants(blob)? {
         let word = runtime.vm.space.u64(slot)?;
-        let pointer = colour.map_or(Pointer(word), |colour| Pointer::from_plain(Address(word), colour));
+        let pointer =
+            colour.map_or(Pointer(word), |colour| Pointer::from_plain(Address(word), colour));
         // The table has placeholders too, and is healed before its colour changes.
         if runtime.object_for(pointer).is_ok() {
             set.add(slot, pointer, RootKind::Code, &Holder::Code(blob.address));

@@ -1,5 +1,6 @@
 //! The roots: the slots outside the heap from which the JVM's own histogram starts.
 
+pub(super) mod code;
 mod handles;
 mod statics;
 mod storages;
@@ -15,11 +16,14 @@ use crate::zgc::Pointer;
 /// From this release on, all of the VM's own references are in OopStorages.
 const FIRST_RELEASE_WITHOUT_STATIC_ROOTS: u32 = 16;
 
+/// From this release on ZGC unloads classes, and compiled code is a root only while it runs.
+const FIRST_RELEASE_WITH_UNLOADING: u32 = 12;
+
 /// A slot outside the heap that keeps an object reachable.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Root {
-    /// Address of the slot.
+    /// Address of the slot. A register of a running thread has an odd, made-up one.
     pub slot: Address,
     /// What holds the slot.
     pub kind: RootKind,
@@ -37,6 +41,10 @@ pub(crate) enum Holder {
     LoaderData(Address),
     /// A static variable of the VM.
     Static,
+    /// A thread, by its `java.lang.Thread`, and for a slot of a Java frame that frame's index.
+    Thread { thread: Option<Address>, depth: Option<u32> },
+    /// An nmethod, by its address.
+    Code(Address),
 }
 
 /// Gathers roots, and the damage met on the way.
@@ -80,7 +88,12 @@ impl Runtime {
         if self.vm.release < FIRST_RELEASE_WITHOUT_STATIC_ROOTS {
             outcomes.push(statics::add(&mut set));
         }
+        if self.vm.release < FIRST_RELEASE_WITH_UNLOADING {
+            outcomes.push(code::add_all(&mut set));
+        }
         let RootSet { mut roots, log, .. } = set;
+        roots.extend_from_slice(&self.stacks().roots);
+        log.merge(&self.stacks().damage);
         for damage in outcomes.into_iter().filter_map(Result::err) {
             log.record(damage.context("some roots are lost"));
         }

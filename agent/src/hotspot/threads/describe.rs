@@ -72,7 +72,10 @@ impl<'a> Describer<'a> {
             None => runtime.object_field(object, "holder")?.unwrap_or(*object),
         };
         let state = runtime.primitive_field(&holder, "threadStatus")?.map(|status| {
-            STATES.iter().find(|(bit, _)| status & bit != 0).map_or(ThreadState::New, |found| found.1)
+            STATES
+                .iter()
+                .find(|(bit, _)| status & bit != 0)
+                .map_or(ThreadState::New, |found| found.1)
         });
         Ok((state.unwrap_or_default(), runtime.primitive_field(&holder, "daemon")? == Some(1)))
     }
@@ -116,7 +119,8 @@ impl<'a> Describer<'a> {
         if matches!(thread.state, ThreadState::New | ThreadState::Terminated) {
             return None;
         }
-        if let Some(continuation) = log.salvage(self.runtime.object_field(object, "cont")).flatten() {
+        if let Some(continuation) = log.salvage(self.runtime.object_field(object, "cont")).flatten()
+        {
             let added = self.add_frozen(&continuation, &mut thread.frames, log);
             log.salvage(added);
         }
@@ -163,15 +167,18 @@ impl<'a> Describer<'a> {
             Content::Interpreted(scope) => {
                 frames.push(self.frame(scope, FrameKind::Interpreted, frame.sp, log)?);
             }
-            Content::Compiled { blob, method, pc } => match self.runtime.scopes(blob, method, *pc) {
-                Ok(scopes) => {
-                    for (callers, scope) in (0..scopes.len()).rev().zip(scopes.iter()) {
-                        let kind = if callers > 0 { FrameKind::Inlined } else { FrameKind::Compiled };
-                        frames.push(self.frame(scope, kind, frame.sp, log)?);
+            Content::Compiled { blob, method, pc } => {
+                match self.runtime.scopes(blob, method, *pc) {
+                    Ok(scopes) => {
+                        for (callers, scope) in (0..scopes.len()).rev().zip(scopes.iter()) {
+                            let kind =
+                                if callers > 0 { FrameKind::Inlined } else { FrameKind::Compiled };
+                            frames.push(self.frame(scope, kind, frame.sp, log)?);
+                        }
                     }
+                    Err(damage) => mark(damage.blame(DamageKind::BadFrame, frame.sp)),
                 }
-                Err(damage) => mark(damage.blame(DamageKind::BadFrame, frame.sp)),
-            },
+            }
             Content::Unreadable(damage) => mark(damage.clone()),
             Content::Entry { .. } | Content::ContinuationEntry | Content::Stub => {}
         }

@@ -71,7 +71,9 @@ impl<'a> JavaThread<'a> {
         let activity = match vm.space.u32(address + vm.offset("JavaThread::_thread_state")?)? {
             IN_NATIVE | BLOCKED => Activity::AtRest,
             state if state & !1 == IN_JAVA => Activity::InJava,
-            state if state == UNINITIALISED || (NEW..=BLOCKED + 1).contains(&state) => Activity::InVm,
+            state if state == UNINITIALISED || (NEW..=BLOCKED + 1).contains(&state) => {
+                Activity::InVm
+            }
             state => return Err(DamageKind::BadThread.because(format!("its state is {state}"))),
         };
         let base = vm.space.pointer(address + vm.offset("JavaThread::_stack_base")?)?;

@@ -11,8 +11,8 @@ mod watermark;
 
 pub use thread::{Frame, FrameKind, Thread, ThreadState};
 
-pub use super::code::Method;
 use super::Runtime;
+pub use super::code::Method;
 use super::roots::Root;
 use crate::damage::DamageLog;
 pub(crate) use describe::Describer;

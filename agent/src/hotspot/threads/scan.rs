@@ -129,15 +129,17 @@ impl<'r> Scan<'_, 'r> {
     }
 
     fn thread_object(&mut self, field: &str) -> Option<Object<'r>> {
-        let object = self.attempt("its object is lost", |scan| match scan.runtime.vm.type_of(field) {
-            Some("oop") => scan.runtime.object_in_slot(scan.thread.field(field)?),
-            _ => scan.runtime.object_in_slot(scan.thread.pointer(field)?),
-        });
+        let object =
+            self.attempt("its object is lost", |scan| match scan.runtime.vm.type_of(field) {
+                Some("oop") => scan.runtime.object_in_slot(scan.thread.field(field)?),
+                _ => scan.runtime.object_in_slot(scan.thread.pointer(field)?),
+            });
         object.flatten()
     }
 
     fn describe(&mut self, object: Option<Object<'_>>) -> Thread {
-        let thread = object.map(|object| self.shared.describer.thread(&object, &mut self.found.damage));
+        let thread =
+            object.map(|object| self.shared.describer.thread(&object, &mut self.found.damage));
         Thread { is_running: self.is_running, ..thread.unwrap_or_default() }
     }
 
@@ -214,7 +216,8 @@ impl<'r> Scan<'_, 'r> {
                 _ => None,
             };
             let log = if self.is_running { &mut ignored } else { &mut self.found.damage };
-            let (describer, frames) = (&mut self.shared.describer, &mut self.found.threads[owner].frames);
+            let (describer, frames) =
+                (&mut self.shared.describer, &mut self.found.threads[owner].frames);
             describer.add(&frame, frames, log)?;
             if let Some(continuation) = continuation {
                 let added = describer.add_frozen(&continuation, frames, log);
@@ -227,7 +230,8 @@ impl<'r> Scan<'_, 'r> {
     fn add_frame_roots(&mut self, frame: &MachineFrame, owner: usize) {
         let colour = self.watermark.map(|watermark| watermark.colour_at(frame.sp));
         let owner = &self.found.threads[owner];
-        let holder = Holder::Thread { thread: owner.object, depth: Some(owner.frames.len() as u32) };
+        let holder =
+            Holder::Thread { thread: owner.object, depth: Some(owner.frames.len() as u32) };
         // A stub has no frame of its own in the list, and the next may never come.
         let holder = match &frame.content {
             Content::Stub => Holder::Thread { thread: owner.object, depth: None },
@@ -252,7 +256,8 @@ impl<'r> Scan<'_, 'r> {
     /// place where the thread was interrupted.
     fn add_conservatively(&mut self, last_frame: Option<Position>) -> Decoded<Option<Position>> {
         let (runtime, stack) = (self.runtime, &self.thread.stack);
-        let registers = self.found.threads[0].os_id.and_then(|id| conservative::registers(runtime, id));
+        let registers =
+            self.found.threads[0].os_id.and_then(|id| conservative::registers(runtime, id));
         // A register has no address, so one is made up that no slot can have: an odd one.
         for (index, &word) in (0..).zip(registers.map_or(&[][..], |registers| registers.1)) {
             self.add_candidate(self.thread.address.word(index) + 1, word, self.colour())?;

@@ -164,8 +164,10 @@ mod tests {
     #[test]
     fn the_search_for_a_loader_takes_in_a_marked_frame_and_none_beyond() {
         let loaders = [None, None, Some(Address(0x100)), Some(Address(0x200))];
-        let frame = |(depth, user_loader)| Frame { user_loader, ..Frame::unreadable(Address(depth)) };
-        let thread = Thread { frames: (0..).zip(loaders).map(frame).collect(), ..Thread::default() };
+        let frame =
+            |(depth, user_loader)| Frame { user_loader, ..Frame::unreadable(Address(depth)) };
+        let thread =
+            Thread { frames: (0..).zip(loaders).map(frame).collect(), ..Thread::default() };
         let until = |depth| thread.user_loader_until(|frame| frame.address == Address(depth));
         assert_eq!(thread.user_loader(), loaders[2]);
         assert_eq!([until(1), until(2), until(3)], [None, loaders[2], loaders[2]]);

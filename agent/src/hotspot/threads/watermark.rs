@@ -38,7 +38,8 @@ impl Watermark {
                 .then_some((candidate, state))
         };
         let (address, state) = thread.words()?.into_iter().find_map(state_of).ok_or_else(|| {
-            DamageKind::BadThread.because("it has no stack watermark to give its references a colour")
+            DamageKind::BadThread
+                .because("it has no stack watermark to give its references a colour")
         })?;
         let (colour, is_done) = (u64::from(state >> 1), state & 1 == 1);
         let bands = if is_done { Vec::new() } else { bands(space, address, colour)? };
