@@ -3,13 +3,17 @@
 use super::java_thread::JavaThread;
 use crate::damage::Decoded;
 use crate::hotspot::Runtime;
+use crate::hotspot::class::Class;
 use crate::space::Address;
 
-/// In a `ContinuationEntry`, which lies on the stack and starts with a link to the next outer one.
-pub(super) const CONTINUATION: u64 = 8;
-pub(super) const CHUNK: u64 = 16;
+/// In a `ContinuationEntry`, which lies on the stack.
+const OUTER: u64 = 8;
+pub(super) const CONTINUATION: u64 = 16;
+pub(super) const CHUNK: u64 = 24;
 
 const CLASS: &str = "jdk.internal.vm.Continuation";
+/// Of nested continuations, and of their classes' hierarchy. The JDK goes one deep in both.
+const MAX_DEPTH: usize = 64;
 
 /// The thread's `ContinuationEntry`s, the outermost first.
 ///
@@ -18,7 +22,7 @@ const CLASS: &str = "jdk.internal.vm.Continuation";
 pub(super) fn entries<'a>(
     runtime: &'a Runtime,
     thread: &JavaThread<'_>,
-    class_in: impl Fn(Address) -> Option<&'a crate::hotspot::class::Class>,
+    class_in: impl Fn(Address) -> Option<&'a Class>,
 ) -> Decoded<Vec<Address>> {
     if !runtime.vm.has_field("JavaThread::_vthread") {
         return Ok(Vec::new());
@@ -32,12 +36,14 @@ pub(super) fn entries<'a>(
     let skipped = runtime.vm.offset("JavaThread::_exception_pc")? / 8;
     let innermost = thread.words()?.into_iter().skip(skipped as usize).find(is_entry);
     let outer = |&entry: &Address| {
-        runtime.vm.space.pointer(entry).ok().filter(|outer| *outer > entry && is_entry(outer))
+        runtime
+            .vm
+            .space
+            .pointer(entry + OUTER)
+            .ok()
+            .filter(|outer| *outer > entry && is_entry(outer))
     };
     let mut entries: Vec<_> = std::iter::successors(innermost, outer).take(MAX_DEPTH).collect();
     entries.reverse();
     Ok(entries)
 }
-
-/// Of nested continuations, and of their classes' hierarchy. The JDK goes one deep in both.
-const MAX_DEPTH: usize = 64;

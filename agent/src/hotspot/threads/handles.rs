@@ -54,9 +54,9 @@ impl JavaThread<'_> {
     pub(super) fn handle_area(&self, budget: &Budget) -> Decoded<Vec<Address>> {
         let space = &self.vm.space;
         let arena = space.pointer(self.field("JavaThread::_stack_base")? - HANDLE_AREA)?;
-        // JDK 25 has one more word in front of both an arena's pointers and a chunk's data.
-        let (pointers, data) =
-            if self.vm.release < 25 { (arena + 8, 16) } else { (arena + 16, 24) };
+        // JDK 24 put one more word in front of an arena's pointers, and 25 of a chunk's data.
+        let pointers = arena + if self.vm.release < 24 { 8 } else { 16 };
+        let data = if self.vm.release < 25 { 16 } else { 24 };
         let (last, top) = (space.pointer(pointers.word(1))?, space.pointer(pointers.word(2))?);
         let (mut slots, mut seen) = (Vec::new(), FxHashSet::default());
         let mut chunk = space.pointer(pointers)?;
