@@ -17,6 +17,7 @@
 //! ```
 
 mod collector;
+pub mod fault;
 pub mod fixture;
 mod heap;
 mod image;

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod corrupt;
 mod list;
 mod recipe;
 mod show;
@@ -31,6 +32,8 @@ enum Command {
     Generate(Recipe),
     /// Run a scenario, and write a fixture for each step, for `zgc-agent explore`
     Trace(Recipe),
+    /// Copy a fixture with named faults in its core, and record what is still recoverable
+    Corrupt(corrupt::Corrupt),
     /// Print the truth of a fixture, for people
     Show {
         /// The fixture's folder
@@ -80,6 +83,7 @@ fn run(command: Command, out: &mut impl Write) -> Result {
                 )?;
             }
         }
+        Command::Corrupt(corrupt) => corrupt.run(out)?,
         Command::Show { dir, scenario: true, .. } => write!(out, "{}", Truth::read_recipe(dir)?)?,
         Command::Show { dir, all, .. } => show::print(&Truth::read(dir)?, all, out)?,
         Command::List { what } => list::print(what, out)?,

@@ -76,6 +76,16 @@ impl<'a> Memory<'a> {
         }
     }
 
+    /// The word at the aligned `address`.
+    pub(crate) fn word(&self, address: u64) -> u64 {
+        let index = (address % BLOCK / 8) as usize;
+        match self.blocks.get(&(address / BLOCK * BLOCK)) {
+            Some(Block::Owned(bytes)) => u64::from_le_bytes(bytes.as_chunks().0[index]),
+            Some(Block::Words(words)) => words[index],
+            None => 0,
+        }
+    }
+
     /// Writes the low `width` bytes of `value`.
     pub(crate) fn put_int(&mut self, address: u64, width: u64, value: u64) {
         self.put(address, &value.to_le_bytes()[..width as usize]);

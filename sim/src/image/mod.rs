@@ -31,7 +31,7 @@ use crate::layout::Tables;
 pub(crate) use classes::oop_maps_offset;
 use memory::{Mapping, Memory};
 pub use options::{Options, ResolvedReferences};
-pub(crate) use places::{NativeThread, Places};
+pub(crate) use places::{ForwardingPlace, NativeThread, Places, PoolPlace};
 use process::Process;
 pub(crate) use stack::slot as frame_slot;
 

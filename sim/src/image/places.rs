@@ -18,6 +18,8 @@ pub(crate) struct Places {
     /// The variable that holds the good mask, or the store-good mask.
     pub good_mask: u64,
     pub page_allocator: u64,
+    /// The first `ZPartition`, where the layout has them.
+    pub first_partition: Option<u64>,
     /// The first slot of the page table.
     pub page_table: u64,
     /// Each `ZPage`, by the start of its page.

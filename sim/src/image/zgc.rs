@@ -142,6 +142,7 @@ impl<'a> Process<'a> {
     fn write_partitions(&mut self, per_numa: u64) {
         let partitions = &self.heap.partitions;
         let first = self.bulk.take_aligned(partitions.len() as u64 * PARTITION_STRIDE, BLOCK);
+        self.places.first_partition = Some(first);
         self.set(per_numa, "ZPerNUMAZPartition::_addr", first);
         self.set_static("ZNUMA::_count", partitions.len() as u64);
         for (address, partition) in (first..).step_by(PARTITION_STRIDE as usize).zip(partitions) {

@@ -14,7 +14,7 @@ pub(crate) use forwarding::EntryFormat;
 pub use forwarding::probe_sequence;
 pub use header::Header;
 pub use vmstructs::Export;
-pub(crate) use vmstructs::{Field, Tables};
+pub(crate) use vmstructs::Tables;
 
 /// log2 of [`GRANULE`].
 pub(crate) const GRANULE_SHIFT: u32 = 21;

@@ -1,0 +1,127 @@
+//! Faults: what they change, what they record, and how they combine.
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use zgc_sim::fault::{Error, Fault, Record, corrupt};
+use zgc_sim::fixture::{CORE, Fixture, Options};
+use zgc_sim::{Heap, Layout, Scenario, Step};
+
+fn scenario(layout: Layout) -> Scenario {
+    Scenario::new(layout).populate(300, 30).run_to(Step::Relocate)
+}
+
+fn fixture(heap: &Heap) -> Fixture<'_> {
+    Fixture::new(heap, &Options::default()).unwrap()
+}
+
+fn applies(fault: Fault, layout: Layout) -> bool {
+    match fault {
+        Fault::HugePartitionCount => layout == Layout::Jdk25,
+        Fault::ThreadListCycle => layout.jdk() < 17,
+        Fault::HugeThreadCount => layout.jdk() >= 17,
+        _ => true,
+    }
+}
+
+#[test]
+fn every_fault_changes_the_core_where_its_record_says() {
+    for &layout in Layout::ALL {
+        let heap = scenario(layout).run().unwrap();
+        let fixture = fixture(&heap);
+        let clean = fixture.core();
+        let live: BTreeSet<_> =
+            fixture.truth().objects.iter().map(|object| object.address).collect();
+        for &fault in Fault::ALL {
+            let damaged = fixture.damage(&[fault], 1);
+            assert_eq!(damaged.is_ok(), applies(fault, layout), "{layout} {fault}");
+            let Ok(damaged) = damaged else { continue };
+            let at = damaged.record.injuries[0].file_offset as usize;
+            assert_ne!(damaged.core.get(at..at + 8), clean.get(at..at + 8), "{layout} {fault}");
+            assert!(damaged.record.recoverable.iter().all(|address| live.contains(address)));
+        }
+    }
+}
+
+#[test]
+fn a_bad_object_costs_exactly_what_hangs_from_it() {
+    let heap = scenario(Layout::Jdk25).run().unwrap();
+    let fixture = fixture(&heap);
+    let truth = fixture.truth();
+    for seed in 0..20 {
+        let record = fixture.damage(&[Fault::BadClassPointer], seed).unwrap().record;
+        let is_hit = |address| Some(address + 8) == record.injuries[0].address;
+        let victim = truth.objects.iter().find(|object| is_hit(object.address)).unwrap();
+        let survivors = truth.reachable_without(&[victim.id]);
+        let addresses = survivors.iter().map(|&id| truth.object(id).unwrap().address);
+        assert!(addresses.collect::<BTreeSet<_>>().iter().eq(&record.recoverable));
+    }
+}
+
+#[test]
+fn a_fault_hits_the_same_target_alone_as_among_all_others() {
+    let heap = scenario(Layout::Jdk21).run().unwrap();
+    let fixture = fixture(&heap);
+    let all: Vec<_> =
+        Fault::ALL.iter().copied().filter(|&fault| applies(fault, Layout::Jdk21)).collect();
+    for injury in fixture.damage(&all, 5).unwrap().record.injuries {
+        assert_eq!(fixture.damage(&[injury.fault], 5).unwrap().record.injuries, [injury]);
+    }
+}
+
+#[test]
+fn seeds_and_repeats_choose_other_targets() {
+    let heap = scenario(Layout::Jdk17).run().unwrap();
+    let fixture = fixture(&heap);
+    let twice = |seed| fixture.damage(&[Fault::IllegalColour; 2], seed).unwrap().record.injuries;
+    let targets: BTreeSet<_> = [1, 2].into_iter().flat_map(twice).map(|hit| hit.address).collect();
+    assert_eq!(targets.len(), 4);
+}
+
+#[test]
+fn no_fault_panics_on_an_empty_heap() {
+    for &layout in Layout::ALL {
+        let heap = Scenario::new(layout).run().unwrap();
+        for &fault in Fault::ALL {
+            let outcome = fixture(&heap).damage(&[fault], 0).map(|damaged| damaged.record);
+            assert!(matches!(outcome, Ok(_) | Err(Error::NoTarget(_))), "{layout} {fault}");
+        }
+    }
+}
+
+#[test]
+fn corrupting_twice_is_corrupting_once_with_both() {
+    let dir = tempfile::tempdir().unwrap();
+    let [clean, first, second, both] = ["a", "b", "c", "d"].map(|name| dir.path().join(name));
+    let mut scenario = scenario(Layout::Jdk11);
+    scenario.fixture.shuffle_offsets = true;
+    scenario.generate(&clean).unwrap();
+    corrupt(&clean, &first, &[Fault::Truncated], 3).unwrap();
+    corrupt(&first, &second, &[Fault::TopPastEnd], 3).unwrap();
+    let record = corrupt(&clean, &both, &[Fault::Truncated, Fault::TopPastEnd], 3).unwrap();
+    assert_eq!(Record::read(&second).unwrap(), record);
+    assert!(fs::read(second.join(CORE)).unwrap() == fs::read(both.join(CORE)).unwrap());
+}
+
+#[test]
+fn the_input_is_never_replaced_and_an_edited_core_is_refused() {
+    let dir = tempfile::tempdir().unwrap();
+    let (clean, out) = (dir.path().join("clean"), dir.path().join("out"));
+    scenario(Layout::Jdk25).generate(&clean).unwrap();
+    let onto_itself = corrupt(&clean, clean.join("../clean"), &[Fault::BadNote], 0);
+    assert!(matches!(onto_itself, Err(Error::SameFolder(_))));
+    let mut core = fs::read(clean.join(CORE)).unwrap();
+    core[100_000] ^= 1;
+    fs::write(clean.join(CORE), core).unwrap();
+    assert!(matches!(corrupt(&clean, &out, &[Fault::BadNote], 0), Err(Error::NotReproducible(_))));
+    assert!(!out.exists());
+}
+
+#[test]
+fn names_parse_loosely_and_a_mistake_gets_a_suggestion() {
+    for &fault in Fault::ALL {
+        assert_eq!(fault.name().to_uppercase().replace('-', "_").parse(), Ok(fault));
+    }
+    let error = "top-past-and".parse::<Fault>().unwrap_err();
+    assert!(error.to_string().contains("top-past-end"));
+}
