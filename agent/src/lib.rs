@@ -39,6 +39,7 @@ pub use hotspot::threads::{Frame, FrameKind, Method, Thread, ThreadState};
 pub use jvm::Jvm;
 pub use open::Options;
 pub use output::ClassCount;
+pub use output::Explanation;
 pub use output::{ClassShape, Constant, FieldShape, FieldValue, Inspection, Mention, PoolListing};
 pub use output::{QueryError, Threads, Value};
 pub use space::Address;

@@ -2,12 +2,14 @@
 
 mod class;
 mod constant_pool;
+mod explain;
 mod fields;
 mod forwarding;
 mod histo;
 mod inspect;
 mod outcome;
 mod output_file;
+mod page_map;
 mod pages;
 mod pasted;
 mod progress;
@@ -47,6 +49,7 @@ enum Command {
     Class(class::Args),
     ConstantPool(constant_pool::Args),
     Threads(threads::Args),
+    Explain(explain::Args),
     Verify(verify::Args),
     Report(report::Args),
     Vmstructs(vmstructs::Args),
@@ -64,6 +67,7 @@ impl Command {
             Self::Class(args) => args.run(out),
             Self::ConstantPool(args) => args.run(out),
             Self::Threads(args) => args.run(out),
+            Self::Explain(args) => args.run(out),
             Self::Verify(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),

@@ -6,6 +6,7 @@ use zgc_agent::Page;
 use zgc_agent::report::{self, Section};
 
 use super::outcome::{Outcome, conclude_report, write_json};
+use super::page_map::write_map;
 use super::source::Source;
 
 /// List the pages in use
@@ -13,6 +14,9 @@ use super::source::Source;
 pub struct Args {
     #[command(flatten)]
     source: Source,
+    /// Draw a map instead, with one column for each 2 MiB granule
+    #[arg(long, conflicts_with = "json")]
+    map: bool,
 }
 
 impl Args {
@@ -21,6 +25,8 @@ impl Args {
         let report = jvm.report(&[Section::Pages]).map_err(|error| self.source.failure(error))?;
         if self.source.reading.json {
             write_json(out, &report)?;
+        } else if self.map {
+            write_map(out, jvm.heap())?;
         } else {
             write_table(out, jvm.heap().pages(), report.pages.as_deref().unwrap_or_default())?;
         }

@@ -1,6 +1,7 @@
 //! Answers: what the lower layers found, in the forms that people and programs ask for.
 
 mod classes;
+mod explain;
 mod histogram;
 mod inspect;
 mod pools;
@@ -11,6 +12,7 @@ mod value;
 mod verify;
 
 pub use classes::ClassShape;
+pub use explain::Explanation;
 pub use histogram::ClassCount;
 pub use inspect::Inspection;
 pub use pools::{Constant, PoolListing};

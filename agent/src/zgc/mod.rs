@@ -11,6 +11,8 @@ pub(crate) mod pointer;
 mod state;
 mod totals;
 
+pub(crate) use barrier::Step;
+pub(crate) use forwarding::{Entry, EntryFormat};
 pub use forwarding::{Forwarding, Progress, Relocation};
 pub use heap::Heap;
 pub use layout::{Layout, UnknownLayout};

@@ -1,0 +1,67 @@
+//! `zgc-agent explain`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use zgc_agent::{Explanation, Layout, Pointer};
+
+use super::outcome::{Failure, Outcome, Status, conclude, note, write_json};
+use super::pasted;
+use super::source::{Reading, Source};
+
+/// Draw a pointer's bits, and follow it through the load barrier of a core
+#[derive(clap::Args)]
+pub struct Args {
+    /// The pointer in hex, with or without 0x and separators
+    #[arg(required = true)]
+    pointer: Vec<String>,
+    /// The core that it came from
+    #[arg(long, conflicts_with = "layout")]
+    core: Option<PathBuf>,
+    /// Without a core, the ZGC that wrote it: jdk11, jdk13, jdk17, jdk21-single, jdk21 or jdk25
+    #[arg(long, default_value_t = Layout::Jdk25)]
+    layout: Layout,
+    #[command(flatten)]
+    reading: Reading,
+}
+
+impl Args {
+    pub fn run(self, out: &mut dyn Write) -> Outcome {
+        let pointer = parse(&self.pointer)?;
+        let is_json = self.reading.json;
+        let (explanation, mut status) = match self.core {
+            Some(core) => {
+                let jvm = Source { core, reading: self.reading }.open()?;
+                (jvm.explain(pointer), conclude(jvm.damage()))
+            }
+            None => {
+                suggest_other_design(pointer, self.layout);
+                (Explanation::without_core(pointer, self.layout), Status::Clean)
+            }
+        };
+        if is_json {
+            write_json(out, &explanation)?;
+        } else {
+            write!(out, "{explanation}")?;
+        }
+        if !explanation.is_well_formed() || !explanation.damage().is_empty() {
+            status = Status::Finding;
+        }
+        Ok(status)
+    }
+}
+
+/// The shell splits a number whose digits were pasted in groups.
+fn parse(words: &[String]) -> Result<Pointer, Failure> {
+    let text = words.join(" ");
+    let bits = pasted::hex(&text);
+    bits.map(Pointer).map_err(|cause| Failure::new(format_args!("{text:?} is no pointer: {cause}")))
+}
+
+fn suggest_other_design(pointer: Pointer, layout: Layout) {
+    let other = if layout.is_generational() { Layout::Jdk17 } else { Layout::Jdk25 };
+    let fits = |layout| Explanation::without_core(pointer, layout).is_well_formed();
+    if !fits(layout) && fits(other) {
+        note(format_args!("note: this fits the other design of ZGC; try --layout {other}"));
+    }
+}

@@ -1,0 +1,247 @@
+//! Explains a pointer: its bits, and each step that the load barrier takes with it.
+
+pub(super) mod bits;
+pub(super) mod masks;
+pub(super) mod steps;
+
+use std::fmt;
+
+use serde::Serialize;
+
+use bits::{BitField, Drawing, pointer_fields};
+use steps::{Fact, Narrator, Told};
+
+use crate::damage::{DamageLog, Decoded};
+use crate::error::Error;
+use crate::hotspot::Runtime;
+use crate::jvm::Jvm;
+use crate::space::Address;
+use crate::text::Printable;
+use crate::zgc::pointer::{Colours, Uncoloured};
+use crate::zgc::{Heap, Layout, Offset, Pointer};
+
+/// Heaps up to 256 GiB have the first number of offset bits, and JDK 11 has no other.
+const OFFSET_BITS: [u32; 3] = [42, 43, 44];
+const LINE_WIDTH: usize = 80;
+/// Columns for a step's number and title.
+const STEP_MARGIN: usize = 16;
+
+/// What a pointer's colour says.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Verdict {
+    Null,
+    /// Well formed. Without a core there are no masks to hold it to.
+    Coloured,
+    Good,
+    /// Single-generation ZGC: the offset is current, but the colour is not the good one.
+    Unmarked,
+    Stale,
+    /// Generational ZGC: an address without a colour.
+    Plain,
+    Illegal,
+}
+
+/// A pointer taken apart. It displays as a drawing with numbered steps, and serializes as the JSON
+/// of `zgc-agent explain --json`.
+///
+/// ```
+/// use zgc_agent::{Explanation, Layout, Pointer};
+///
+/// let explanation = Explanation::without_core(Pointer(0x0400_0300_0578_8620), Layout::Jdk25);
+/// assert!(explanation.is_well_formed());
+/// assert!(explanation.to_string().contains("0x3000578"));
+/// ```
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    pointer: Pointer,
+    layout: Layout,
+    offset_bits: u32,
+    pub(super) verdict: Verdict,
+    pub(super) fields: Vec<BitField>,
+    pub(super) steps: Vec<Told>,
+    /// Where the object is now, if a core says so.
+    pub(super) address: Option<Address>,
+    #[serde(skip)]
+    damage: DamageLog,
+}
+
+impl Explanation {
+    /// What the bits alone say. The heap is taken to be the smallest that has such a pointer.
+    pub fn without_core(pointer: Pointer, layout: Layout) -> Self {
+        let colours = |offset_bits| guessed_colours(layout, offset_bits);
+        let sizes = &OFFSET_BITS[..if layout == Layout::Jdk11 { 1 } else { OFFSET_BITS.len() }];
+        let mut candidates = sizes.iter().copied().map(colours);
+        let colours = candidates
+            .find(|colours| colours.uncolour(pointer) != Uncoloured::Illegal)
+            .unwrap_or(colours(OFFSET_BITS[0]));
+
+        let mut narrator = Narrator::new(colours, pointer);
+        match colours.uncolour(pointer) {
+            Uncoloured::Null => narrator.null(),
+            Uncoloured::Illegal => narrator.not_a_pointer(),
+            Uncoloured::At(offset, _) => {
+                narrator.verdict = Verdict::Coloured;
+                let text = format!(
+                    "If offsets have {} bits, it was written for address {}, in granule {}. \
+                     Whether it is stale depends on the masks of the moment, which a core holds.",
+                    colours.offset_bits,
+                    colours.heap_base() + offset.0,
+                    offset.granule()
+                );
+                narrator.tell(Fact::Colour { offset: Some(offset) }, text);
+            }
+        }
+        Self::new(pointer, layout, colours, narrator)
+    }
+
+    fn new(pointer: Pointer, layout: Layout, colours: Colours, narrator: Narrator<'_>) -> Self {
+        let fields = match narrator.verdict {
+            Verdict::Plain => bits::address_fields(colours, Address(pointer.0)),
+            _ => pointer_fields(colours, pointer),
+        };
+        Self {
+            pointer,
+            layout,
+            offset_bits: colours.offset_bits,
+            verdict: narrator.verdict,
+            fields,
+            steps: narrator.steps,
+            address: None,
+            damage: DamageLog::default(),
+        }
+    }
+
+    /// Runs the load barrier of `heap`. Without `runtime` it stops at the address.
+    pub(super) fn of(pointer: Pointer, heap: &Heap, runtime: Option<&Runtime>) -> Self {
+        let mut narrator = Narrator::new(heap.colours, pointer);
+        let resolved = heap.resolve_observed(pointer, &mut |step| narrator.hear(step));
+        let resolved = match narrator.verdict {
+            Verdict::Plain => Ok(heap.offset_of(Address(pointer.0))),
+            Verdict::Illegal => Ok(None),
+            _ => resolved,
+        };
+        let address = resolved.as_ref().ok().and_then(|&at| Some(heap.address_of(at?)));
+        let arrived = resolved.and_then(|offset| {
+            offset.map_or(Ok(()), |offset| arrive(&mut narrator, heap, runtime, offset))
+        });
+        let mut damage = DamageLog::default();
+        if let Err(problem) = arrived {
+            let text = format!("It leads to no object: {}.", problem.message());
+            narrator.tell(Fact::Damage { kind: problem.kind().name() }, text);
+            damage.record(problem);
+        }
+        Self { address, damage, ..Self::new(pointer, heap.layout(), heap.colours, narrator) }
+    }
+
+    /// Whether the bits are those of null, of a pointer that ZGC writes, or of a plain address.
+    pub fn is_well_formed(&self) -> bool {
+        self.verdict != Verdict::Illegal
+    }
+
+    /// Why the pointer leads to no object. The last step says the same.
+    pub fn damage(&self) -> &DamageLog {
+        &self.damage
+    }
+}
+
+/// Uncolouring needs a good mask only to say whether a pointer is stale, so any will do.
+fn guessed_colours(layout: Layout, offset_bits: u32) -> Colours {
+    Colours { is_generational: layout.is_generational(), offset_bits, good: 0 }
+}
+
+fn arrive(
+    narrator: &mut Narrator<'_>,
+    heap: &Heap,
+    runtime: Option<&Runtime>,
+    offset: Offset,
+) -> Decoded<()> {
+    let address = heap.address_of(offset);
+    let text = format!("Heap base {} + {offset} = {address}.", heap.colours.heap_base());
+    narrator.tell(Fact::Address { address }, text);
+    let (_, page) = heap.page_of_object(offset)?;
+    if let Some(runtime) = runtime {
+        let object = runtime.object_in(page, offset)?;
+        let (class, size) = (object.class.name.clone(), object.size);
+        let generation = page.age.map_or(String::new(), |_| format!(" {}", page.generation));
+        let text =
+            format!("{class}, {size} bytes, in the {}{generation} page {}.", page.kind, page.start);
+        narrator.tell(Fact::Object { class, size }, text);
+    }
+    narrator.heal(offset);
+    Ok(())
+}
+
+impl Jvm {
+    /// Follows `pointer` through the load barrier to its object, by the code that decodes every
+    /// other pointer. If the classes cannot be read, it stops at the address and says why.
+    pub fn explain(&self, pointer: Pointer) -> Explanation {
+        let runtime = self.runtime();
+        let known = runtime.as_ref().ok().map(|(runtime, _)| runtime.as_ref());
+        let mut explanation = Explanation::of(pointer, self.heap(), known);
+        if let (Err(error), Some(address)) = (runtime, explanation.address) {
+            let damage = match error {
+                Error::Damaged(log) => log.iter().next().cloned(),
+                other => Some(crate::DamageKind::AbsentMemory.at(address, other.to_string())),
+            };
+            explanation.steps.extend(damage.iter().map(|damage| Told {
+                fact: Fact::Damage { kind: damage.kind().name() },
+                text: format!("The object cannot be read: {}.", damage.message()),
+            }));
+            damage.into_iter().for_each(|damage| explanation.damage.record(damage));
+        }
+        explanation
+    }
+}
+
+impl fmt::Display for Explanation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let design =
+            if self.layout.is_generational() { "generational" } else { "single-generation" };
+        writeln!(f, "{:#018x} in {design} ZGC ({})\n", self.pointer.0, self.layout)?;
+        writeln!(f, "{}", Drawing { word: self.pointer.0, fields: &self.fields, indent: 4 })?;
+        for (number, step) in (1..).zip(&self.steps) {
+            let heading = format!("{number:>2}. {}", step.fact.title());
+            let text = Printable(&step.text).to_string();
+            let options = textwrap::Options::new(LINE_WIDTH - STEP_MARGIN).break_words(false);
+            let options = options.word_splitter(textwrap::WordSplitter::NoHyphenation);
+            for (index, line) in textwrap::wrap(&text, options).iter().enumerate() {
+                writeln!(f, "{:<STEP_MARGIN$}{line}", if index == 0 { &heading } else { "" })?;
+            }
+            if let Fact::Entry { word, fields, .. } = &step.fact {
+                writeln!(f, "\n{}", Drawing { word: word.0, fields, indent: 4 })?;
+            }
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn offset_in(word: u64, layout: Layout) -> Option<(u32, u64)> {
+        let explanation = Explanation::without_core(Pointer(word), layout);
+        match explanation.steps[0].fact {
+            Fact::Colour { offset: Some(offset) } => Some((explanation.offset_bits, offset.0)),
+            _ => None,
+        }
+    }
+
+    #[test]
+    fn the_smallest_heap_that_fits_is_assumed() {
+        assert_eq!(offset_in(0x0400_0300_0578_8620, Layout::Jdk25), Some((42, 0x300_0578)));
+        assert_eq!(offset_in(0x1000_0300_0578_8620, Layout::Jdk25), Some((44, 0x300_0578)));
+        assert_eq!(offset_in(0x1000_0300_46d0, Layout::Jdk17), Some((42, 0x300_46d0)));
+        assert_eq!(offset_in(0x4000_0300_46d0, Layout::Jdk17), Some((44, 0x300_46d0)));
+        assert_eq!(offset_in(0x4000_0300_46d0, Layout::Jdk11), None);
+    }
+
+    #[test]
+    fn nulls_plain_addresses_and_junk_are_told_apart() {
+        let verdict = |word| Explanation::without_core(Pointer(word), Layout::Jdk25).verdict;
+        assert_eq!(verdict(0x1510), Verdict::Null);
+        assert_eq!(verdict(0x400_0300_0578), Verdict::Plain);
+        assert_eq!(verdict(0xdead_beef), Verdict::Illegal);
+    }
+}
