@@ -82,7 +82,7 @@ faults! {
         /// The file ends in the middle of the heap.
         Truncated = "truncated", container::truncate, ["truncated"];
         /// The file ends among its program headers.
-        TruncatedHeaders = "truncated-headers", container::truncate_headers, ["truncated"];
+        TruncatedHeaders = "truncated-headers", container::truncate_headers, ["truncated", "bad-elf-header"];
         /// A heap segment starts inside the one before it.
         OverlappingSegments = "overlapping-segments", container::overlap, ["overlapping-segments"];
         /// A segment with live objects is gone from every view of the heap.

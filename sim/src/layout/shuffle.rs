@@ -47,7 +47,11 @@ impl Tables {
     pub(crate) fn shuffled(&self, seed: u64) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut tables = self.clone();
-        for ty in SHUFFLED.iter().filter_map(|name| self.find_type(name)) {
+        // JDK 13 exports so little of a forwarding table that decoders must know all its offsets.
+        let is_opaque =
+            self.has("ZForwarding::_virtual") && !self.field("ZForwarding::_virtual").exported;
+        let names = SHUFFLED.iter().filter(|&&name| !(is_opaque && name == "ZForwarding"));
+        for ty in names.filter_map(|name| self.find_type(name)) {
             tables.shuffle_type(ty, &mut rng);
         }
         tables
