@@ -38,10 +38,11 @@ pub use hotspot::roots::Root;
 pub use hotspot::threads::{Frame, FrameKind, Method, Thread, ThreadState};
 pub use jvm::Jvm;
 pub use open::Options;
-pub use output::ClassCount;
-pub use output::Explanation;
-pub use output::{ClassShape, Constant, FieldShape, FieldValue, Inspection, Mention, PoolListing};
-pub use output::{QueryError, Threads, Value};
+pub use output::{
+    ClassCount, ClassShape, Constant, DumpSummary, Explanation, FieldShape, FieldValue, HeapDump,
+    Inspection, Link, Mention, PathStep, PoolListing, QueryError, RootPath, Threads,
+    TruncatedArray, Value,
+};
 pub use space::Address;
 pub use text::Printable;
 pub use trace::LiveSet;

@@ -6,12 +6,14 @@ mod explain;
 mod fields;
 mod forwarding;
 mod histo;
+mod hprof;
 mod inspect;
 mod outcome;
 mod output_file;
 mod page_map;
 mod pages;
 mod pasted;
+mod path;
 mod progress;
 mod query;
 mod report;
@@ -46,6 +48,8 @@ enum Command {
     Forwarding(forwarding::Args),
     Histo(histo::Args),
     Inspect(inspect::Args),
+    Path(path::Args),
+    Hprof(hprof::Args),
     Class(class::Args),
     ConstantPool(constant_pool::Args),
     Threads(threads::Args),
@@ -64,6 +68,8 @@ impl Command {
             Self::Forwarding(args) => args.run(out),
             Self::Histo(args) => args.run(out),
             Self::Inspect(args) => args.run(out),
+            Self::Path(args) => args.run(out),
+            Self::Hprof(args) => args.run(out),
             Self::Class(args) => args.run(out),
             Self::ConstantPool(args) => args.run(out),
             Self::Threads(args) => args.run(out),

@@ -22,6 +22,8 @@ struct Layer<'a> {
     contributor: Option<ClassId>,
     /// Bytes in all fields, inherited ones too.
     bytes: u64,
+    /// Those of them that Java code can see.
+    visible_bytes: u64,
     /// Why some fields are missing, here or in a superclass.
     damage: Option<Damage>,
 }
@@ -52,12 +54,16 @@ impl<'a> Inheritance<'a> {
             layer.contributor =
                 if parent.declared.is_empty() { parent.contributor } else { superclass };
             (layer.bytes, layer.damage) = (parent.bytes, parent.damage.clone());
+            layer.visible_bytes = parent.visible_bytes;
         }
         match self.runtime.fields(class) {
             Ok(fields) => layer.declared = fields.iter().filter(|field| !field.is_static).collect(),
             Err(damage) => layer.damage = Some(damage),
         }
-        layer.bytes += layer.declared.iter().map(|field| field.element.bytes()).sum::<u64>();
+        for field in &layer.declared {
+            layer.bytes += field.element.bytes();
+            layer.visible_bytes += if field.is_injected { 0 } else { field.element.bytes() };
+        }
         if layer.bytes > size.into() || layer.declared.len() > u16::MAX.into() {
             let message = format!("the fields of {} do not fit its {size} bytes", class.name);
             let damage = Some(DamageKind::BadClass.at(class.address, message));
@@ -74,6 +80,11 @@ impl<'a> Inheritance<'a> {
     /// The instance fields that `class` itself declares.
     pub(crate) fn declared(&self, class: &Class) -> &[&'a Field] {
         self.layer(class.id).map_or(&[], |layer| &layer.declared)
+    }
+
+    /// Bytes in the instance fields of `class`, with inherited ones but without injected ones.
+    pub(crate) fn visible_bytes(&self, class: &Class) -> u32 {
+        self.layer(class.id).map_or(0, |layer| layer.visible_bytes as u32)
     }
 
     /// Every instance field with its holder: those of `class`, then of its superclass, and so on.

@@ -72,7 +72,12 @@ impl Runtime {
 
     /// The loader of `class`, or `None` for the boot loader.
     pub(crate) fn loader(&self, class: &Class) -> Decoded<Option<Object<'_>>> {
-        let handle = class.loader_data + self.vm.offset("ClassLoaderData::_class_loader")?;
+        self.loader_of_data(class.loader_data)
+    }
+
+    /// The loader whose `ClassLoaderData` is at `data`, or `None` for the boot loader.
+    pub(crate) fn loader_of_data(&self, data: Address) -> Decoded<Option<Object<'_>>> {
+        let handle = data + self.vm.offset("ClassLoaderData::_class_loader")?;
         self.object_in_slot(self.vm.space.pointer(handle)?)
     }
 

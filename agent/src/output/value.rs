@@ -99,11 +99,16 @@ impl FieldShape {
     }
 }
 
-impl Value {
+impl Mention {
     /// How much text it has copied from the core.
     pub(super) fn text_bytes(&self) -> u64 {
-        let Self::Object(object) = self else { return 0 };
-        (object.class.len() + object.text.as_ref().map_or(0, String::len)) as u64
+        (self.class.len() + self.text.as_ref().map_or(0, String::len)) as u64
+    }
+}
+
+impl Value {
+    pub(super) fn text_bytes(&self) -> u64 {
+        if let Self::Object(object) = self { object.text_bytes() } else { 0 }
     }
 }
 

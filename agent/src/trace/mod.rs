@@ -5,6 +5,7 @@
 
 mod marks;
 mod queue;
+pub(crate) mod shortest;
 mod worker;
 
 use std::sync::Arc;

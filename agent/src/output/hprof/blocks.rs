@@ -1,0 +1,156 @@
+//! Turns units of work into blocks of bytes on several threads, and writes the blocks in order.
+//!
+//! Where a block ends depends on its unit alone, so the file is the same for any number of threads.
+
+use std::io::{self, ErrorKind, Write};
+use std::sync::mpsc::sync_channel;
+
+use flate2::Compression;
+use flate2::write::GzEncoder;
+
+use super::format::{Put, RECORD_HEADER, record};
+
+/// A block is passed on once it has this many bytes, which stay in the CPU's cache.
+pub(super) const BLOCK_BYTES: usize = 256 << 10;
+/// Blocks that a thread may get ahead of the file: enough for a small page.
+const BLOCKS_AHEAD: usize = 16;
+/// More threads than this outrun any disk, and would hold too many blocks.
+const MAX_THREADS: usize = 8;
+
+/// Gathers one unit's bytes, and passes them on a block at a time.
+pub(super) struct Blocks<'a> {
+    buffer: Vec<u8>,
+    /// The buffer starts with the header of a heap segment, whose length is still to be filled in.
+    in_segment: bool,
+    is_compressed: bool,
+    pass_on: &'a mut dyn FnMut(Vec<u8>) -> io::Result<()>,
+}
+
+impl<'a> Blocks<'a> {
+    /// Gives `pass_on` all the blocks that `fill` makes.
+    pub(super) fn fill(
+        is_compressed: bool,
+        pass_on: &'a mut dyn FnMut(Vec<u8>) -> io::Result<()>,
+        fill: impl FnOnce(&mut Self) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut blocks = Self { buffer: Vec::new(), in_segment: false, is_compressed, pass_on };
+        fill(&mut blocks)?;
+        blocks.flush()
+    }
+
+    /// Where to put whole records, or the next piece of one that is larger than a block.
+    pub(super) fn raw(&mut self) -> io::Result<&mut Vec<u8>> {
+        if self.in_segment || self.buffer.len() >= BLOCK_BYTES {
+            self.flush()?;
+        }
+        Ok(&mut self.buffer)
+    }
+
+    /// Where to put one whole item of a heap segment.
+    #[inline]
+    pub(super) fn item(&mut self) -> io::Result<&mut Vec<u8>> {
+        if !self.in_segment || self.buffer.len() >= BLOCK_BYTES {
+            self.start_segment()?;
+        }
+        Ok(&mut self.buffer)
+    }
+
+    #[cold]
+    fn start_segment(&mut self) -> io::Result<()> {
+        self.flush()?;
+        // The item that fills a block usually overshoots by little.
+        self.buffer.reserve(BLOCK_BYTES + BLOCK_BYTES / 16);
+        self.buffer.record(record::HEAP_SEGMENT, 0);
+        self.in_segment = true;
+        Ok(())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        let mut block = std::mem::take(&mut self.buffer);
+        if std::mem::take(&mut self.in_segment) {
+            let length = (block.len() - RECORD_HEADER) as u32;
+            block[RECORD_HEADER - 4..RECORD_HEADER].copy_from_slice(&length.to_be_bytes());
+        }
+        if block.is_empty() {
+            return Ok(());
+        }
+        if self.is_compressed {
+            // A gzip member for each block, as in the JVM's own compressed dumps.
+            let mut member = GzEncoder::new(Vec::new(), Compression::fast());
+            member.write_all(&block)?;
+            block = member.finish()?;
+        }
+        (self.pass_on)(block)
+    }
+}
+
+/// Runs `encode` for each of `units`, and gives `write` each block with its unit, in order.
+pub(super) fn in_order(
+    units: usize,
+    threads: usize,
+    is_compressed: bool,
+    encode: impl Fn(usize, &mut Blocks<'_>) -> io::Result<()> + Sync,
+    mut write: impl FnMut(usize, Vec<u8>) -> io::Result<()>,
+) -> io::Result<()> {
+    let run = |unit, pass_on: &mut dyn FnMut(Vec<u8>) -> io::Result<()>| {
+        Blocks::fill(is_compressed, pass_on, |blocks| encode(unit, blocks))
+    };
+    let threads = threads.clamp(1, MAX_THREADS);
+    std::thread::scope(|scope| {
+        // Each thread takes every nth unit, and ends each with `None`.
+        let start = |first| {
+            let (sender, receiver) = sync_channel(BLOCKS_AHEAD);
+            let send = move |block| sender.send(block).map_err(|_| ErrorKind::BrokenPipe.into());
+            let work = move || {
+                (first..units).step_by(threads).try_for_each(|unit| {
+                    run(unit, &mut |block| send(Some(block))).and_then(|()| send(None))
+                })
+            };
+            std::thread::Builder::new().spawn_scoped(scope, work).ok().map(|_| receiver)
+        };
+        let lanes: Vec<_> = (0..threads).map(|lane| (threads > 1).then(|| start(lane))?).collect();
+        for (unit, lane) in (0..units).zip(lanes.iter().cycle()) {
+            let Some(lane) = lane else {
+                run(unit, &mut |block| write(unit, block))?;
+                continue;
+            };
+            while let Some(block) = lane.recv().map_err(io::Error::other)? {
+                write(unit, block)?;
+            }
+        }
+        Ok(())
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn encode(unit: usize, blocks: &mut Blocks<'_>) -> io::Result<()> {
+        (0..unit * 100).try_for_each(|_| blocks.item().map(|item| item.extend([unit as u8; 4000])))
+    }
+
+    #[test]
+    fn any_number_of_threads_writes_the_same_blocks() {
+        let blocks = |threads| {
+            let mut blocks = Vec::new();
+            let keep = |unit, block| {
+                blocks.push((unit, block));
+                Ok(())
+            };
+            in_order(7, threads, false, encode, keep).unwrap();
+            blocks
+        };
+        assert!(blocks(1).len() > 7);
+        assert!(blocks(1) == blocks(3));
+    }
+
+    #[test]
+    fn a_failed_write_stops_threads_that_are_ahead() {
+        let full = |_, _| Err(ErrorKind::StorageFull.into());
+        assert_eq!(
+            in_order(99, 4, false, encode, full).unwrap_err().kind(),
+            ErrorKind::StorageFull
+        );
+    }
+}

@@ -1,0 +1,207 @@
+//! The classes of a dump: their ids, names, fields and static values.
+
+use std::io;
+
+use rustc_hash::FxHashMap;
+
+use super::blocks::Blocks;
+use super::format::{NO_TRACE, Put, item, record, type_code};
+use super::strings::Strings;
+use crate::damage::DamageLog;
+use crate::hotspot::class::{Class, ClassId, Element};
+use crate::hotspot::fields::Field;
+use crate::hotspot::inheritance::Inheritance;
+use crate::hotspot::object::Object;
+use crate::space::{Address, Budget};
+use crate::trace::LiveSet;
+
+/// The fields of a mirror that a class's item has a place for, under each of their names.
+const SIGNERS: &[&str] = &["signers"];
+const PROTECTION_DOMAIN: &[&str] = &["protectionDomain", "protection_domain"];
+const LOADER: &[&str] = &["classLoader"];
+
+/// How the instances of a class are written.
+#[derive(Default)]
+pub(super) struct Recipe {
+    /// The id of the class: its mirror or, without one, a number that is no address.
+    pub id: u64,
+    /// The offset and type of each value, in the order of the dump.
+    pub values: Vec<(u64, Element)>,
+    /// Bytes in all of them.
+    pub bytes: u32,
+}
+
+pub(super) struct ClassTable<'a> {
+    live: &'a LiveSet,
+    inheritance: Inheritance<'a>,
+    /// By class.
+    recipes: Vec<Recipe>,
+    /// The mirrors that are written as classes. Any other, such as `int.class`, is an instance.
+    mirrors: FxHashMap<Address, ClassId>,
+    /// `java.lang.Object`, which readers expect above every array class.
+    root_class: Option<&'a Class>,
+    budget: Budget,
+}
+
+/// Names a class in a stack frame.
+pub(super) fn serial(ClassId(index): ClassId) -> u32 {
+    index + 1
+}
+
+impl<'a> ClassTable<'a> {
+    pub(super) fn new(live: &'a LiveSet, log: &mut DamageLog) -> Self {
+        let runtime = &*live.runtime;
+        let mut table = Self {
+            live,
+            inheritance: Inheritance::new(runtime),
+            recipes: Vec::new(),
+            mirrors: FxHashMap::default(),
+            root_class: runtime.classes.well_known("java.lang.Object").filter(|it| !it.is_array()),
+            budget: runtime.listing_budget("classes to dump"),
+        };
+        for class in runtime.classes.all() {
+            runtime.read_class(class, log, |_| table.inheritance.check(class));
+            let mirror =
+                runtime.read_class(class, log, |_| runtime.checked_mirror(class)).flatten();
+            let mirror = mirror.map(|mirror| mirror.address).filter(|&mirror| {
+                live.contains(mirror)
+                    && *table.mirrors.entry(mirror).or_insert(class.id) == class.id
+            });
+            let id = mirror.map_or(8 * u64::from(serial(class.id)), |mirror| mirror.0);
+            table.recipes.push(table.recipe_for(class, id));
+        }
+        table
+    }
+
+    fn recipe_for(&self, class: &Class, id: u64) -> Recipe {
+        // Only a class with instances needs its values, and their bytes have paid for the list.
+        let has_instances = self.live.counts[class.id.0 as usize].instances > 0;
+        let fields = self.inheritance.fields(class).take_while(|_| has_instances);
+        let values = fields.filter(|(_, field)| !field.is_injected);
+        Recipe {
+            id,
+            values: values.map(|(_, field)| (field.offset.into(), field.element)).collect(),
+            bytes: self.inheritance.visible_bytes(class),
+        }
+    }
+
+    #[inline]
+    pub(super) fn recipe(&self, class: &Class) -> &Recipe {
+        &self.recipes[class.id.0 as usize]
+    }
+
+    pub(super) fn is_class(&self, object: Address) -> bool {
+        self.mirrors.contains_key(&object)
+    }
+
+    /// Adds a record for each class to `records`, and writes its name to `names`.
+    pub(super) fn put_names(
+        &self,
+        records: &mut Vec<u8>,
+        strings: &mut Strings,
+        names: &mut Blocks<'_>,
+    ) -> io::Result<()> {
+        for class in self.live.runtime.classes.all() {
+            let name = strings.id(&class.name.replace('/', "+").replace('.', "/"), names)?;
+            let body = records.record(record::LOAD_CLASS, 4 + 8 + 4 + 8);
+            body.u32(serial(class.id)).id(self.recipe(class).id).u32(NO_TRACE).id(name);
+        }
+        Ok(())
+    }
+
+    /// The item of each class. The names in them are written to `out`.
+    pub(super) fn items(
+        &self,
+        strings: &mut Strings,
+        out: &mut Blocks<'_>,
+        log: &mut DamageLog,
+    ) -> io::Result<Vec<Vec<u8>>> {
+        let classes = self.live.runtime.classes.all().iter();
+        classes.map(|class| self.item(class, &mut |name| strings.id(name, out), log)).collect()
+    }
+
+    fn item(
+        &self,
+        class: &Class,
+        name_id: &mut dyn FnMut(&str) -> io::Result<u64>,
+        log: &mut DamageLog,
+    ) -> io::Result<Vec<u8>> {
+        let (runtime, recipe) = (&*self.live.runtime, self.recipe(class));
+        let superclass =
+            if class.is_array() { self.root_class } else { self.inheritance.superclass(class) };
+        let loader = runtime.read_class(class, log, |_| runtime.loader(class)).flatten();
+        let mut hidden = self.hidden_references(class, log);
+        let mut take = |names: &[&str]| {
+            let found = hidden.iter().position(|(name, _)| names.contains(name));
+            found.map_or(0, |position| hidden.remove(position).1)
+        };
+        let (signers, protection_domain, _) =
+            (take(SIGNERS), take(PROTECTION_DOMAIN), take(LOADER));
+
+        let mut item = Vec::new();
+        item.u8(item::CLASS).id(recipe.id).u32(NO_TRACE);
+        item.id(superclass.map_or(0, |superclass| self.recipe(superclass).id));
+        item.id(self.id_of(loader)).id(signers).id(protection_domain);
+        // Two reserved ids, the bytes of an instance's values, and an empty constant pool.
+        item.id(0).id(0).u32(recipe.bytes).u16(0);
+
+        let mut statics = self.statics(class, log);
+        statics.extend(hidden.into_iter().map(|(name, id)| {
+            (format!("<{}>", name.trim_matches(['<', '>'])), Element::Reference, id)
+        }));
+        statics.truncate(u16::MAX.into());
+        item.u16(statics.len() as u16);
+        for (name, element, bits) in statics {
+            item.id(name_id(&name)?).u8(type_code(element)).value(element, bits);
+        }
+        let fields = self.inheritance.declared(class).iter().filter(|field| !field.is_injected);
+        item.u16(fields.clone().count() as u16);
+        for field in fields {
+            item.id(name_id(&field.name)?).u8(type_code(field.element));
+        }
+        Ok(item)
+    }
+
+    fn statics(&self, class: &Class, log: &mut DamageLog) -> Vec<(String, Element, u64)> {
+        let runtime = &*self.live.runtime;
+        let statics = runtime.read_class(class, log, |log| Ok(runtime.statics(class, log)));
+        let value = |(field, bits): (&Field, Option<u64>)| {
+            let is_sound = |&bits: &u64| {
+                field.element != Element::Reference || self.live.contains(Address(bits))
+            };
+            (field.name.clone(), field.element, bits.filter(is_sound).unwrap_or(0))
+        };
+        statics.into_iter().flatten().map(value).collect()
+    }
+
+    /// What a class holds besides its statics: its mirror's own fields, and its pool's objects.
+    /// HPROF has no place for these, so they become statics such as `<name>`. Otherwise a reader
+    /// would take whatever a `ClassValue` or a string constant holds for garbage.
+    fn hidden_references(&self, class: &Class, log: &mut DamageLog) -> Vec<(&'a str, u64)> {
+        let runtime = &*self.live.runtime;
+        let mut references = Vec::new();
+        if let Ok(Some(mirror)) = runtime.checked_mirror(class) {
+            for (_, field) in self.inheritance.fields(mirror.class) {
+                if log.salvage(self.budget.spend(field.name.len() as u64 + 1)).is_none() {
+                    break;
+                }
+                if field.element == Element::Reference {
+                    let object = runtime.follow(&mirror, field.offset.into());
+                    references.push((field.name.as_str(), self.id_of(object.ok().flatten())));
+                }
+            }
+        }
+        if !class.is_array() {
+            let array = runtime.read_class(class, log, |_| {
+                Ok(self.id_of(runtime.pool(class, &self.budget)?.reference_array()?))
+            });
+            references.push(("resolved_references", array.unwrap_or(0)));
+        }
+        references.retain(|&(_, id)| id != 0);
+        references
+    }
+
+    fn id_of(&self, object: Option<Object<'_>>) -> u64 {
+        object.filter(|object| self.live.contains(object.address)).map_or(0, |it| it.address.0)
+    }
+}

@@ -1,0 +1,126 @@
+//! The instances and arrays of a dump.
+
+use std::io;
+
+use super::blocks::{BLOCK_BYTES, Blocks};
+use super::classes::ClassTable;
+use super::format::{NO_TRACE, Put, array_header_bytes, item, max_array_length, record, type_code};
+use crate::damage::Damage;
+use crate::hotspot::class::{Element, Shape, Tail};
+use crate::hotspot::object::Object;
+use crate::space::{Absent, words};
+use crate::trace::LiveSet;
+use crate::zgc::Pointer;
+
+/// An array with more bytes than this gets a segment of its own, and is written in such pieces.
+const PIECE_BYTES: u64 = BLOCK_BYTES as u64 / 4;
+
+pub(super) struct Objects<'a> {
+    pub live: &'a LiveSet,
+    pub classes: &'a ClassTable<'a>,
+}
+
+impl Objects<'_> {
+    pub(super) fn write_page(&self, index: usize, out: &mut Blocks<'_>) -> io::Result<()> {
+        self.live.objects_in(index).try_for_each(|object| match object.class.shape {
+            Shape::Instance { tail: Tail::Statics, .. }
+                if self.classes.is_class(object.address) =>
+            {
+                Ok(())
+            }
+            Shape::Instance { .. } => out.item().map(|out| self.put_instance(&object, out)),
+            Shape::Array { base, element } => self.write_array(&object, base.into(), element, out),
+        })
+    }
+
+    #[inline]
+    fn put_instance(&self, object: &Object<'_>, out: &mut Vec<u8>) {
+        let recipe = self.classes.recipe(object.class);
+        out.u8(item::INSTANCE).id(object.address.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
+        for &(offset, element) in &recipe.values {
+            // A whole word is quicker to read than its low bytes, but may pass the core's end.
+            let bits = object.bytes.u64(offset).or_else(|_| object.bytes.value(offset, element));
+            let bits = bits.unwrap_or(0);
+            out.value(element, if element == Element::Reference { self.id(bits) } else { bits });
+        }
+    }
+
+    fn write_array(
+        &self,
+        array: &Object<'_>,
+        base: u64,
+        element: Element,
+        out: &mut Blocks<'_>,
+    ) -> io::Result<()> {
+        let length = array.length.min(max_array_length(element));
+        let bytes = u64::from(length) * element.bytes();
+        let piece = |from: u64| {
+            array.bytes.slice(base + from, PIECE_BYTES.min(bytes - from)).map_err(lost_midway)
+        };
+        if bytes <= PIECE_BYTES {
+            let out = out.item()?;
+            self.put_array_header(array, element, length, out);
+            self.put_elements(element, &piece(0)?, out);
+            return Ok(());
+        }
+        let segment_bytes = (array_header_bytes(element) + bytes) as u32;
+        let segment = out.raw()?.record(record::HEAP_SEGMENT, segment_bytes);
+        self.put_array_header(array, element, length, segment);
+        for from in (0..bytes).step_by(PIECE_BYTES as usize) {
+            self.put_elements(element, &piece(from)?, out.raw()?);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn put_array_header(
+        &self,
+        array: &Object<'_>,
+        element: Element,
+        length: u32,
+        out: &mut Vec<u8>,
+    ) {
+        let holds_objects = element == Element::Reference;
+        out.u8(if holds_objects { item::OBJECT_ARRAY } else { item::PRIMITIVE_ARRAY });
+        out.id(array.address.0).u32(NO_TRACE).u32(length);
+        if holds_objects {
+            out.id(self.classes.recipe(array.class).id);
+        } else {
+            out.u8(type_code(element));
+        }
+    }
+
+    #[inline]
+    fn put_elements(&self, element: Element, stored: &[u8], out: &mut Vec<u8>) {
+        match (element, element.bytes()) {
+            (Element::Reference, _) => words(stored).for_each(|word| _ = out.id(self.id(word))),
+            (_, 1) => out.extend_from_slice(stored),
+            (_, 2) => put_reversed::<2>(stored, out),
+            (_, 4) => put_reversed::<4>(stored, out),
+            _ => put_reversed::<8>(stored, out),
+        }
+    }
+
+    /// A pointer to anything that is not in the dump becomes null. The trace has reported it.
+    #[inline]
+    fn id(&self, pointer: u64) -> u64 {
+        let heap = &self.live.runtime.heap;
+        match heap.resolve_offset(Pointer(pointer)) {
+            Ok(Some(offset)) if self.live.contains_offset(offset) => heap.address_of(offset).0,
+            _ => 0,
+        }
+    }
+}
+
+#[inline]
+fn put_reversed<const N: usize>(stored: &[u8], out: &mut Vec<u8>) {
+    let start = out.len();
+    out.extend_from_slice(stored);
+    out[start..].as_chunks_mut::<N>().0.iter_mut().for_each(|value| value.reverse());
+}
+
+/// The trace made sure that the core holds all of each object.
+#[cold]
+fn lost_midway(absent: Absent) -> io::Error {
+    io::Error::other(Damage::from(absent))
+}
