@@ -39,9 +39,9 @@ pub use hotspot::threads::{Frame, FrameKind, Method, Thread, ThreadState};
 pub use jvm::Jvm;
 pub use open::Options;
 pub use output::{
-    ClassCount, ClassShape, Constant, DumpSummary, Explanation, FieldShape, FieldValue, HeapDump,
-    Inspection, Link, Mention, PathStep, PoolListing, QueryError, RootPath, Threads,
-    TruncatedArray, Value,
+    Caption, ClassCount, ClassShape, Constant, DumpSummary, Explanation, Explorer, FieldShape,
+    FieldValue, HeapDump, Inspection, Link, Mention, PathStep, PoolListing, QueryError, RootPath,
+    Threads, TruncatedArray, Value,
 };
 pub use space::Address;
 pub use text::Printable;

@@ -3,6 +3,7 @@
 mod class;
 mod constant_pool;
 mod explain;
+mod explore;
 mod fields;
 mod forwarding;
 mod histo;
@@ -54,6 +55,7 @@ enum Command {
     ConstantPool(constant_pool::Args),
     Threads(threads::Args),
     Explain(explain::Args),
+    Explore(explore::Args),
     Verify(verify::Args),
     Report(report::Args),
     Vmstructs(vmstructs::Args),
@@ -74,6 +76,7 @@ impl Command {
             Self::ConstantPool(args) => args.run(out),
             Self::Threads(args) => args.run(out),
             Self::Explain(args) => args.run(out),
+            Self::Explore(args) => args.run(out),
             Self::Verify(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),

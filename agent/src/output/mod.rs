@@ -2,6 +2,7 @@
 
 mod classes;
 mod explain;
+mod explore;
 mod histogram;
 mod holding;
 mod hprof;
@@ -16,6 +17,7 @@ mod verify;
 
 pub use classes::ClassShape;
 pub use explain::Explanation;
+pub use explore::{Caption, Explorer};
 pub use histogram::ClassCount;
 pub use hprof::{DumpSummary, HeapDump, TruncatedArray};
 pub use inspect::Inspection;

@@ -1,0 +1,41 @@
+// The inspector's view of a pointer: its bits, and the steps that the decoder's barrier took.
+
+import { wordDiagram } from './bits.js';
+import { aside, badge, code, facts, html } from './dom.js';
+import { capitalised, fullWord, spaced } from './format.js';
+import { addressOf, objectLink, titled } from './overview.js';
+
+/** @import { Pointer, Root, Step } from './data.js' */
+/** @import { Leaf } from './dom.js' */
+
+/** @param {Pointer} pointer */
+export const verdictBadge = ({ verdict }) => badge(verdict, verdict === 'unmarked' ? 'bad colour' : verdict);
+
+/** @type {(step: Step, offset: number, key?: string) => HTMLElement} */
+export function targetLink(step, offset, key = 'target') {
+  const object = step.byOffset.get(offset);
+  return object ? objectLink(object, key) : html('span', { class: 'quiet' }, addressOf(step, offset), ' (left out)');
+}
+
+/** @type {(step: Step, pointer: Pointer) => Leaf[]} */
+export function pointerView(step, pointer) {
+  const path = pointer.steps.map(({ title, text, entry }) =>
+    html('li', { 'data-step': title }, html('p', {}, html('b', {}, `${title} `), text), entry && wordDiagram(...entry)));
+  const target = pointer.target !== null && html('span', { class: 'end' }, '→ ', targetLink(step, pointer.target));
+  return [
+    titled(html('h2', { id: 'word' }, code(fullWord(pointer.word))), verdictBadge(pointer), target),
+    ...wordDiagram(pointer.word, pointer.fields),
+    html('h3', {}, 'The load barrier’s path'),
+    html('ol', { class: 'path' }, path),
+  ];
+}
+
+/** @type {(step: Step, root: Root) => Leaf[]} */
+export function rootView(step, root) {
+  if (root.pointer) return pointerView(step, root.pointer);
+  return [
+    titled(html('h2', {}, `${capitalised(spaced(root.kind))} root`)),
+    facts([['Slot', code(root.slot)], ['Object', targetLink(step, root.target)]]),
+    aside('The slot holds no coloured pointer of its own. In stacks and compiled code the colour is kept for the whole thread or method.'),
+  ];
+}
