@@ -1,0 +1,136 @@
+//! Damage: the simulator's catalogued faults, and blind noise.
+
+use std::path::Path;
+
+use proptest::collection::vec;
+use proptest::prelude::*;
+use proptest::sample::select;
+use serde::Serialize;
+use zgc_agent::report::Hex;
+use zgc_sim::Layout;
+use zgc_sim::fault::{self, Fault, Record};
+use zgc_sim::fixture::Fixture;
+use zgc_sim::scenario::Scenario;
+
+use super::noise::Noise;
+use super::random;
+
+/// The files that record damage in a fixture folder.
+pub(super) const FILES: [&str; 2] = [RECORD, Noise::FILE];
+const RECORD: &str = "damage.json";
+
+/// What to do to a fixture.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Damage {
+    faults: Vec<Fault>,
+    seed: u64,
+    noise: Noise,
+    /// Whether a fault that finds nothing to hit is left out. Otherwise that is an error.
+    is_lenient: bool,
+}
+
+/// What was done to a fixture.
+#[derive(Clone, Debug, Serialize)]
+pub(crate) struct Harm {
+    /// Each piece, for people.
+    pub done: Vec<String>,
+    /// The objects that the damage has not cut off. Nobody knows them after noise.
+    pub recoverable: Option<Vec<Hex>>,
+}
+
+/// The heap that each catalogued fault is done to.
+pub(super) fn victim(layout: Layout) -> Scenario {
+    let mut scenario = Scenario::from_toml(include_str!("victim.toml")).expect("it is tested");
+    scenario.layout = layout;
+    scenario
+}
+
+/// Each fault that the layout can have, alone.
+pub(super) fn catalogue(layout: Layout) -> impl Iterator<Item = (Fault, Damage)> {
+    let faults = Fault::ALL.iter().copied().filter(move |fault| match fault {
+        Fault::HugePartitionCount => layout.max_partitions() > 1,
+        Fault::ThreadListCycle => layout.jdk() < 17,
+        Fault::HugeThreadCount => layout.jdk() >= 17,
+        _ => true,
+    });
+    faults.map(|fault| (fault, Damage { faults: vec![fault], ..Damage::default() }))
+}
+
+/// Up to three faults, or noise, or both.
+pub(super) fn random(layout: Layout, seed: u64, index: u64) -> Damage {
+    let faults = || vec(select(Fault::ALL), 1..4);
+    let mix = prop_oneof![
+        2 => (faults(), Just(0)),
+        2 => (Just(Vec::new()), 1..40u32),
+        1 => (faults(), 1..10u32),
+    ];
+    // Not the stream that the heap is drawn from.
+    let ((faults, words), seed) = random::sample(&(mix, any::<u32>()), layout, !seed, index);
+    let seed = seed.into();
+    Damage { faults, seed, noise: Noise::new(words, seed), is_lenient: true }
+}
+
+impl Damage {
+    pub fn is_none(&self) -> bool {
+        self.faults.is_empty() && self.noise.is_none()
+    }
+
+    /// With one fault fewer, or with less noise. Never none at all.
+    pub fn smaller(&self) -> Vec<Self> {
+        let fewer = (0..self.faults.len()).map(|at| Self {
+            faults: [&self.faults[..at], &self.faults[at + 1..]].concat(),
+            ..self.clone()
+        });
+        let quieter = self.noise.smaller().into_iter().map(|noise| Self { noise, ..self.clone() });
+        fewer.chain(quieter).filter(|damage| !damage.is_none()).collect()
+    }
+
+    /// Writes `fixture` into `dir`, damaged.
+    pub fn write(&self, fixture: &Fixture, dir: &Path) -> Result<(), String> {
+        let (mut faults, mut noise) = (self.faults.clone(), self.noise.clone());
+        let written = loop {
+            if faults.is_empty() {
+                break fixture.write(dir).map_err(|error| error.to_string());
+            }
+            match fixture.damage(&faults, self.seed) {
+                Err(fault::Error::NoTarget(idle)) if self.is_lenient => {
+                    faults.retain(|fault| *fault != idle);
+                }
+                Err(error) => break Err(error.to_string()),
+                Ok(damaged) => break damaged.write(dir).map_err(|error| error.to_string()),
+            }
+        };
+        if faults.is_empty() && noise.is_none() && !self.is_none() {
+            noise = Noise::new(1, self.seed);
+        }
+        written.and_then(|()| noise.inflict(dir).map_err(|error| error.to_string()))
+    }
+
+    /// The damage that a saved fixture has had.
+    pub fn recorded_in(dir: &Path) -> Result<Self, String> {
+        let injuries = record(dir)?.map(|record| record.injuries).unwrap_or_default();
+        Ok(Self {
+            faults: injuries.iter().map(|injury| injury.fault).collect(),
+            seed: injuries.first().map_or(0, |injury| injury.seed),
+            noise: Noise::recorded_in(dir)?,
+            is_lenient: false,
+        })
+    }
+}
+
+fn record(dir: &Path) -> Result<Option<Record>, String> {
+    let record = dir.join(RECORD).exists().then(|| Record::read(dir));
+    record.transpose().map_err(|error| error.to_string())
+}
+
+impl Harm {
+    pub(super) fn recorded_in(dir: &Path) -> Result<Option<Self>, String> {
+        let (record, noise) = (record(dir)?, Noise::recorded_in(dir)?);
+        let injuries = record.iter().flat_map(|record| &record.injuries);
+        let mut done: Vec<_> = injuries.map(ToString::to_string).collect();
+        done.extend((!noise.is_none()).then(|| noise.to_string()));
+        let recoverable = record.filter(|_| noise.is_none());
+        let recoverable = recoverable.map(|it| it.recoverable.into_iter().map(Hex).collect());
+        Ok((!done.is_empty()).then_some(Self { done, recoverable }))
+    }
+}

@@ -1,0 +1,66 @@
+//! Finding one case again, by its name or its files.
+
+use std::path::Path;
+use std::sync::{Arc, LazyLock};
+
+use zgc_sim::Layout;
+use zgc_sim::scenario::Scenario;
+
+use super::fixture::Fixture;
+use super::{Case, DAMAGED, Damage, Pattern, RANDOM, Source};
+use crate::{Error, files, text};
+
+/// Every case whose name does not depend on a seed.
+static FIXED: LazyLock<Vec<Case>> = LazyLock::new(|| {
+    let of = |&layout| [Case::named(layout), Case::catalogued_faults(layout)];
+    Layout::ALL.iter().flat_map(of).flatten().collect()
+});
+
+impl Case {
+    /// Finds the case of this name, or else reads the fixture folder or scenario file at this path.
+    pub fn find(what: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = what.as_ref();
+        let shown = path.display().to_string();
+        let bad = |reason: String| Error::Case { case: shown.clone(), reason };
+        let name = shown.trim().to_lowercase();
+        if let Some(case) = Self::by_name(&name) {
+            Ok(case)
+        } else if path.is_dir() {
+            let dir = path.canonicalize().map_err(Error::io(path))?;
+            let recipe = Fixture::open(&dir).map_err(&bad)?.truth().recipe.clone();
+            let scenario = Scenario::from_toml(&recipe).map_err(|error| bad(error.to_string()))?;
+            let damage = Damage::recorded_in(&dir).map_err(&bad)?;
+            let source = Source::Saved { dir, scenario: Arc::new(scenario) };
+            Ok(Self { name: shown, source, damage })
+        } else if path.exists() {
+            let scenario = Scenario::from_toml(&files::read_text(path)?);
+            Ok(Self::new(&shown, scenario.map_err(|error| bad(error.to_string()))?))
+        } else {
+            let name =
+                if name.contains('/') { name } else { format!("{}/{name}", Layout::default()) };
+            let hint = match text::closest(&name, FIXED.iter().map(Case::name)) {
+                Some(near) => format!("did you mean {near}?"),
+                None => "`zgc-conformance list` shows the names".to_owned(),
+            };
+            Err(bad(format!("there is no such case, folder or file; {hint}")))
+        }
+    }
+
+    fn by_name(name: &str) -> Option<Self> {
+        let generated = |prefix, make: fn(Layout, u64, u64) -> Self| {
+            let (layout, rest) = name.split_once('/')?;
+            let (seed, index) = rest.strip_prefix(prefix)?.split_once('-')?;
+            Some(make(layout.parse().ok()?, seed.parse().ok()?, index.parse().ok()?))
+        };
+        generated(RANDOM, Self::random)
+            .or_else(|| generated(DAMAGED, Self::randomly_damaged))
+            .or_else(|| FIXED.iter().find(|case| case.name == name).cloned())
+    }
+
+    /// Whether some run could have a case that `pattern` matches.
+    pub(crate) fn could_match(pattern: &Pattern) -> bool {
+        let text = pattern.to_string();
+        [RANDOM, DAMAGED].iter().any(|prefix| text.contains(prefix.trim_end_matches('-')))
+            || FIXED.iter().any(|case| pattern.matches(&case.name))
+    }
+}

@@ -1,0 +1,139 @@
+//! The cases: named scenarios, random ones, and damaged fixtures of both.
+
+mod corpus;
+mod damage;
+mod expected;
+mod find;
+mod fixture;
+mod noise;
+mod random;
+mod select;
+
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+
+use zgc_sim::Layout;
+use zgc_sim::scenario::{self, Scenario};
+use zgc_sim::truth::HardState;
+
+pub use corpus::export_corpus;
+use damage::Damage;
+pub(crate) use damage::Harm;
+pub(crate) use fixture::Fixture;
+pub use random::scenarios;
+pub use select::{Pattern, Selection, Shard};
+
+/// How the names of generated cases start, after the layout.
+const RANDOM: &str = "random-";
+const DAMAGED: &str = "damaged-";
+
+/// A recipe for one fixture.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    name: String,
+    source: Source,
+    damage: Damage,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+enum Source {
+    Scenario(Arc<Scenario>),
+    /// Drawn when needed, so that a long run holds no more than the names.
+    Random {
+        layout: Layout,
+        seed: u64,
+        index: u64,
+    },
+    /// Files that are used as they are, and the scenario that they came from.
+    Saved {
+        dir: PathBuf,
+        scenario: Arc<Scenario>,
+    },
+}
+
+impl Case {
+    /// A case of your own.
+    pub fn new(name: impl Into<String>, scenario: Scenario) -> Self {
+        let source = Source::Scenario(Arc::new(scenario));
+        Self { name: name.into(), source, damage: Damage::default() }
+    }
+
+    /// Its name: the layout, a slash, and the scenario, as in `jdk25/stale-root`.
+    pub fn name(&self) -> &str {
+        &self.name
+    }
+
+    /// Whether its fixture is damaged on purpose.
+    pub fn is_damaged(&self) -> bool {
+        !self.damage.is_none()
+    }
+
+    /// The scenario that builds its heap.
+    pub fn scenario(&self) -> Scenario {
+        match &self.source {
+            Source::Scenario(scenario) | Source::Saved { scenario, .. } => {
+                Scenario::clone(scenario)
+            }
+            Source::Random { layout, seed, index } => random::scenario(*layout, *seed, *index),
+        }
+    }
+
+    pub(crate) fn is_random(&self) -> bool {
+        matches!(self.source, Source::Random { .. })
+    }
+
+    pub(crate) fn with_scenario(&self, mut scenario: Scenario) -> Self {
+        // What the original said of itself need not hold for this one.
+        scenario.description = format!("Cut down from {}", self.name);
+        scenario.reaches.clear();
+        Self { damage: self.damage.clone(), ..Self::new(&self.name, scenario) }
+    }
+
+    /// The case with one piece of its damage undone, for each piece but a last one.
+    pub(crate) fn with_less_damage(&self) -> Vec<Self> {
+        let case = |damage| Self { damage, ..self.with_scenario(self.scenario()) };
+        self.damage.smaller().into_iter().map(case).collect()
+    }
+
+    /// The named scenarios that suit `layout`.
+    fn named(layout: Layout) -> Vec<Self> {
+        static NAMED: LazyLock<Vec<scenario::Named>> = LazyLock::new(scenario::named);
+        let suitable = NAMED.iter().filter(|named| named.scenario.suits(layout));
+        let case = |named: &scenario::Named| {
+            let mut scenario = named.scenario.clone();
+            scenario.layout = layout;
+            Self::new(format!("{layout}/{}", named.name), scenario)
+        };
+        suitable.map(case).collect()
+    }
+
+    fn random(layout: Layout, seed: u64, index: u64) -> Self {
+        let (name, damage) = (format!("{layout}/{RANDOM}{seed}-{index}"), Damage::default());
+        Self { name, source: Source::Random { layout, seed, index }, damage }
+    }
+
+    /// One case for each fault, after the heap that they all start from, undamaged. A decoder that
+    /// refuses everything fails that one.
+    fn catalogued_faults(layout: Layout) -> Vec<Self> {
+        let sound = Self::new(format!("{layout}/undamaged"), damage::victim(layout));
+        let damaged = damage::catalogue(layout).map(|(fault, damage)| Self {
+            name: format!("{layout}/fault-{fault}"),
+            source: sound.source.clone(),
+            damage,
+        });
+        [sound.clone()].into_iter().chain(damaged).collect()
+    }
+
+    fn randomly_damaged(layout: Layout, seed: u64, index: u64) -> Self {
+        Self {
+            name: format!("{layout}/{DAMAGED}{seed}-{index}"),
+            damage: damage::random(layout, seed, index),
+            ..Self::random(layout, seed, index)
+        }
+    }
+}
+
+/// The name of every hard state.
+pub(crate) fn hard_states() -> impl Iterator<Item = &'static str> {
+    HardState::ALL.iter().map(|state| state.name())
+}

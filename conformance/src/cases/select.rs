@@ -1,0 +1,153 @@
+//! Choosing the cases of a run.
+
+use std::fmt;
+use std::str::FromStr;
+
+use globset::{GlobBuilder, GlobMatcher};
+use zgc_sim::Layout;
+
+use super::Case;
+use crate::Error;
+
+/// Which cases to run.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Selection {
+    /// The layouts to cover. The default is all.
+    pub layouts: Vec<Layout>,
+    /// How many random cases follow the named ones. The layouts take turns.
+    pub random: usize,
+    /// Decides the random cases.
+    pub seed: u64,
+    /// Damaged fixtures in place of valid ones: each catalogued fault, then random damage.
+    pub malformed: bool,
+    /// Keeps only the cases whose name matches one of these, if there are any.
+    pub filters: Vec<Pattern>,
+    /// Keeps only this share of what is left.
+    pub shard: Shard,
+    /// Takes just these cases, if there are any, in place of the named and random ones.
+    pub only: Vec<Case>,
+}
+
+impl Default for Selection {
+    fn default() -> Self {
+        Self {
+            layouts: Layout::ALL.to_vec(),
+            random: 100,
+            seed: 0,
+            malformed: false,
+            filters: Vec::new(),
+            shard: Shard { index: 1, count: 1 },
+            only: Vec::new(),
+        }
+    }
+}
+
+impl Selection {
+    /// The cases, in order. Selecting none is an error, since such a run would prove nothing.
+    pub fn cases(&self) -> Result<Vec<Case>, Error> {
+        let mut cases = if self.only.is_empty() { self.candidates() } else { self.only.clone() };
+        if let Some(idle) =
+            self.filters.iter().find(|filter| !cases.iter().any(|case| filter.matches(case.name())))
+        {
+            return Err(Error::Options(format!(
+                "no case matches `{idle}`; `zgc-conformance list` shows the names"
+            )));
+        }
+        if cases.is_empty() {
+            return Err(Error::Options("no layout is selected".into()));
+        }
+        cases.retain(|case| {
+            self.filters.is_empty() || self.filters.iter().any(|filter| filter.matches(case.name()))
+        });
+        Ok(cases.into_iter().skip(self.shard.index - 1).step_by(self.shard.count).collect())
+    }
+
+    fn candidates(&self) -> Vec<Case> {
+        let layouts: Vec<_> =
+            Layout::ALL.iter().copied().filter(|layout| self.layouts.contains(layout)).collect();
+        let fixed = if self.malformed { Case::catalogued_faults } else { Case::named };
+        let mut cases: Vec<_> = layouts.iter().copied().flat_map(fixed).collect();
+        let random = if self.malformed { Case::randomly_damaged } else { Case::random };
+        let turns = (0..).flat_map(|index| layouts.iter().map(move |&layout| (layout, index)));
+        let wanted = if layouts.is_empty() { 0 } else { self.random };
+        cases.extend(turns.take(wanted).map(|(layout, index)| random(layout, self.seed, index)));
+        cases
+    }
+}
+
+/// A glob over case names, in any letter case. Without a `/` it may leave out the layout.
+#[derive(Clone, Debug)]
+pub struct Pattern(GlobMatcher);
+
+impl Pattern {
+    /// Whether it matches the case of that name.
+    pub fn matches(&self, name: &str) -> bool {
+        self.0.is_match(name) || name.split_once('/').is_some_and(|(_, rest)| self.0.is_match(rest))
+    }
+}
+
+impl FromStr for Pattern {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let glob = GlobBuilder::new(text.trim()).case_insensitive(true).build();
+        Ok(Self(glob.map_err(|error| Error::Options(error.to_string()))?.compile_matcher()))
+    }
+}
+
+impl fmt::Display for Pattern {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.0.glob().glob())
+    }
+}
+
+/// One of several equal shares of the cases, written `I/N` and counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Shard {
+    index: usize,
+    count: usize,
+}
+
+impl FromStr for Shard {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let parse = || {
+            let (index, count) = text.split_once('/')?;
+            let (index, count) = (index.trim().parse().ok()?, count.trim().parse().ok()?);
+            (1..=count).contains(&index).then_some(Self { index, count })
+        };
+        parse().ok_or_else(|| Error::Options("a shard is I/N, with I from 1 to N".into()))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn names(selection: &Selection) -> Vec<String> {
+        let mut names: Vec<_> =
+            selection.cases().unwrap().iter().map(|c| c.name().into()).collect();
+        names.sort();
+        names
+    }
+
+    #[test]
+    fn shards_cover_every_case_once() {
+        let shard = |text: &str| Selection { shard: text.parse().unwrap(), ..Selection::default() };
+        let mut joined = ["1/3", "2/3", "3/3"].map(|text| names(&shard(text))).concat();
+        joined.sort();
+        assert_eq!(joined, names(&Selection::default()));
+        assert!(["0/3", "4/3", "1/0", "3"].iter().all(|text| text.parse::<Shard>().is_err()));
+    }
+
+    #[test]
+    fn a_filter_may_leave_out_the_layout_but_must_match() {
+        let filter =
+            |text: &str| Selection { filters: vec![text.parse().unwrap()], ..Selection::default() };
+        assert_eq!(names(&filter("RANDOM-0-1")).len(), Layout::ALL.len());
+        assert_eq!(names(&filter("jdk17/random-?-1")), ["jdk17/random-0-1"]);
+        assert!(filter("no-such-*").cases().is_err());
+    }
+}

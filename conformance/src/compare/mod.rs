@@ -1,0 +1,176 @@
+//! Judging a decoder's answer against the truth.
+
+mod diff;
+mod explain;
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use serde::Serialize;
+use zgc_agent::report::{Hex, Report, RootKind, Section};
+
+use crate::cases::{Fixture, Harm};
+use crate::decoders::Failure;
+use crate::text::{count, shorten};
+
+/// Differences that are told for each section.
+const TOLD: usize = 3;
+/// Characters of one of them, which may quote the decoder.
+const LONGEST: usize = 600;
+
+/// What a decoder did with a case.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Verdict {
+    /// It gave the truth, or a diagnosis of a damaged core.
+    Pass,
+    /// Its report differs from the truth.
+    WrongAnswer,
+    /// It declined a core that it should have read.
+    Refusal,
+    /// It died.
+    Crash,
+    /// It ran out of time.
+    Timeout,
+    /// What it printed is no report.
+    UnreadableOutput,
+}
+
+impl fmt::Display for Verdict {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Pass => "pass",
+            Self::WrongAnswer => "wrong answer",
+            Self::Refusal => "refusal",
+            Self::Crash => "crash",
+            Self::Timeout => "timeout",
+            Self::UnreadableOutput => "unreadable output",
+        })
+    }
+}
+
+/// A verdict and its grounds.
+#[derive(Clone, Debug)]
+pub(crate) struct Judgement {
+    pub verdict: Verdict,
+    /// The sections that were wrong.
+    pub sections: Vec<Section>,
+    pub details: Vec<String>,
+}
+
+impl Judgement {
+    pub fn pass() -> Self {
+        Self { verdict: Verdict::Pass, sections: Vec::new(), details: Vec::new() }
+    }
+
+    pub fn passed(&self) -> bool {
+        self.verdict == Verdict::Pass
+    }
+
+    fn fault(&mut self, section: Option<Section>, details: impl IntoIterator<Item = String>) {
+        self.verdict = Verdict::WrongAnswer;
+        self.sections.extend(section);
+        self.details.extend(details.into_iter().map(|text| shorten(&text, LONGEST).into_owned()));
+    }
+}
+
+impl From<Failure> for Judgement {
+    fn from(failure: Failure) -> Self {
+        let verdict = match failure {
+            Failure::Refusal(_) => Verdict::Refusal,
+            Failure::Crash(_) => Verdict::Crash,
+            Failure::Timeout(_) => Verdict::Timeout,
+            Failure::Unreadable(_) => Verdict::UnreadableOutput,
+        };
+        Self { verdict, sections: Vec::new(), details: vec![failure.to_string()] }
+    }
+}
+
+/// What a decoder is held to.
+pub(crate) struct Standard<'a> {
+    pub sections: &'a [Section],
+    /// Empty for all kinds.
+    pub root_kinds: &'a [RootKind],
+    /// Whether it must give what is recoverable from a damaged core.
+    pub recovery: bool,
+}
+
+impl Standard<'_> {
+    pub fn judge(&self, fixture: &Fixture, answer: Result<Report, Failure>) -> Judgement {
+        let Some(harm) = fixture.harm() else {
+            return answer.map_or_else(Judgement::from, |report| self.compare(fixture, report));
+        };
+        let mut judgement = self.judge_damaged(fixture, harm, answer);
+        if !judgement.passed() {
+            judgement.details.splice(..0, harm.done.iter().map(|done| format!("damage: {done}")));
+        }
+        judgement
+    }
+
+    fn judge_damaged(
+        &self,
+        fixture: &Fixture,
+        harm: &Harm,
+        answer: Result<Report, Failure>,
+    ) -> Judgement {
+        // After blind damage the core may be a sound one of another heap: survival is all.
+        let Some(recoverable) = &harm.recoverable else {
+            return match answer {
+                Ok(_) | Err(Failure::Refusal(_)) => Judgement::pass(),
+                Err(failure) => failure.into(),
+            };
+        };
+        let is_owed = self.recovery && self.sections.contains(&Section::Objects);
+        let owed = if is_owed { recoverable.as_slice() } else { &[] };
+        match answer {
+            Err(Failure::Refusal(_)) if owed.is_empty() => Judgement::pass(),
+            Err(failure) => failure.into(),
+            Ok(report) if report.problems.is_empty() => {
+                let mut judgement = self.compare(fixture, report);
+                if !judgement.passed() {
+                    judgement.details.insert(0, "your report lists no problem, yet:".into());
+                }
+                judgement
+            }
+            Ok(report) => check_recovery(owed, &report),
+        }
+    }
+
+    fn compare(&self, fixture: &Fixture, mut got: Report) -> Judgement {
+        let mut expected = fixture.expected().clone();
+        for report in [&mut expected, &mut got] {
+            if let Some(roots) = report.roots.as_mut().filter(|_| !self.root_kinds.is_empty()) {
+                roots.retain(|root| self.root_kinds.contains(&root.kind));
+            }
+            diff::normalize(report);
+        }
+        let mut judgement = Judgement::pass();
+        for problem in got.problems.iter().take(TOLD) {
+            let at = problem.address.map(|address| format!(" at {address}")).unwrap_or_default();
+            let (kind, message) = (&problem.kind, &problem.message);
+            judgement.fault(None, [format!("the core is sound; you gave {kind}{at}: {message}")]);
+        }
+        for &section in self.sections {
+            let found = diff::differences(section, &expected, &got);
+            if !found.is_empty() {
+                judgement.fault(Some(section), explain::tell(fixture.truth(), &found, TOLD));
+            }
+        }
+        judgement
+    }
+}
+
+fn check_recovery(owed: &[Hex], report: &Report) -> Judgement {
+    let given: BTreeSet<_> = report.objects.iter().flatten().map(|object| object.address).collect();
+    let lost: Vec<_> = owed.iter().filter(|address| !given.contains(address)).collect();
+    let mut judgement = Judgement::pass();
+    if let Some(first) = lost.first() {
+        let (lost, owed) = (lost.len(), count(owed.len(), "recoverable object"));
+        let detail = format!("objects: you left out {lost} of {owed}, such as {first}");
+        let problems = report.problems.iter().take(TOLD);
+        let problems = problems.map(|found| format!("you gave {}: {}", found.kind, found.message));
+        judgement.fault(Some(Section::Objects), [detail].into_iter().chain(problems));
+    }
+    judgement
+}

@@ -1,0 +1,127 @@
+//! A decoder in any language: a command that prints a report.
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use zgc_agent::report::{Problem, Report};
+
+use super::process::{self, Output};
+use super::{Decoder, Failure, Input, parse};
+use crate::Error;
+
+const CORE: &str = "{core}";
+const DIR: &str = "{dir}";
+const SECTIONS: &str = "{sections}";
+
+/// Exit statuses of the protocol.
+const CLEAN: i32 = 0;
+const DAMAGED: i32 = 1;
+const REFUSED: i32 = 2;
+
+/// A command that prints a report on stdout.
+#[derive(Clone, Debug)]
+pub struct CommandDecoder {
+    program: String,
+    arguments: Vec<String>,
+}
+
+impl CommandDecoder {
+    /// Splits `line` into words as a shell would, without running one.
+    ///
+    /// Within a word, `{core}` becomes the path of the core, `{dir}` its folder, and `{sections}`
+    /// the sections asked for, joined by commas. With neither path, the core is the last argument.
+    pub fn new(line: &str) -> Result<Self, Error> {
+        let bad = |reason: String| Error::Decoder { decoder: line.to_owned(), reason };
+        let mut words =
+            shell_words::split(line).map_err(|error| bad(error.to_string()))?.into_iter();
+        let program = words.next().ok_or_else(|| bad("the command is empty".into()))?;
+        let mut arguments: Vec<String> = words.collect();
+        if !is_runnable(&program) {
+            return Err(bad(format!("`{program}` is no executable file, and is not on the PATH")));
+        }
+        if let Some(word) = arguments.iter().find(|word| ["|", ">", "<", "&&"].contains(&&***word))
+        {
+            let example = r#"sh -c 'first "$1" | second' - {core}"#;
+            return Err(bad(format!("`{word}` needs a shell, as in: {example}")));
+        }
+        if !arguments.iter().any(|word| word.contains(CORE) || word.contains(DIR)) {
+            arguments.push(CORE.into());
+        }
+        Ok(Self { program, arguments })
+    }
+}
+
+fn is_runnable(program: &str) -> bool {
+    let executable = |path: &Path| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    if program.contains('/') {
+        return executable(program.as_ref());
+    }
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).any(|dir: PathBuf| executable(&dir.join(program)))
+}
+
+/// Fills in the placeholders in one pass, so that a path that holds one stays as it is.
+fn expand(mut word: &str, values: &[(&str, OsString)]) -> OsString {
+    let mut expanded = OsString::new();
+    while let Some((at, name, value)) =
+        values.iter().filter_map(|(name, value)| Some((word.find(name)?, name, value))).min()
+    {
+        expanded.push(&word[..at]);
+        expanded.push(value);
+        word = &word[at + name.len()..];
+    }
+    expanded.push(word);
+    expanded
+}
+
+impl Decoder for CommandDecoder {
+    fn decode(&self, input: &Input) -> Result<Report, Failure> {
+        let sections: Vec<_> = input.sections().iter().map(|section| section.name()).collect();
+        let values = [
+            (CORE, input.core().into()),
+            (DIR, input.dir().into()),
+            (SECTIONS, sections.join(",").into()),
+        ];
+        let mut command = process::command(&self.program, input.limits());
+        command.args(self.arguments.iter().map(|word| expand(word, &values)));
+        interpret(process::run(&mut command, input)?, input.limits().output)
+    }
+
+    fn keeps_time(&self) -> bool {
+        true
+    }
+}
+
+fn interpret(Output { status, stdout, stderr }: Output, limit: u64) -> Result<Report, Failure> {
+    let crash = |what: &str| Failure::Crash(format!("{status}{what}\n{stderr}").trim().to_owned());
+    match status.code() {
+        Some(CLEAN) => parse::parse_within(&stdout, limit),
+        // Python and Java exit with 1 on an uncaught exception, so that alone is no diagnosis.
+        Some(DAMAGED) => {
+            let mut report =
+                parse::parse_within(&stdout, limit).map_err(|_| crash(", without a report"))?;
+            if report.problems.is_empty() {
+                let kind = "exit-status-1".to_owned();
+                report.problems.push(Problem { kind, address: None, message: stderr });
+            }
+            Ok(report)
+        }
+        Some(REFUSED) if stderr.is_empty() => Err(crash(", without a reason on stderr")),
+        Some(REFUSED) => Err(Failure::Refusal(stderr)),
+        _ => Err(crash("")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_is_never_expanded_again() {
+        let values = [(CORE, "/a {dir}/core".into()), (DIR, "/a".into())];
+        assert_eq!(expand("--in={core}:{dir}", &values), "--in=/a {dir}/core:/a");
+    }
+}

@@ -1,0 +1,126 @@
+//! The account of a run, for people.
+
+use std::fmt::{self, Write};
+
+use zgc_agent::report::Section;
+
+use super::{CaseResult, Results, Status};
+use crate::text::{count, printable, shorten};
+
+/// Failures that are told in full, besides those that were shrunk.
+const TOLD_IN_FULL: usize = 5;
+/// Failures that get at least a line.
+const LISTED: usize = 40;
+/// Characters of such a line.
+const BRIEF: usize = 100;
+
+impl CaseResult {
+    /// The outcome in a few words.
+    pub(super) fn headline(&self) -> String {
+        let Some(verdict) = self.verdict else { return "skipped".to_owned() };
+        let sections: Vec<_> = self.sections.iter().map(|section| section.name()).collect();
+        let place = if sections.is_empty() { "" } else { " in " };
+        let failure = format!("{verdict}{place}{}", sections.join(", "));
+        match self.status {
+            Status::UnexpectedPass if sections.is_empty() => {
+                "passes now; take it off the known failures".to_owned()
+            }
+            Status::UnexpectedPass => format!("now only a {failure}; update the known failures"),
+            Status::KnownFailure => format!("known failure: {failure}"),
+            _ => failure,
+        }
+    }
+
+    /// What went wrong, in the smallest form known, and how to see it again.
+    pub(super) fn account(&self) -> String {
+        let mut lines = Vec::new();
+        let mut replay = self.replay.as_ref();
+        match &self.shrunk {
+            None => lines.extend_from_slice(&self.details),
+            Some(shrunk) => {
+                let (before, after) = (shrunk.objects_before, count(shrunk.objects, "object"));
+                lines.push(format!("shrunk from {before} to {after}, the VM's own included:"));
+                lines.extend_from_slice(&shrunk.details);
+                lines.push(match &shrunk.saved {
+                    Some(dir) => format!("saved:  {}", dir.display()),
+                    None => format!("scenario:\n{}", shrunk.scenario.trim_end()),
+                });
+                replay = shrunk.replay.as_ref().or(replay);
+            }
+        }
+        lines.extend(replay.map(|command| format!("replay: {command}")));
+        lines.join("\n")
+    }
+}
+
+impl fmt::Display for Results {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut text = String::new();
+        self.write_states(&mut text)?;
+        self.write_failures(&mut text)?;
+        self.write_totals(&mut text)?;
+        f.write_str(&printable(&text))
+    }
+}
+
+impl Results {
+    fn write_states(&self, out: &mut String) -> fmt::Result {
+        // The table is about the generator, and would bury the result of a replay.
+        if self.cases.len() == 1 || self.states.values().all(|reached| reached.random == 0) {
+            return Ok(());
+        }
+        let width = self.states.keys().map(|state| state.len()).max().unwrap_or_default();
+        writeln!(out, "{:width$}  named  random", "hard state")?;
+        for (state, reached) in &self.states {
+            writeln!(out, "{state:width$} {:6} {:7}", reached.named, reached.random)?;
+        }
+        writeln!(out)
+    }
+
+    fn write_failures(&self, out: &mut String) -> fmt::Result {
+        let mut failures: Vec<_> = self.cases.iter().filter(|c| c.status.is_failure()).collect();
+        failures.sort_by_key(|case| case.shrunk.is_none());
+        let shrunk = failures.iter().filter(|case| case.shrunk.is_some()).count();
+        let (in_full, brief) = failures.split_at(TOLD_IN_FULL.max(shrunk).min(failures.len()));
+        for case in in_full {
+            writeln!(out, "FAIL {}: {}", case.name, case.headline())?;
+            for line in case.account().lines() {
+                writeln!(out, "    {line}")?;
+            }
+            writeln!(out)?;
+        }
+        for case in brief.iter().take(LISTED) {
+            let cause = case.details.first().filter(|_| case.sections.is_empty());
+            let cause = cause.and_then(|detail| detail.lines().last());
+            let cause = cause.map(|line| format!(" ({})", shorten(line, BRIEF)));
+            writeln!(out, "FAIL {}: {}{}", case.name, case.headline(), cause.unwrap_or_default())?;
+        }
+        if brief.len() > LISTED {
+            writeln!(out, "and {} more; --json and --junit list them all", brief.len() - LISTED)?;
+        }
+        if brief.is_empty() { Ok(()) } else { writeln!(out, "Shrink any one with --case NAME.\n") }
+    }
+
+    fn write_totals(&self, out: &mut String) -> fmt::Result {
+        for section in Section::ALL {
+            match self.cases.iter().filter(|case| case.skipped.contains(section)).count() {
+                0 => {}
+                n => writeln!(out, "{section}: not supported in {}", count(n, "case"))?,
+            }
+        }
+        let cases = count(self.cases.len(), "case");
+        write!(out, "{cases} in {:.1} s: {} passed", self.seconds, self.count(Status::Passed))?;
+        for (status, label) in [
+            (Status::Failed, "failed"),
+            (Status::UnexpectedPass, "passed unexpectedly"),
+            (Status::KnownFailure, "failed as known"),
+            (Status::Skipped, "skipped"),
+        ] {
+            match self.count(status) {
+                0 => {}
+                n => write!(out, ", {n} {label}")?,
+            }
+        }
+        writeln!(out)
+    }
+}
