@@ -119,12 +119,17 @@ impl<'a> Describer<'a> {
         if matches!(thread.state, ThreadState::New | ThreadState::Terminated) {
             return None;
         }
-        if let Some(continuation) = log.salvage(self.runtime.object_field(object, "cont")).flatten()
-        {
+        if let Some(continuation) = log.salvage(self.continuation_of(object)).flatten() {
             let added = self.add_frozen(&continuation, &mut thread.frames, log);
             log.salvage(added);
         }
         Some(thread)
+    }
+
+    /// `Thread` has a field of the same name, which is for a carrier.
+    fn continuation_of(&self, thread: &Object<'_>) -> Decoded<Option<Object<'a>>> {
+        let field = self.runtime.fields(thread.class)?.iter().find(|field| field.name == "cont");
+        field.map_or(Ok(None), |field| self.runtime.follow(thread, field.offset.into()))
     }
 
     /// Adds the frames that `continuation` keeps in its chunks.
