@@ -63,7 +63,10 @@ impl Checker<'_> {
     }
 
     fn page(&self, page: &Page) -> Result<(), Violation> {
-        require!((page.start.0 | page.size).is_multiple_of(GRANULE), "the page is not whole granules");
+        require!(
+            (page.start.0 | page.size).is_multiple_of(GRANULE),
+            "the page is not whole granules"
+        );
         require!(page.end().0 <= self.0.offset_max, "the page is outside the offset range");
         require!((page.start..=page.end()).contains(&page.top), "top is outside the page");
         require!(page.kind != PageKind::Large || page.top == page.end(), "a large page has room");

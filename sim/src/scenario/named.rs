@@ -21,7 +21,14 @@ macro_rules! sources {
 }
 
 const SOURCES: &[(&str, &str)] = sources! {
-    "random"
+    "random" "tour" "empty" "stale-field" "poisoned" "stale-root" "not-yet-copied" "half-evacuated"
+    "empty-tables" "probe-wrap" "reused-page" "stale-while-marking" "chained-entry" "medium-moved"
+    "large-pages" "end-of-range" "wide-offsets" "junk" "in-place" "compacted" "heap-full" "pinned"
+    "freed-pages" "stale-for-old" "stale-for-both" "both-tables" "overlapping-cycles"
+    "both-relocating" "flip-promoted" "coloured-nulls" "references" "references-cleared"
+    "stale-stack" "half-processed-stack" "dead-slots" "threads" "class-shapes" "constant-pools"
+    "compact-headers" "wide-headers" "numa" "short-medium-pages" "walkable" "walkable-medium"
+    "walkable-relocating" "walkable-marking"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {
