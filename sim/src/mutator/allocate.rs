@@ -72,6 +72,11 @@ impl Mutator {
         if let Shape::Array(_) = heap.class(class).shape {
             heap.memory.set_value(object + heap.header.size().into(), 4, length.into());
         }
+        if let Some((class, offset)) = self.node_id
+            && class == heap.graph.node(id).class
+        {
+            heap.memory.set_value(object + offset.into(), 4, id.get().into());
+        }
         self.in_hand.insert(id);
         Ok(id)
     }

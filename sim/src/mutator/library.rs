@@ -162,6 +162,11 @@ impl Mutator {
         let id =
             if name == "Node" { self.define_program_class(&spec) } else { self.define(&spec) }?;
         self.class_names[id.0 as usize].0 = known_as.to_owned();
+        if let Some((_, field)) =
+            self.heap.instance_fields(id).find(|(_, field)| field.name == "id")
+        {
+            self.node_id = Some((id, field.offset));
+        }
         Ok(id)
     }
 

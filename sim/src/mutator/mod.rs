@@ -87,6 +87,8 @@ pub(crate) struct Mutator {
     in_hand: ObjectSet,
     /// Whether `in_hand` has been extended by all that is strongly reachable.
     knows_reachable: bool,
+    /// The class `Node` and the offset of its `id`, which holds the object's number.
+    node_id: Option<(ClassId, u32)>,
     booted: bool,
 }
 
@@ -100,6 +102,7 @@ impl Mutator {
             vm_objects: ObjectSet::default(),
             in_hand: ObjectSet::default(),
             knows_reachable: false,
+            node_id: None,
             booted: false,
         };
         mutator.load_first_classes()?;

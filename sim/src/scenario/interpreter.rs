@@ -74,6 +74,8 @@ impl Mutator {
             }
             Op::LoadRoot { root } => self.perform_load_root(root),
             Op::Drop { root } => {
+                // What the root held stays in hand until the next safepoint.
+                self.usable();
                 let positions = self.pick_roots(root)?;
                 positions.iter().for_each(|&position| self.drop_root(position));
                 Ok(positions.first().map(|_| format!("It drops the root {root}.")))

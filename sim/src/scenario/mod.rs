@@ -66,13 +66,13 @@ pub struct Scenario {
     #[serde(skip_serializing_if = "is_default")]
     pub stop_at: Option<StopAt>,
     /// What happens, in order.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_default")]
     pub ops: Vec<Op>,
     /// The JVM's flags.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_default")]
     pub heap: HeapConfig,
     /// How the heap is written.
-    #[serde(skip_serializing)]
+    #[serde(skip_serializing_if = "is_default")]
     pub fixture: fixture::Options,
 }
 

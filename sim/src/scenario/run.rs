@@ -6,9 +6,10 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::text::Draft;
 use super::{Error, Event, Op, Problem, Refusal, Scenario};
 use crate::fixture;
-use crate::heap::{Generation, Heap, Step};
+use crate::heap::{Generation, Heap, Size, Step};
 use crate::mutator::Mutator;
 
 /// A step to stop after, written as `relocate`, `young-relocate` or `old-relocate`.
@@ -88,7 +89,8 @@ type Watcher<'a> = dyn FnMut(&Heap, &Moment) -> Result<(), Error> + 'a;
 struct Run<'a> {
     scenario: &'a Scenario,
     mutator: Mutator,
-    watcher: Option<&'a mut Watcher<'a>>,
+    /// The watcher, and the text of `so_far`.
+    watcher: Option<(&'a mut Watcher<'a>, Draft)>,
     /// The scenario so far, with the collector's operations spelled out as single steps.
     so_far: Scenario,
     sentences: Vec<String>,
@@ -121,8 +123,9 @@ impl Scenario {
         let heap = Heap::new(self.layout, self.heap.clone(), self.validate()?);
         let mut so_far =
             Self { ops: Vec::new(), stop_at: None, reaches: Vec::new(), ..self.clone() };
-        so_far.heap.max_heap = Some(crate::heap::Size(heap.max_capacity));
+        so_far.heap.max_heap = Some(Size(heap.max_capacity));
         let mutator = Mutator::new(heap)?;
+        let watcher = watcher.map(|watcher| (watcher, Draft::new(&so_far)));
         let mut run =
             Run { scenario: self, mutator, watcher, so_far, sentences: Vec::new(), stopped: false };
         let mut heap = match run.all() {
@@ -153,7 +156,7 @@ impl Run<'_> {
                     let sentence = self.mutator.perform(op, self.scenario.seed);
                     self.sentences
                         .extend(sentence.map_err(|refusal| Error::at_op(position, refusal))?);
-                    self.so_far.ops.push(op.clone());
+                    self.record(op.clone());
                 }
             }
         }
@@ -190,9 +193,10 @@ impl Run<'_> {
             let event = self.mutator.heap.advance(wanted, work);
             let is_wanted = event.generation == wanted;
             let is_last = is_wanted && last.is_none_or(|last| last == event.step);
-            self.so_far
-                .ops
-                .push(Op::Step { generation: event.generation, work: work.filter(|_| is_wanted) });
+            self.record(Op::Step {
+                generation: event.generation,
+                work: work.filter(|_| is_wanted),
+            });
             self.stopped = self.scenario.stop_at.is_some_and(|stop| stop.is_met_by(&event));
             self.show(&Moment::Collector(event))?;
             if is_last {
@@ -207,9 +211,16 @@ impl Run<'_> {
         if sentences.is_empty() { Ok(()) } else { self.show(&Moment::Program(sentences)) }
     }
 
+    fn record(&mut self, op: Op) {
+        if let Some((_, draft)) = &mut self.watcher {
+            draft.push(&op);
+        }
+        self.so_far.ops.push(op);
+    }
+
     fn show(&mut self, moment: &Moment) -> Result<(), Error> {
-        let Some(watcher) = &mut self.watcher else { return Ok(()) };
-        self.mutator.heap.recipe = self.so_far.to_toml();
+        let Some((watcher, draft)) = &mut self.watcher else { return Ok(()) };
+        self.mutator.heap.recipe = draft.text();
         watcher(&self.mutator.heap, moment)
     }
 }

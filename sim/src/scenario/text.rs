@@ -1,15 +1,14 @@
 //! Scenarios as TOML.
 
-use std::fmt::Write;
-
 use serde::{Deserialize, Serialize};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Error, Problem, Scenario, VERSION};
+use super::{Error, Op, Problem, Scenario, VERSION};
 use crate::limits;
 use crate::mutator::advice;
 
+const PLAIN: &str = "a scenario is plain data";
 /// The keys whose values are our own words, which may be written in any case.
 const KEYWORD_KEYS: [&str; 11] = [
     "op",
@@ -46,17 +45,43 @@ impl Scenario {
 
     /// Writes it with one operation to a line, and without what is at its default.
     pub fn to_toml(&self) -> String {
-        const PLAIN: &str = "a scenario is plain data";
-        let mut text =
-            format!("version = {VERSION}\n{}ops = [\n", toml::to_string(self).expect(PLAIN));
-        for op in &self.ops {
-            let mut line = String::new();
-            op.serialize(toml::ser::ValueSerializer::new(&mut line)).expect(PLAIN);
-            let _ = writeln!(text, "  {line},");
+        let mut draft = Draft::new(self);
+        self.ops.iter().for_each(|op| draft.push(op));
+        draft.text()
+    }
+}
+
+/// The text of a scenario to which operations are still being added.
+pub(super) struct Draft {
+    up_to_last_op: String,
+    rest: String,
+}
+
+impl Draft {
+    /// The settings of `scenario`, without its operations.
+    pub fn new(scenario: &Scenario) -> Self {
+        let (heap, fixture) = (
+            changed_settings("heap", &scenario.heap),
+            changed_settings("fixture", &scenario.fixture),
+        );
+        let (heap_config, options) = Default::default();
+        let keys =
+            Scenario { ops: Vec::new(), heap: heap_config, fixture: options, ..scenario.clone() };
+        let keys = toml::to_string(&keys).expect(PLAIN);
+        Self {
+            up_to_last_op: format!("version = {VERSION}\n{keys}ops = [\n"),
+            rest: format!("]\n{heap}{fixture}"),
         }
-        text += "]\n";
-        text += &changed_settings("heap", &self.heap);
-        text + &changed_settings("fixture", &self.fixture)
+    }
+
+    pub fn push(&mut self, op: &Op) {
+        let mut line = String::new();
+        op.serialize(toml::ser::ValueSerializer::new(&mut line)).expect(PLAIN);
+        self.up_to_last_op.extend(["  ", &line, ",\n"]);
+    }
+
+    pub fn text(&self) -> String {
+        format!("{}{}", self.up_to_last_op, self.rest)
     }
 }
 
@@ -65,7 +90,7 @@ fn changed_settings<T: Serialize + Default + PartialEq>(name: &str, settings: &T
     if *settings == T::default() {
         return String::new();
     }
-    let table = |settings: &T| toml::Table::try_from(settings).expect("settings are plain data");
+    let table = |settings: &T| toml::Table::try_from(settings).expect(PLAIN);
     let (mut changed, defaults) = (table(settings), table(&T::default()));
     changed.retain(|key, value| defaults.get(key) != Some(value));
     format!("\n[{name}]\n{changed}")
