@@ -105,7 +105,7 @@ pub(crate) fn colour_fields(colours: Colours, word: u64) -> Vec<BitField> {
     let mut remapped = flags(Role::Remapped, generational::REMAPPED);
     if (word & generational::REMAPPED).is_power_of_two() {
         let index = remap_index(word);
-        remapped.meaning += &format!(": young parity {}, old parity {}", index & 1, index >> 1);
+        remapped.meaning += &format!(" (young {}, old {})", index & 1, index >> 1);
     }
     vec![
         remapped,

@@ -121,6 +121,25 @@ export function drawingWidth(card) {
   return Math.max(200, (pixels * BASE_FONT_PIXELS) / parseFloat(style.fontSize));
 }
 
+const ruler = /** @type {CanvasRenderingContext2D} */ (document.createElement('canvas').getContext('2d'));
+const FAMILY = getComputedStyle(document.body).fontFamily;
+/** As drawings.css has them. */
+const FONTS = { strong: `600 13px ${FAMILY}`, quiet: `11.5px ${FAMILY}`, tiny: `600 10px ${FAMILY}` };
+
+/**
+ * A line of a drawing: the first of `texts` that fits `width`, or else the last one cut short.
+ * @param {keyof typeof FONTS} style
+ * @param {{x: number, y: number, width: number}} place
+ * @param {...string} texts
+ */
+export function fitted(style, { x, y, width }, ...texts) {
+  ruler.font = FONTS[style];
+  const fits = (/** @type {string} */ text) => ruler.measureText(text).width <= width;
+  let text = texts.find(fits) ?? texts[texts.length - 1];
+  while (text.length > 1 && !fits(text)) text = `${text.slice(0, -2)}…`;
+  return svg('text', { class: style, x, y }, text);
+}
+
 /** @type {(width: number, height: number, ...children: Child[]) => SVGElement} */
 export const drawing = (width, height, ...children) =>
   svg('svg', { class: 'drawing', viewBox: `0 0 ${width} ${height}` }, ...children);

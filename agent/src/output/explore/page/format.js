@@ -19,7 +19,7 @@ export const counted = (count, noun, plural = `${noun}s`) =>
 export function bytes(count) {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(count, 1)) / 10));
-  return `${Number((count / 1024 ** power).toFixed(1))} ${units[power]}`;
+  return `${Number((count / 1024 ** power).toFixed(1))}\u00a0${units[power]}`;
 }
 
 /** @param {string} text */
@@ -27,10 +27,6 @@ export const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1
 
 /** @param {string} name Such as `mark-start`. */
 export const spaced = (name) => name.replaceAll('-', ' ');
-
-/** @type {(text: string, length: number) => string} */
-export const clipped = (text, length) =>
-  text.length > length ? `${text.slice(0, Math.max(1, length - 1))}…` : text;
 
 const PRIMITIVES = new Map(Object.entries({
   Z: 'boolean', C: 'char', F: 'float', D: 'double', B: 'byte', S: 'short', I: 'int', J: 'long',

@@ -1,14 +1,16 @@
-// Decides which objects the graph draws, and where. Each page is a band, in address order.
+// Decides which objects the graph draws, and where. Each page is a band of boxes.
 
-import { covers, pageAt } from './data.js';
+import { GRANULE, covers, pageAt } from './data.js';
 import { hex, hueOf, kindOf } from './format.js';
 import { focusedObject, state } from './state.js';
 
 /** @import { HeapObject, Root, Step } from './data.js' */
 /** @typedef {{key: string, object?: HeapObject, root?: Root, isGhost?: boolean, x: number, y: number}} Box */
-/** @typedef {{start: number, title: string, detail: string, hue: string, boxes: Box[], y: number, height: number}} Band */
+/** @typedef {{start: number, isBig: boolean, title: string, detail: string, hue: string, boxes: Box[],
+ *   x: number, y: number, width: number, height: number}} Band */
 
-export const BOX = { width: 104, height: 42, gap: 26, above: 20, below: 8 };
+export const BOX = { width: 84, height: 40, gap: 22, above: 18 };
+const BAND = { heading: 10, padding: 12, below: 8, gap: 6, shelfGap: 14, narrowest: 2 };
 /** More boxes than this are no longer a picture. */
 const MOST_OBJECTS = 48;
 const MOST_NEIGHBOURS = 16;
@@ -61,64 +63,61 @@ export function objectsToDraw(step) {
   return { scope: 'neighbours', objects: new Set(centre && neighboursOf(step, centre)), canShowAll };
 }
 
-/**
- * An old copy is drawn while its page is being emptied, or while a drawn pointer still names it.
- * @type {(step: Step, objects: Set<HeapObject>) => HeapObject[]}
- */
-function withOldCopies(step, objects) {
-  const stale = step.references.filter(({ holder, pointer }) =>
-    pointer?.verdict === 'stale' && (!holder || objects.has(holder)));
-  const named = new Set(stale.map(({ pointer }) => `${pointer?.named}>${pointer?.target}`));
-  return [...objects].filter(({ from, offset }) => from !== undefined && from !== offset &&
-    (named.has(`${from}>${offset}`) || step.tables.some((table) => table.unfinished && covers(table, from))));
-}
-
 /** @type {(step: Step, objects: Set<HeapObject>) => Band[]} */
 function bandsOf(step, objects) {
   /** @type {Map<string, Band>} */
   const bands = new Map();
-  /** @type {(start: number, detail: string, hue: string, box: Omit<Box, 'x' | 'y'>) => void} */
-  const add = (start, detail, hue, box) => {
+  /** @type {(range: {start: number, size: number}, detail: string, hue: string, box: Omit<Box, 'x' | 'y'>) => void} */
+  const add = ({ start, size }, detail, hue, box) => {
     const title = start < 0 ? 'Roots' : hex(start);
-    const band = bands.get(title + hue) ?? { start, title, detail, hue, boxes: [], y: 0, height: 0 };
+    const band = bands.get(title + hue) ?? { start, isBig: size > GRANULE, title, detail, hue, boxes: [], x: 0, y: 0, width: 0, height: 0 };
     band.boxes.push({ ...box, x: 0, y: 0 });
     bands.set(title + hue, band);
   };
+  const idOf = (/** @type {Root} */ { target }) => step.byOffset.get(target)?.id ?? 0;
   const held = step.roots.filter(({ target }) => objects.has(/** @type {HeapObject} */ (step.byOffset.get(target))));
-  for (const root of held.sort((a, b) => a.target - b.target)) add(-1, 'outside the heap', '', { key: root.slot, root });
+  for (const root of held.sort((a, b) => idOf(a) - idOf(b))) {
+    add({ start: -1, size: 0 }, 'outside the heap', '', { key: root.slot, root });
+  }
 
+  const moved = [...objects].filter(({ from, offset }) => from !== undefined && from !== offset);
   const copies = [
     ...[...objects].map((object) => ({ object, at: object.offset, isGhost: false })),
-    ...withOldCopies(step, objects).map((object) => ({ object, at: object.from ?? 0, isGhost: true })),
+    ...moved.map((object) => ({ object, at: object.from ?? 0, isGhost: true })),
   ];
   for (const { object, at, isGhost } of copies.sort((a, b) => a.at - b.at)) {
     const [page, table] = [pageAt(step, at), step.tables.find((it) => covers(it, at))];
     const box = { key: `${isGhost ? 'ghost' : 'object'}-${object.id}`, object, isGhost };
-    if (page && (!isGhost || page.selected)) add(page.start, kindOf(page), hueOf(page), box);
-    else add(table?.start ?? at, 'vacated', 'vacated', box);
+    if (page && (!isGhost || page.selected)) add(page, kindOf(page), hueOf(page), box);
+    else if (table) add(table, 'vacated', 'vacated', box);
   }
-  return [...bands.values()].sort((a, b) => a.start - b.start || Number(b.hue === 'vacated') - Number(a.hue === 'vacated'));
+  const isInUse = (/** @type {Band} */ band) => Number(band.hue !== 'vacated');
+  return [...bands.values()].sort((a, b) =>
+    Number(a.isBig) - Number(b.isBig) || a.start - b.start || isInUse(a) - isInUse(b));
 }
 
 /**
- * Places the boxes. A band's name stands at its left, or on top in a narrow window.
- * @type {(step: Step, objects: Set<HeapObject>, width: number) => {bands: Band[], height: number, isNarrow: boolean}}
+ * Places the boxes on a grid. Each small page has a shelf, so that old and new copies line up.
+ * The bigger pages hold few objects, and share the last shelves.
+ * @type {(step: Step, objects: Set<HeapObject>, width: number) => {bands: Band[], height: number}}
  */
 export function layOut(step, objects, width) {
-  const isNarrow = width < 560;
-  const [left, heading] = isNarrow ? [12, 16] : [122, 0];
-  const columns = Math.max(1, Math.floor((width - left - 8 + BOX.gap) / (BOX.width + BOX.gap)));
-  const pitch = BOX.above + BOX.height + BOX.below;
+  const [across, down] = [BOX.width + BOX.gap, BOX.above + BOX.height + BAND.below];
+  const columns = Math.max(1, Math.floor((width + BOX.gap - 2 * BAND.padding) / across));
   const bands = bandsOf(step, objects);
-  let height = 0;
-  for (const band of bands) {
-    band.y = height;
-    band.boxes.forEach((box, index) => {
-      box.x = left + (index % columns) * (BOX.width + BOX.gap);
-      box.y = band.y + heading + Math.floor(index / columns) * pitch + BOX.above;
-    });
-    band.height = heading + Math.ceil(band.boxes.length / columns) * pitch;
-    height += band.height + 4;
+  let [x, y, shelfHeight] = [0, 0, 0];
+  for (const [position, band] of bands.entries()) {
+    const span = Math.min(columns, Math.max(BAND.narrowest, band.boxes.length));
+    band.width = span * across - BOX.gap + 2 * BAND.padding;
+    band.height = BAND.heading + Math.ceil(band.boxes.length / columns) * down;
+    const mayShare = band.isBig && bands[position - 1]?.isBig;
+    if (x > 0 && (!mayShare || x + band.width > width)) [x, y] = [0, y + shelfHeight + BAND.shelfGap];
+    [band.x, band.y, shelfHeight] = [x, y, Math.max(band.height, x > 0 ? shelfHeight : 0)];
+    for (const [index, box] of band.boxes.entries()) {
+      box.x = x + BAND.padding + (index % columns) * across;
+      box.y = y + BAND.heading + BOX.above + Math.floor(index / columns) * down;
+    }
+    x += band.width + BAND.gap;
   }
-  return { bands, height, isNarrow };
+  return { bands, height: y + shelfHeight };
 }

@@ -1,11 +1,11 @@
 // Objects as boxes and references as arrows. A stale pointer is drawn to the address that it holds.
 
-import { aside, byId, classes, drawing, drawingWidth, fill, html, legend, shape, svg } from './dom.js';
-import { clipped, grouped, hex, nameOf, spaced, typeOf } from './format.js';
+import { aside, byId, classes, drawing, drawingWidth, fill, fitted, html, legend, shape, svg } from './dom.js';
+import { grouped, hex, nameOf, spaced, typeOf } from './format.js';
 import { BOX, layOut, objectsToDraw } from './graph-layout.js';
 import { choose, chooseReference, currentStep, focusedObject, state, update } from './state.js';
 
-/** @import { Reference, Step } from './data.js' */
+/** @import { HeapObject, Reference, Step } from './data.js' */
 /** @import { Band, Box } from './graph-layout.js' */
 
 /** @type {(from: Box, to: Box, lean: number) => string} */
@@ -15,16 +15,25 @@ function curve(from, to, lean) {
   if (from.y !== to.y) {
     const [y1, y2] = from.y < to.y ? [from.y + height, to.y - 2] : [from.y, to.y + height + 2];
     const pull = Math.sign(y2 - y1) * Math.min(60, Math.max(22, Math.abs(y2 - y1) / 2));
-    const [a, b] = [x1 + lean + direction * 14, x2 + lean - direction * 14];
+    const [a, b] = [x1 + lean + direction * 12, x2 + lean - direction * 12];
     return `M${a} ${y1}C${a} ${y1 + pull} ${b} ${y2 - pull} ${b} ${y2}`;
   }
-  if (Math.abs(x2 - x1) === width + gap) {
+  if (direction !== 0 && Math.abs(x2 - x1) < width + 2 * gap) {
     const y = from.y + height / 2 - direction * 6 + lean / 4;
     return `M${x1 + (direction * width) / 2} ${y}H${x2 - direction * (width / 2 + 2)}`;
   }
   const [a, b] = direction === 0 ? [x1 + 16, x1 - 16] : [x1 + direction * 26, x2 - direction * 26];
   const top = from.y - above - Math.min(8, Math.abs(b - a) / 60);
   return `M${a} ${from.y}C${a + (b - a) / 12} ${top} ${b - (b - a) / 12} ${top} ${b} ${from.y - 2}`;
+}
+
+/**
+ * Once something is chosen or pinned, arrows that do not touch it step back.
+ * @type {(step: Step, ...ends: (HeapObject | undefined)[]) => boolean}
+ */
+function isFaint(step, ...ends) {
+  const lit = [focusedObject(), step.byId.get(state.pin ?? 0)].filter(Boolean);
+  return lit.length > 0 && !ends.some((end) => lit.includes(end));
 }
 
 /** @type {(step: Step, reference: Reference, boxes: Map<string, Box>) => SVGElement | undefined} */
@@ -37,15 +46,14 @@ function referenceArrow(step, reference, boxes) {
   const to = ghost ?? boxes.get(`object-${target?.id}`);
   if (!from || !to || !target) return undefined;
 
-  const centre = focusedObject();
   const { object, field, root: chosenRoot } = state.choice;
-  const d = curve(from, to, slot ? ((slot.offset / 8) % 3) * 10 - 20 : 0);
+  const d = curve(from, to, slot ? ((slot.offset / 8) % 3) * 8 - 8 : 0);
   const source = holder ? `${nameOf(holder)}.${slot?.name}` : `${spaced(root?.kind ?? '')} root`;
   const arrow = shape({
     key: `arrow-${key}`,
     label: `${source} → ${nameOf(target)}${isStale ? ', stale' : ''}`,
     class: classes('arrow', isStale && 'stale', (key === chosenRoot || key === `${object}+${field}`) && 'chosen',
-      centre && centre !== holder && centre !== target && 'faint'),
+      isFaint(step, holder, target) && 'faint'),
     click: () => chooseReference(reference),
   }, svg('path', { class: 'reach', d }), svg('path', { d }));
   // The inspector lists the same pointers, so the keyboard need not stop at each arrow.
@@ -53,23 +61,26 @@ function referenceArrow(step, reference, boxes) {
   return arrow;
 }
 
-/** @type {(ghost: Box, boxes: Map<string, Box>) => SVGElement | undefined} */
-function forwardingArrow(ghost, boxes) {
-  const [to, centre] = [boxes.get(`object-${ghost.object?.id}`), focusedObject()];
-  const names = classes('arrow forward', centre && centre !== ghost.object && 'faint');
-  return to && svg('g', { class: names }, svg('path', { d: curve(ghost, to, 22) }));
+/** @type {(step: Step, ghost: Box, boxes: Map<string, Box>) => SVGElement | undefined} */
+function forwardingArrow(step, ghost, boxes) {
+  const to = boxes.get(`object-${ghost.object?.id}`);
+  const isOnTheWay = focusedObject()?.slots.some(({ pointer }) =>
+    pointer?.verdict === 'stale' && pointer.target === ghost.object?.offset);
+  const names = classes('arrow forward', !isOnTheWay && isFaint(step, ghost.object) && 'faint');
+  return to && svg('g', { class: names }, svg('path', { d: curve(ghost, to, to.x === ghost.x ? 33 : 18) }));
 }
 
 /** @param {Box} box */
 function boxShape({ key, object, root, isGhost, x, y }, hue = '') {
-  const frame = svg('rect', { class: 'frame', x, y, width: BOX.width, height: BOX.height, rx: root ? 21 : 6 });
+  const frame = svg('rect', { class: 'frame', x, y, width: BOX.width, height: BOX.height, rx: root ? BOX.height / 2 : 6 });
   if (!object) {
-    const [kind, middle] = [spaced(root?.kind ?? ''), { x: x + BOX.width / 2, y: y + 25, 'text-anchor': 'middle' }];
+    const [kind, middle] = [spaced(root?.kind ?? ''), { x: x + BOX.width / 2, y: y + 24, 'text-anchor': 'middle' }];
     const names = classes('node root', state.choice.root === key && 'chosen');
     const button = { key: `root-${key}`, label: `${kind} root at ${key}`, class: names, click: () => choose({ root: key }) };
-    return shape(button, frame, svg('text', middle, kind));
+    return shape(button, frame, svg('text', { class: 'quiet', ...middle }, kind));
   }
   const [number, at] = [`#${object.id}`, hex(isGhost ? object.from ?? 0 : object.offset)];
+  const numberWidth = number.length > 4 ? 0 : 7 * number.length;
   const isMarked = object.mark === 'marked' || object.mark === 'finalizable';
   const [sign, tone] = object.waiting ? ['◇', 'forward'] : [isMarked && '✓', object.mark];
   return shape({
@@ -80,23 +91,20 @@ function boxShape({ key, object, root, isGhost, x, y }, hue = '') {
     click: () => choose({ object: object.id }),
   },
   frame,
-  svg('text', { class: 'strong', x: x + 7, y: y + 17 }, clipped(typeOf(object), 12 - number.length)),
-  svg('text', { class: 'quiet', x: x + BOX.width - 6, y: y + 17, 'text-anchor': 'end' }, number),
-  svg('text', { class: 'address', x: x + 7, y: y + 34 }, at),
-  !isGhost && sign && svg('text', { class: `toned ${tone}`, x: x + BOX.width - 6, y: y + 34, 'text-anchor': 'end' }, sign),
+  fitted('strong', { x: x + 7, y: y + 17, width: BOX.width - 14 - numberWidth }, typeOf(object).replace(/\[\d+]/, '[]')),
+  numberWidth > 0 && svg('text', { class: 'tiny', x: x + BOX.width - 5, y: y + 17, 'text-anchor': 'end' }, number),
+  svg('text', { class: 'address', x: x + 7, y: y + 33 }, at.length > 9 ? `…${at.slice(-7)}` : at),
+  !isGhost && sign && svg('text', { class: `toned ${tone}`, x: x + BOX.width - 5, y: y + 33, 'text-anchor': 'end' }, sign),
   !isGhost && object.id === state.pin && svg('circle', { class: 'pin', cx: x + BOX.width - 1, cy: y, r: 6 }));
 }
 
-/** @type {(band: Band, width: number, isNarrow: boolean) => SVGElement} */
-function bandShape({ title, detail, hue, y, height }, width, isNarrow) {
-  const [first, second] = isNarrow
-    ? [{ x: 12, y: y + 17 }, { x: width - 8, y: y + 17, 'text-anchor': 'end' }]
-    : [{ x: 12, y: y + 34 }, { x: 12, y: y + 50 }];
-  return svg('g', { class: hue },
-    svg('rect', { class: 'band', y, width, height, rx: 4 }),
-    svg('rect', { class: 'band-edge', y, width: 4, height }),
-    svg('text', { class: 'strong', ...first }, title),
-    svg('text', { class: 'quiet', ...second }, detail));
+/** @param {Band} band */
+const bandShape = ({ hue, x, y, width, height }) => svg('rect', { class: `band ${hue}`, x, y, width, height, rx: 6 });
+
+/** @param {Band} band */
+function bandLabel({ title, detail, hue, x, y, width }) {
+  const label = fitted('quiet', { x: x + 8, y: y + 14, width: width - 12 }, `${title} · ${detail}`);
+  return svg('g', { class: `band-label ${hue}` }, label);
 }
 
 function graphLegend() {
@@ -113,14 +121,15 @@ function graphLegend() {
   ]);
 }
 
-/** @type {(step: Step, objects: Set<import('./data.js').HeapObject>, width: number) => SVGElement} */
+/** @type {(step: Step, objects: Set<HeapObject>, width: number) => SVGElement} */
 function graphDrawing(step, objects, width) {
-  const { bands, height, isNarrow } = layOut(step, objects, width);
+  const { bands, height } = layOut(step, objects, width);
   const boxes = new Map(bands.flatMap((band) => band.boxes).map((box) => [box.key, box]));
   return drawing(width, height,
-    bands.map((band) => bandShape(band, width, isNarrow)),
-    [...boxes.values()].filter((box) => box.isGhost).map((ghost) => forwardingArrow(ghost, boxes)),
+    bands.map(bandShape),
+    [...boxes.values()].filter((box) => box.isGhost).map((ghost) => forwardingArrow(step, ghost, boxes)),
     step.references.map((reference) => referenceArrow(step, reference, boxes)),
+    bands.map(bandLabel),
     bands.flatMap((band) => band.boxes.map((box) => boxShape(box, band.hue))));
 }
 

@@ -1,8 +1,8 @@
 // The heap map: every page to scale, on a grid of granules that stays put from step to step.
 
 import { GRANULE, allRanges, covers } from './data.js';
-import { byId, classes, drawing, drawingWidth, fill, html, legend, shape, svg } from './dom.js';
-import { ageOf, bytes, clipped, counted, hex, hueOf, kindOf } from './format.js';
+import { byId, classes, drawing, drawingWidth, fill, fitted, html, legend, shape, svg } from './dom.js';
+import { ageOf, bytes, counted, grouped, hex, hueOf, kindOf } from './format.js';
 import { choose, currentStep, state } from './state.js';
 
 /** @import { Page, Table } from './data.js' */
@@ -13,8 +13,11 @@ import { choose, currentStep, state } from './state.js';
 /** A longer run of granules that no step uses is cut down to one cell. */
 const LONGEST_GAP = 8;
 /** Cells this wide have room for words, and for one letter. */
-const ROOMY = 56;
-const LETTERED = 17;
+const ROOMY = 58;
+const LETTERED = 20;
+const WIDEST = 130;
+const NARROWEST = 6;
+const COMPACT_HEIGHT = 150;
 /** A few objects in a page of megabytes would be too thin to see. */
 const THINNEST = 3;
 
@@ -30,31 +33,34 @@ const runs = (() => {
   return found;
 })();
 
-/** @type {(width: number, lanes: number) => {columns: number, cell: number, tile: number, lane: number, pitch: number, height: number}} */
-function gridFor(width, lanes) {
+/**
+ * A small heap gets cells with words in them, and a larger one as many rows as keep it compact.
+ * @param {number} width
+ */
+function gridFor(width) {
   const last = runs.at(-1);
   const cells = last ? last.cell + last.end - last.first : 0;
-  const [widest, narrowest, idealRows] = [130, 7, Math.max(1, Math.sqrt(cells) / 3)];
-  const wanted = Math.max(Math.ceil(cells / Math.floor(idealRows)), Math.ceil(width / widest));
-  const most = Math.floor(width / (cells <= 64 ? ROOMY : narrowest));
-  const columns = Math.max(Math.min(wanted, most), Math.ceil(cells / 2000), 1);
+  const isRoomy = cells <= Math.max(2 * Math.floor(width / ROOMY), 16);
+  const columns = isRoomy
+    ? Math.min(Math.max(cells, Math.ceil(width / WIDEST)), Math.floor(width / ROOMY))
+    : Math.floor(width / Math.max(NARROWEST, Math.min(40, Math.sqrt((width * COMPACT_HEIGHT) / cells))));
   const cell = width / columns;
-  const [tile, lane] = cell >= ROOMY ? [56, 14] : [Math.max(10, Math.min(34, cell * 1.2)), cell >= LETTERED ? 5 : 3];
-  const pitch = (cell >= ROOMY ? 16 : 2) + tile + lanes * (lane + 2) + 2;
-  return { columns, cell, tile, lane, pitch, height: Math.ceil(cells / columns) * pitch };
+  const [above, tile, lane] = isRoomy ? [16, 54, 14] : [2, Math.min(32, cell * 1.2), cell >= LETTERED ? 5 : 2];
+  const pitch = above + tile + lane + 5;
+  return { isRoomy, columns, cell, above, tile, lane, pitch, height: Math.ceil(cells / columns) * pitch };
 }
 
 /**
  * The rectangles of a range, which may wrap over several rows.
  * @type {(grid: Grid, range: Range) => Piece[]}
  */
-function piecesOf({ columns, cell, pitch }, { start, size }) {
+function piecesOf({ columns, cell, above, pitch }, { start, size }) {
   const run = runs.findLast(({ first }) => first <= start / GRANULE) ?? runs[0];
   const pieces = [];
   for (let first = 0; first < size / GRANULE;) {
     const index = run.cell + start / GRANULE - run.first + first;
     const count = Math.min(size / GRANULE - first, columns - (index % columns));
-    const y = Math.floor(index / columns) * pitch + (cell >= ROOMY ? 16 : 2);
+    const y = Math.floor(index / columns) * pitch + above;
     const width = count * cell - (cell >= LETTERED ? 4 : 2);
     pieces.push({ x: (index % columns) * cell + 1, y, width, first, count });
     first += count;
@@ -63,8 +69,7 @@ function piecesOf({ columns, cell, pitch }, { start, size }) {
 }
 
 /** @type {(grid: Grid, page: Page, piece: Piece) => (SVGElement | false)[]} */
-function pagePiece({ cell, tile }, page, { x, y, width, first, count }) {
-  const isRoomy = cell >= ROOMY;
+function pagePiece({ isRoomy, cell, tile }, page, { x, y, width, first, count }) {
   const gauge = isRoomy ? { y: y + tile - 17, height: 16 } : { y: y + tile / 2, height: tile / 2 };
   const bar = (/** @type {string} */ name, /** @type {number} */ amount, /** @type {number} */ least) => {
     const share = Math.min(1, (amount / GRANULE - first) / count);
@@ -72,19 +77,18 @@ function pagePiece({ cell, tile }, page, { x, y, width, first, count }) {
     return share > 0 && svg('rect', { class: name, x, width: length, ...gauge });
   };
   const frame = { x, y, width, height: tile, rx: 2 };
-  const letters = Math.floor((width - 8) / 6.4);
-  const full = [page.kind, ageOf(page)].filter(Boolean).join(' · ');
-  const brief = page.kind.charAt(0).toUpperCase() + (isRoomy ? ` ${ageOf(page)}` : hueOf(page) === 'survivor' ? page.age : '');
-  const label = isRoomy && full.length <= letters ? full : brief;
-  const hasText = first === 0 && cell >= LETTERED;
+  const [letter, room] = [page.kind.charAt(0).toUpperCase(), { x: x + 5, width: width - 9 }];
+  const words = () => [
+    fitted('strong', { ...room, y: y + 16 }, kindOf(page), `${letter} ${ageOf(page)}`, ageOf(page)),
+    fitted('quiet', { ...room, y: y + 31 }, counted(page.objects, 'object'), `${page.objects} obj.`, grouped(page.objects)),
+  ];
+  const initial = () => [svg('text', { class: 'initial', x: x + 3, y: y + tile / 2 - 2 }, letter, hueOf(page) === 'survivor' && page.age)];
   return [
     svg('rect', { class: 'frame', ...frame }),
     bar('garbage', page.used, page.used > page.live ? 2 * THINNEST : THINNEST),
     bar('reachable', page.live, THINNEST),
     page.selected && svg('rect', { class: 'hatched', ...frame, ...(isRoomy && gauge) }),
-    hasText && svg('text', isRoomy ? { class: 'strong', x: x + 5, y: y + 16 } : { class: 'quiet', x: x + 3, y: y + tile / 2 - 2 }, label),
-    hasText && isRoomy && svg('text', { class: 'quiet', x: x + 5, y: y + 32 },
-      letters > 11 ? counted(page.objects, 'object') : clipped(`${page.objects} obj`, letters + 1)),
+    ...(first > 0 || cell < LETTERED ? [] : (isRoomy ? words : initial)()),
   ];
 }
 
@@ -107,17 +111,20 @@ function pageShape(grid, page) {
   pinned && covers(page, pinned.offset) && svg('circle', { class: 'pin', cx: x + width - 3, cy: y + 2, r: 6 }));
 }
 
-/** @type {(grid: Grid, table: Table, lane: number) => SVGElement} */
-function tableShape(grid, table, lane) {
+/** @type {(grid: Grid, table: Table, all: Table[]) => SVGElement} */
+function tableShape(grid, table, all) {
   const owner = table.generation === 'single' ? '' : `${table.generation} `;
-  const parts = piecesOf(grid, table).flatMap(({ x, y, width, first }) => {
-    const top = y + grid.tile + 3 + lane * (grid.lane + 2);
-    const text = width > 85 ? `${owner}table: ${table.count}` : `${owner || 'table '}${table.count}`;
-    return [
-      svg('rect', { x, y: top, width, height: grid.lane, rx: 2 }),
-      first === 0 && grid.cell >= ROOMY && svg('text', { x: x + 5, y: top + 10.5 }, text),
-    ];
-  });
+  // Where both generations have a table, the young one gets the upper half of the lane.
+  const isShared = all.some((other) => other.generation !== table.generation &&
+    (covers(other, table.start) || covers(table, other.start)));
+  const height = isShared ? grid.lane / 2 - 0.5 : grid.lane;
+  const top = grid.tile + 3 + (isShared && table.generation === 'old' ? height + 1 : 0);
+  const [long, short] = [counted(table.count, 'entry', 'entries'), String(table.count)];
+  const parts = piecesOf(grid, table).flatMap(({ x, y, width, first }) => [
+    svg('rect', { x, y: y + top, width, height, rx: 2 }),
+    first === 0 && grid.isRoomy && !isShared &&
+      fitted('tiny', { x: x + 5, y: y + top + 10.5, width: width - 8 }, `${owner}table: ${long}`, long, short),
+  ]);
   return shape({
     key: `table-${table.generation}-${hex(table.start)}`,
     label: `The ${owner}forwarding table of ${hex(table.start)}: ${counted(table.count, 'entry', 'entries')}`,
@@ -135,9 +142,10 @@ function ground(grid) {
     const granules = grid.cell >= LETTERED
       ? Array.from({ length: end - first }, (_, i) => ({ start: (first + i) * GRANULE, size: GRANULE }))
       : [{ start: first * GRANULE, size: (end - first) * GRANULE }];
+    const [labelCells, right] = [Math.ceil((hex(end * GRANULE).length * 6.8) / grid.cell), grid.columns * grid.cell];
     const cells = granules.flatMap((range) => piecesOf(grid, range).flatMap(({ x, y, width }) => [
       svg('rect', { class: 'granule', x, y, width, height: grid.tile, rx: 2 }),
-      grid.cell >= ROOMY && hex(range.start).length * 6.4 < grid.cell * (range.start % (2 * GRANULE) ? 1 : 2) &&
+      grid.isRoomy && (range.start / GRANULE - first) % labelCells === 0 && x + (labelCells - 0.5) * grid.cell < right &&
         svg('text', { class: 'address', x, y: y - 4 }, hex(range.start)),
     ]));
     const [{ x, y, width }] = piecesOf(grid, { start: end * GRANULE, size: GRANULE });
@@ -146,8 +154,8 @@ function ground(grid) {
   });
 }
 
-/** @type {(isGenerational: boolean, grid: Grid) => HTMLElement} */
-function mapLegend(isGenerational, grid) {
+/** @param {boolean} isGenerational */
+function mapLegend(isGenerational) {
   const box = (/** @type {string} */ names) => svg('rect', { class: names, width: 24, height: 12, rx: 2 });
   const lane = (/** @type {string} */ names) => svg('g', { class: names }, svg('rect', { y: 3, width: 24, height: 6, rx: 2 }));
   return legend([
@@ -155,11 +163,10 @@ function mapLegend(isGenerational, grid) {
     isGenerational && [[box('frame survivor')], 'survivor'],
     isGenerational && [[box('frame old')], 'old'],
     [[box('reachable eden')], 'reachable'],
-    [[box('garbage eden')], 'garbage'],
+    [[box('garbage eden')], 'garbage, gaps'],
     [[box('hatched')], 'relocation set'],
     [[lane('lane')], 'forwarding table'],
-    [[lane('lane finished')], 'finished table'],
-    grid.cell < 100 && grid.cell >= LETTERED && [html('b', {}, 'S M L'), 'small, medium, large'],
+    [[lane('lane finished')], 'finished'],
     runs.length > 1 && [html('b', {}, '⋯'), 'unused addresses'],
   ]);
 }
@@ -167,15 +174,16 @@ function mapLegend(isGenerational, grid) {
 export function renderMap() {
   const [step, card] = [currentStep(), byId('map-card')];
   const width = drawingWidth(card);
-  const grid = gridFor(width, step.generations.length);
+  const grid = gridFor(width);
   const totals = step.totals && ` ${bytes(step.totals[0])} used of ${bytes(step.totals[2])}.`;
-  const about = html('span', { class: 'quiet small' }, `${counted(step.pages.length, 'page')}.`, totals, ' Each cell is a granule of 2 MiB.');
+  const about = html('span', { class: 'quiet small' }, `${counted(step.pages.length, 'page')}.`, totals, ' A cell is 2 MiB.',
+    grid.cell >= LETTERED && ' S, M, L: small, medium, large.');
   fill(
     card,
     html('div', { class: 'heading' }, html('h2', {}, 'Heap map'), about),
     drawing(width, grid.height, ground(grid),
       step.pages.map((page) => pageShape(grid, page)),
-      step.tables.map((table) => tableShape(grid, table, Number(table.generation === 'old')))),
-    mapLegend(step.generations.length > 1, grid),
+      step.tables.map((table) => tableShape(grid, table, step.tables))),
+    mapLegend(step.generations.length > 1),
   );
 }

@@ -122,7 +122,7 @@ function start() {
   const design = generations.length > 1 ? 'Generational' : 'Single-generation';
   document.title = `${trace.title} · ZGC heap explorer`;
   byId('title').textContent = trace.title;
-  byId('subtitle').textContent = `${design} ZGC, layout ${layout}, JDK ${version}. ${trace.description}`;
+  byId('subtitle').textContent = `${design} ZGC, layout ${layout}, JDK ${version}. ${trace.description.replaceAll('`', '')}`;
 
   const buttons = {
     previous: TIMELINE_KEYS.ArrowLeft,

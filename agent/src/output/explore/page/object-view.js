@@ -3,7 +3,7 @@
 import { referrersOf, trace } from './data.js';
 import { aside, badge, classes, code, facts, html, link, table } from './dom.js';
 import { counted, fullWord, grouped, nameOf, sourceName, spaced } from './format.js';
-import { addressOf, titled } from './overview.js';
+import { addressOf, breakable, titled } from './overview.js';
 import { markBadge } from './page-view.js';
 import { targetLink, verdictBadge } from './pointer-view.js';
 import { choose, chooseReference, state, togglePin } from './state.js';
@@ -20,7 +20,7 @@ const MARK_WORD_BYTES = 8;
 function headerRows({ markWord, klass, headerSize, length }) {
   const name = (/** @type {string} */ text) => html('span', { class: 'quiet' }, text);
   const isCompact = headerSize === MARK_WORD_BYTES;
-  const form = isCompact ? ' in the mark word' : headerSize < 2 * MARK_WORD_BYTES && ' compressed';
+  const form = isCompact ? ' in the mark word' : headerSize < 2 * MARK_WORD_BYTES && ' (stored compressed)';
   return [
     [0, name('mark word'), markWord ? code(fullWord(markWord)) : 'unreadable'],
     [isCompact ? '' : MARK_WORD_BYTES, name('class'), [code(klass), form && name(form)]],
@@ -82,16 +82,16 @@ export function objectView(step, id) {
   return [
     titled(html('h2', {}, nameOf(object)), markBadge(object), object.waiting && badge('forward', 'to be moved'), pin),
     facts([
-      ['Class', sourceName(object.class)],
+      ['Class', breakable(sourceName(object.class))],
       ['Address', addressOf(step, object.offset)],
       ['Size', counted(object.size, 'byte')],
       object.from !== undefined && ['Forwarded from', addressOf(step, object.from)],
       object.text !== undefined && [object.class === 'java.lang.Class' ? 'Mirror of' : 'Text', object.text],
     ]),
+    ...(isPinned ? storySection(id) : []),
     html('h3', {}, 'Header and fields'),
     table('fields', ['#At', 'Name', 'Value'], rows),
     object.hidden > 0 && aside(`${counted(object.hidden, object.length === undefined ? 'field' : 'element')} left out.`),
     ...referrersSection(step, object),
-    ...(isPinned ? storySection(id) : []),
   ];
 }

@@ -15,6 +15,12 @@ export const objectLink = (object, key = 'show') =>
 /** @type {(step: Step, offset: number) => HTMLElement} */
 export const addressOf = (step, offset) => code(hex(step.heapBase + offset));
 
+/**
+ * Lets a class's name wrap between its parts.
+ * @param {string} name
+ */
+export const breakable = (name) => name.split(/(?<=[.$])/).flatMap((part) => [part, html('wbr')]);
+
 /** @type {(...children: Child[]) => HTMLElement} */
 export const titled = (...children) => html('div', { class: 'heading' }, ...children);
 
@@ -28,8 +34,8 @@ function notice(title, lines, tone = '') {
 function histogramTable(step) {
   const examples = new Map(step.objects.toReversed().map((object) => [object.class, object]));
   const rows = step.histogram.map((row, index) => {
-    const [example, name] = [examples.get(row.class), sourceName(row.class)];
-    const share = `width: ${(100 * row.bytes) / step.histogram[0].bytes}%`;
+    const [example, name] = [examples.get(row.class), breakable(sourceName(row.class))];
+    const share = `--share: ${(100 * row.bytes) / step.histogram[0].bytes}%`;
     const label = example
       ? link(`class-${index}`, () => choose({ object: example.id }), name)
       : html('span', { class: 'wraps' }, name);
@@ -48,7 +54,8 @@ export function heapView(step) {
     titled(html('h2', {}, 'The heap')),
     notice('The core is damaged, so this may be partial', step.damage, 'stale'),
     facts([
-      step.totals !== null && ['In pages', `${used}, of ${capacity} committed and ${most} at most`],
+      step.totals !== null && ['In pages', used],
+      step.totals !== null && ['Committed', `${capacity}, of ${most} at most`],
       ['Reachable', `${counted(step.objectCount, 'object')}, ${bytes(step.byteCount)}`],
       ['Forwarding', counted(step.tables.length, 'table')],
       ['Heap base', addressOf(step, 0)],

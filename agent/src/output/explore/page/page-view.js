@@ -12,7 +12,7 @@ const MOST_ROWS = 300;
 
 /** @param {HeapObject} object */
 export const markBadge = ({ mark }) =>
-  badge(mark === 'unmarked' ? 'plain' : mark, mark === 'allocating' ? 'new' : mark);
+  badge(mark === 'unmarked' ? 'plain' : mark, mark === 'allocating' ? 'in a new page' : mark);
 
 /** @type {(page: Page) => Leaf[]} */
 function liveMapSection({ start, used, allocating, marked, liveMap }) {

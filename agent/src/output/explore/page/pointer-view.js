@@ -20,7 +20,7 @@ export function targetLink(step, offset, key = 'target') {
 /** @type {(step: Step, pointer: Pointer) => Leaf[]} */
 export function pointerView(step, pointer) {
   const path = pointer.steps.map(({ title, text, entry }) =>
-    html('li', { 'data-step': title }, html('p', {}, html('b', {}, `${title} `), text), entry && wordDiagram(...entry)));
+    html('li', { 'data-step': title }, html('p', {}, html('b', {}, title), ' ', text), entry && wordDiagram(...entry)));
   const target = pointer.target !== null && html('span', { class: 'end' }, '→ ', targetLink(step, pointer.target));
   return [
     titled(html('h2', { id: 'word' }, code(fullWord(pointer.word))), verdictBadge(pointer), target),

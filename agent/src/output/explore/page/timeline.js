@@ -10,6 +10,9 @@ import { SIGNS, storyOf } from './story.js';
 /** @import { Outline, Step } from './data.js' */
 
 const STEP_MILLISECONDS = 2200;
+/** Keeps room for all but the longest sentences, so that the views below hold still. */
+const LONG_SENTENCE = trace.steps.map(({ sentence }) => sentence)
+  .sort((a, b) => a.length - b.length)[Math.floor(trace.steps.length * 0.95)];
 let player = 0;
 
 const isLastStep = () => state.step === trace.steps.length - 1;
@@ -45,7 +48,8 @@ function titleOf({ name, generation }) {
 
 /** @type {(step: Outline, index: number) => HTMLElement} */
 function tick(step, index) {
-  const hue = ['young', 'old', 'single'].find((name) => name === step.generation) ?? 'program';
+  const hue = ['young', 'old', 'single'].find((name) => name === step.generation) ??
+    (step.name === 'program' ? 'program' : 'single');
   const label = `Step ${index}. ${titleOf(step)}`;
   const button = html('button', {
     type: 'button',
@@ -84,11 +88,12 @@ export function renderTimeline() {
   const current = /** @type {HTMLElement} */ (byId('ticks').children[state.step]);
   byId('ticks').scrollLeft = current.offsetLeft - byId('ticks').offsetLeft - byId('ticks').clientWidth / 2;
 
-  const position = html('span', { class: 'quiet small' }, ` step ${state.step} of ${trace.steps.length - 1}`);
+  const position = html('span', { class: 'quiet small' }, `\u2003step ${state.step} of ${trace.steps.length - 1}`);
   fill(
     byId('caption'),
     html('h2', {}, titleOf(step) || 'One moment of a JVM', isTrace && position),
-    html('p', {}, step.sentence || 'Choose a page on the map, then an object in it, then one of its pointers.'),
+    html('p', { id: 'sentence' }, step.sentence || 'Choose a page on the map, then an object in it, then one of its pointers.'),
+    html('p', { class: 'strut', 'aria-hidden': 'true' }, LONG_SENTENCE),
   );
 
   const before = trace.steps[Math.max(0, state.step - 1)];
