@@ -167,30 +167,27 @@ pub(super) struct ForwardingReader<'a> {
 
 impl<'a> ForwardingReader<'a> {
     pub(super) fn new(exports: Exports<'a>) -> Decoded<Self> {
-        let range_fields = RangeFields::new(exports)?;
-        if exports.layout == Layout::Jdk13 {
-            // Nothing of it is exported.
-            return Ok(Self {
-                exports,
-                range_fields,
-                range: 0,
-                shift: 16,
-                slot_count: 24,
-                references: 40,
-                in_place: 44,
-                slots: 48,
-            });
-        }
-        let references = exports.offset("ZForwarding::_ref_count")?;
+        let [range, shift, references, in_place] = if exports.layout == Layout::Jdk13 {
+            // It exports only the slots.
+            [0, 16, 40, 44]
+        } else {
+            let references = exports.offset("ZForwarding::_ref_count")?;
+            [
+                exports.offset("ZForwarding::_virtual")?,
+                exports.offset("ZForwarding::_object_alignment_shift")?,
+                references,
+                references + if exports.layout.is_generational() { 28 } else { 5 },
+            ]
+        };
         Ok(Self {
             exports,
-            range_fields,
-            range: exports.offset("ZForwarding::_virtual")?,
-            shift: exports.offset("ZForwarding::_object_alignment_shift")?,
+            range_fields: RangeFields::new(exports)?,
+            range,
+            shift,
             slot_count: exports.offset("ZForwarding::_entries")?
                 + exports.offset("ZAttachedArrayForForwarding::_length")?,
             references,
-            in_place: references + if exports.layout.is_generational() { 28 } else { 5 },
+            in_place,
             slots: exports.size_of("ZForwarding")?,
         })
     }
