@@ -125,3 +125,35 @@ fn names_parse_loosely_and_a_mistake_gets_a_suggestion() {
     let error = "top-past-and".parse::<Fault>().unwrap_err();
     assert!(error.to_string().contains("top-past-end"));
 }
+
+#[test]
+fn the_manual_lists_every_fault() {
+    let manual = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/faults.md");
+    let manual = fs::read_to_string(manual).unwrap();
+    for fault in Fault::ALL {
+        let diagnoses = fault.diagnoses().join("` or `");
+        let row = format!("| `{fault}` | {} | `{diagnoses}` |", fault.description());
+        assert!(manual.contains(&row), "{row}");
+    }
+}
+
+#[cfg(feature = "cli")]
+#[test]
+fn the_command_says_what_it_did_or_why_it_did_nothing() {
+    let dir = tempfile::tempdir().unwrap();
+    scenario(Layout::Jdk17).generate(dir.path().join("clean")).unwrap();
+    let run = |faults| {
+        let mut command = assert_cmd::Command::new(env!("CARGO_BIN_EXE_zgc-sim"));
+        command.current_dir(&dir).args(["corrupt", "clean", "-o", "out", "--fault", faults]);
+        command.output().unwrap()
+    };
+    let refused = run("bad-note,huge-partition-count");
+    assert_eq!(refused.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&refused.stderr).contains("nothing that huge-partition-count"));
+    assert!(!dir.path().join("out").exists());
+
+    let done = run("bad-note,TOP_PAST_END");
+    let record = Record::read(dir.path().join("out")).unwrap();
+    assert_eq!(String::from_utf8_lossy(&done.stdout), format!("{record}\n"));
+    assert_eq!((record.injuries.len(), done.status.code()), (2, Some(0)));
+}

@@ -36,6 +36,9 @@ pub(super) struct Injector<'a> {
     pub file: CoreFile<'a>,
     /// The objects that were reachable before the damage.
     pub live: Vec<ObjectId>,
+    /// What the VM's unexported statics hold, before JDK 17. Decoders know such a root only by the
+    /// sound object that it leads to, so damage to that object would pass unseen.
+    pub elusive: ObjectSet,
     pub rng: ChaCha8Rng,
     pub loss: Loss,
     /// Where the file will be cut, once all other damage is done.
@@ -45,12 +48,14 @@ pub(super) struct Injector<'a> {
 
 impl<'a> Injector<'a> {
     pub(super) fn new(fixture: &'a Fixture<'a>) -> Self {
-        let file = fixture.core_file();
+        let (heap, file) = (fixture.heap, fixture.core_file());
+        let statics = heap.storages.vm_global.iter().filter(|_| !heap.layout.has_storage_set());
         Self {
-            heap: fixture.heap,
+            heap,
             tables: &fixture.image.tables,
             places: &fixture.image.places,
-            live: reachable(fixture.heap, &Loss::default()).iter().collect(),
+            live: reachable(heap, &Loss::default()).iter().collect(),
+            elusive: heap.graph.reach(statics.filter_map(|&id| heap.root(id).target), |_, _| false),
             rng: ChaCha8Rng::seed_from_u64(0),
             loss: Loss::default(),
             length: file.file_size,
@@ -76,7 +81,8 @@ impl<'a> Injector<'a> {
 
     /// One of the live objects that `accepts`.
     pub(super) fn pick_object(&mut self, accepts: impl Fn(ObjectId) -> bool) -> Option<ObjectId> {
-        self.pick(self.live.iter().copied().filter(|&id| accepts(id)).collect())
+        let candidates = self.live.iter().copied().filter(|&id| accepts(id));
+        self.pick(candidates.filter(|id| !self.elusive.contains(*id)).collect())
     }
 
     /// An aligned address that no fixture maps.

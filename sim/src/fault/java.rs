@@ -32,14 +32,18 @@ impl<'a> Injector<'a> {
         self.set_in_object(array, heap.header.size(), 4, length, "the length")
     }
 
-    /// One of the program's own classes. Decoders rely on some of the JDK's for every object.
+    /// One of the program's own classes, since decoders rely on some of the JDK's for every object.
+    /// The frames of its methods are given up.
     fn pick_class(
         &mut self,
         accepts: impl Fn(&Instance) -> bool,
     ) -> Option<(&'a Class, &'a Instance)> {
         let own = self.heap.classes.iter().filter(|class| !class.symbol.starts_with("java/"));
         let instances = own.filter_map(|class| Some((class, class.instance()?)));
-        self.pick(instances.filter(|(_, instance)| accepts(instance)).collect())
+        let (class, instance) =
+            self.pick(instances.filter(|(_, instance)| accepts(instance)).collect())?;
+        self.lose_frames_of(class);
+        Some((class, instance))
     }
 
     /// As [`Self::pick_class`], giving up the instances of it and of its subclasses.

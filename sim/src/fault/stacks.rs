@@ -1,7 +1,7 @@
 //! Faults of threads and their frames.
 
 use super::injector::{Hit, Injector};
-use crate::heap::{Frame, Thread};
+use crate::heap::{Class, Frame, Thread};
 use crate::image::frame_slot;
 
 impl Injector<'_> {
@@ -9,6 +9,17 @@ impl Injector<'_> {
     fn lose_frames(&mut self, thread: &Thread, frames: usize) {
         self.loss.roots.extend(thread.frames[..frames].iter().flat_map(Frame::roots));
         self.loss.roots.extend(&thread.jni_locals);
+    }
+
+    /// Gives up each frame of a method of `class`, with its callers.
+    pub(super) fn lose_frames_of(&mut self, class: &Class) {
+        let heap = self.heap;
+        for thread in &heap.threads {
+            let is_own = |frame: &Frame| heap.class(frame.class).address == class.address;
+            if let Some(index) = thread.frames.iter().rposition(is_own) {
+                self.lose_frames(thread, index + 1);
+            }
+        }
     }
 
     /// Overwrites the word `slot` words below a frame's pointer with what `value` makes of that

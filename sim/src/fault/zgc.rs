@@ -219,7 +219,8 @@ pub(super) fn huge_length(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn wild_entry(injector: &mut Injector<'_>) -> Option<Hit> {
     let (table, place) = injector.pick_table(|table| !table.moved.is_empty())?;
-    let (index, object) = injector.pick(table.moved.clone())?;
+    let entries = table.moved.iter().copied().filter(|&(_, id)| !injector.elusive.contains(id));
+    let (index, object) = injector.pick(entries.collect())?;
     injector.loss.objects.insert(object);
     let layout = injector.heap.layout;
     // JDK 11's entries have no room for an offset beyond the heap's range.

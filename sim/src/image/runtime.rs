@@ -40,7 +40,7 @@ impl FlagType {
     }
 }
 
-/// The update release from which a layout's tables come, and its build number.
+/// The update release that a layout claims to be, and its build number.
 fn release(layout: Layout) -> (u32, u32) {
     match layout {
         Layout::Jdk11 => (30, 7),
@@ -157,8 +157,12 @@ impl Process<'_> {
     }
 
     fn write_code(&mut self) {
-        /// The number of `VMReg` values that are registers, which come before stack slots.
-        const REGISTERS: u64 = 608;
+        // The `VMReg` values of registers come before those of stack slots.
+        let registers: u32 = match self.layout.jdk() {
+            ..17 => 576,
+            17..25 => 584,
+            _ => 616,
+        };
         let code = Mapping::anonymous(CODE..INTERPRETER.end);
         self.memory.mappings.push(Mapping { access: Access::ReadExecute, ..code });
         let (queue, size) = (self.new_struct("StubQueue"), INTERPRETER.end - INTERPRETER.start);
@@ -172,6 +176,6 @@ impl Process<'_> {
         self.set_static("CodeCache::_heaps", no_heaps);
         self.set_static("CodeCache::_low_bound", CODE);
         self.set_static("CodeCache::_high_bound", INTERPRETER.end);
-        self.set_static("VMRegImpl::stack0", REGISTERS);
+        self.set_static("VMRegImpl::stack0", registers);
     }
 }

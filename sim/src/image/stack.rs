@@ -63,10 +63,11 @@ impl Process<'_> {
         let start = stacks.take(size);
         let mut stack =
             Stack { range: start..start + size, frames: Vec::new(), saved_jni_locals: 0 };
-        if thread.frames.is_empty() {
-            return stack;
+        let Some(bottom) = thread.frames.first() else { return stack };
+        // Saved handles are processed with their frame, but the model gives all the thread's colour.
+        if bottom.colour == thread.colour {
+            stack.saved_jni_locals = thread.jni_locals.len() / 2;
         }
-        stack.saved_jni_locals = thread.jni_locals.len() / 2;
         let mut caller = self.write_entry_frame(thread, &stack);
         for (index, frame) in thread.frames.iter().enumerate() {
             let pc = if index == 0 { CALL_STUB_RETURN } else { INTERPRETER_RETURN };

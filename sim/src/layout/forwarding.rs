@@ -49,7 +49,7 @@ impl EntryFormat {
 
     /// The index and the new offset in `entry`, unless it is empty.
     pub(crate) fn decode(self, entry: u64) -> Option<(u32, u64)> {
-        (entry != self.empty()).then(|| match self {
+        (entry != self.empty()).then_some(match self {
             Self::AllOnesEmpty => ((entry >> 42) as u32, entry & ((1 << 42) - 1)),
             Self::PopulatedBit => ((entry >> 46) as u32, (entry >> 1) & ((1 << 45) - 1)),
         })
