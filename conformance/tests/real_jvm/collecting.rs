@@ -19,7 +19,16 @@ fn check(config: Config, state: State) {
     let Caught { core, workload } = caught(config, state);
     assert!(state.holds_in(core));
     assert_eq!(workload.instances("workload.Node"), Caught::NODES);
-    agent("histo", core, &[]).histogram().workload().assert_equals(workload, core);
+    let answer = agent("histo", core, &[]);
+    let is_conservative = answer.stderr.contains("scanned conservatively");
+    assert!(state == State::Pinned || is_conservative == matches!(state, State::Busy(_)));
+    let mut found = answer.histogram().workload();
+    if is_conservative {
+        // Inside a load barrier a thread can hold a copy that is not yet, or never will be, the
+        // object. Nothing in the core tells it from a new object.
+        found.forgive_one_extra("workload.Shared", workload);
+    }
+    found.assert_equals(workload, core);
     agent("verify", core, &[]).clean();
 }
 
@@ -36,6 +45,11 @@ fn during_relocation(config: Config) {
 on_each!(during_in_place_relocation: jdk17, jdk21x, jdk21z, jdk24, jdk25);
 fn during_in_place_relocation(config: Config) {
     generations(config).iter().for_each(|&generation| check(config, State::InPlace(generation)));
+}
+
+on_each!(with_a_thread_running: jdk11, jdk17, jdk25);
+fn with_a_thread_running(config: Config) {
+    check(config, State::Busy(generations(config)[0]));
 }
 
 on_each!(with_a_pinned_page: jdk11);

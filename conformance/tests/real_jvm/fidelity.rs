@@ -1,9 +1,10 @@
 //! The simulator against real JVMs, so that it and the agent cannot be wrong together.
 
-use zgc_sim::Layout;
+use zgc_sim::fixture::Fixture;
 use zgc_sim::layout::{Export, probe_sequence};
+use zgc_sim::{Generation, Layout, Scenario};
 
-use crate::support::{Config, Idle, idle, on_each, tables};
+use crate::support::{Config, Idle, Launch, idle, on_each, scratch, tables};
 
 fn layout_of(config: Config) -> Layout {
     match (config.release, config.generational) {
@@ -36,6 +37,53 @@ fn offsets_and_constants_are_real(config: Config) {
     let (equal, invented): (Vec<_>, Vec<_>) = layout_of(config).exports().partition(is_real);
     assert!(invented.is_empty(), "the JVM does not export {invented:#?}");
     assert!(equal.len() > 100);
+}
+
+on_each!(masks_follow_the_real_sequence: jdk11, jdk17, jdk21x, jdk21z, jdk25);
+fn masks_follow_the_real_sequence(config: Config) {
+    let (real, simulated) = (real_masks(config), simulated_masks(config));
+    assert_eq!(format!("{simulated:x?}"), format!("{real:x?}"));
+    assert_eq!(real.len(), if config.generational { 11 } else { 5 });
+}
+
+/// The good mask at the start, and each new one that a pause leaves, over two `System.gc()`s.
+fn real_masks(config: Config) -> Vec<u64> {
+    let symbol = match layout_of(config) {
+        Layout::Jdk21Single => "XAddressGoodMask",
+        _ if config.generational => "ZPointerStoreGoodMask",
+        _ => "ZAddressGoodMask",
+    };
+    let print_at = |function| format!(r#"dprintf {function},"mask %lx\n",*(long *)&{symbol}"#);
+    let script = [&print_at("JVM_GC"), &print_at("SafepointSynchronize::end"), "run"];
+    // In a heap so large, no collection starts of its own accord.
+    let launch = Launch::new(config, 1000).flags(&["-Xmx2g"]);
+    let output = launch.debug(&scratch(&format!("masks-{}", config.name)), &script, "settle\n");
+    let printed = output.lines().filter_map(|line| line.strip_prefix("mask "));
+    let mut masks: Vec<_> = printed.map(|mask| u64::from_str_radix(mask, 16).unwrap()).collect();
+    masks.dedup();
+    masks
+}
+
+fn simulated_masks(config: Config) -> Vec<u64> {
+    let mut scenario = Scenario::new(layout_of(config)).populate(50, 30);
+    for _ in 0..2 {
+        // A generational `System.gc()` promotes everything in a young cycle of its own first.
+        if config.generational {
+            scenario = scenario.collect(Generation::Young);
+        }
+        scenario = scenario.collect(Generation::Old);
+    }
+    let mut masks = Vec::new();
+    let watched = scenario.watch(|heap, _| {
+        let core = Fixture::new(heap, &scenario.fixture).unwrap().core();
+        masks.push(
+            zgc_agent::Jvm::from_bytes(core, &Default::default()).unwrap().heap().good_mask(),
+        );
+        Ok(())
+    });
+    watched.unwrap();
+    masks.dedup();
+    masks
 }
 
 on_each!(entries_lie_where_the_simulator_probes);

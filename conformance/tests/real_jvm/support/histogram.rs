@@ -34,6 +34,13 @@ impl Histogram {
         self.0.get(class).into_iter().flatten().map(|(instances, _)| instances).sum()
     }
 
+    /// Takes `expected`'s row for `class`, if this has one instance more.
+    pub fn forgive_one_extra(&mut self, class: &str, expected: &Self) {
+        if self.instances(class) == expected.instances(class) + 1 {
+            self.0.insert(class.to_owned(), expected.0[class].clone());
+        }
+    }
+
     /// Demands that this histogram, of `core`, equals the JVM's in every row.
     #[track_caller]
     pub fn assert_equals(&self, expected: &Self, core: &Path) {

@@ -18,6 +18,8 @@ pub enum State {
     Relocating(Generation),
     /// A page is partly compacted into itself.
     InPlace(Generation),
+    /// As `Relocating`, with a thread caught running Java code. In the three above, none is.
+    Busy(Generation),
     /// JDK 11 had no page to copy to, and left objects where they were.
     Pinned,
 }
@@ -38,7 +40,11 @@ impl State {
 
     /// The command of `workload.Main` that passes through it.
     pub(super) fn command(self) -> &'static str {
-        if self == Self::Pinned { "squeeze" } else { "collect" }
+        match self {
+            Self::Pinned => "squeeze",
+            Self::Busy(_) => "collect-busily",
+            _ => "collect",
+        }
     }
 
     /// Whether this line of `-Xlog:gc+phases` announces its phase.
@@ -46,7 +52,7 @@ impl State {
         match self {
             Self::Marking(Generation::Old) => line.contains("Pause Mark Start (Major)"),
             Self::Marking(_) => line.contains("Pause Mark Start"),
-            Self::Relocating(generation) | Self::InPlace(generation) => {
+            Self::Relocating(generation) | Self::InPlace(generation) | Self::Busy(generation) => {
                 let is_old = line.contains("O: ");
                 line.contains("Pause Relocate Start") && is_old == (generation == Generation::Old)
             }
@@ -68,7 +74,7 @@ impl State {
                     generation == Generation::Young || gc.moved() > Caught::NODES as usize / 2;
                 (gc.phase() == Phase::Mark && healing, gc.marked() > MANY)
             }
-            Self::Relocating(generation) => {
+            Self::Relocating(generation) | Self::Busy(generation) => {
                 let gc = of(generation);
                 (gc.has_objects_to_move(), gc.moved() > MANY)
             }
@@ -86,11 +92,16 @@ impl State {
                 (pinned, pinned)
             }
         };
-        match (possible, seen) {
+        match (possible, possible && seen && self.suits_the_threads(&jvm)) {
             (true, true) => Sighting::Seen,
             (true, false) => Sighting::NotYet,
             (false, _) => Sighting::Missed,
         }
+    }
+
+    fn suits_the_threads(self, jvm: &zgc_agent::Jvm) -> bool {
+        let any_running = jvm.live_set().unwrap().running_threads().next().is_some();
+        self == Self::Pinned || any_running == matches!(self, Self::Busy(_))
     }
 }
 

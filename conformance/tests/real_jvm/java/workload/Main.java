@@ -40,7 +40,10 @@ public final class Main {
                 Node.build(nodes);
                 break;
             case "collect":
-                collect();
+                collect(Churn::allocate);
+                break;
+            case "collect-busily":
+                collect(Shared::readOneReferrer);
                 break;
             case "squeeze":
                 squeeze();
@@ -67,9 +70,9 @@ public final class Main {
         Holders.awaitQuiet();
     }
 
-    /** The same collections and one that heals after them, while another thread allocates and loads. */
-    private static void collect() throws InterruptedException {
-        Churn.start(Churn::allocate);
+    /** The same collections and one that heals after them, while another thread repeats a step. */
+    private static void collect(Runnable step) throws InterruptedException {
+        Churn.start(step);
         System.gc();
         Ballast.drop();
         System.gc();
