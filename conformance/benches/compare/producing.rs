@@ -1,5 +1,6 @@
 //! The rows about making cores.
 
+use std::fs;
 use std::process::Command;
 use std::time::Duration;
 
@@ -11,6 +12,11 @@ use crate::support::{agent_program, run};
 use crate::table::{Figure::Bytes, Target, row};
 
 const SMALL: u64 = 1000;
+/// The graph that the JVM builds, with every page relocated.
+const NODES_THROUGH_A_CYCLE: &str = r#"
+ops = [{ op = "populate", objects = 1, graph = "nodes" }, { op = "collect", generation = "old" }]
+heap = { relocate = "all" }
+"#;
 
 /// The time for a JVM to start, build a graph, and have the kernel write its core.
 fn real_core(bench: &Bench, objects: u64) -> Duration {
@@ -38,7 +44,9 @@ pub fn small_fixture(bench: &Bench) {
 pub fn large_fixture(bench: &Bench) {
     let (objects, fixture) = (bench.objects * 5 / 2, bench.folder.join("fixture"));
     let mut command = generate(bench, objects);
-    command.args(["--stop-at", "idle"]);
+    let scenario = bench.folder.join("nodes.toml");
+    fs::write(&scenario, NODES_THROUGH_A_CYCLE).unwrap();
+    command.arg("--scenario").arg(scenario);
     let ours = bench.median_writing(&mut command, &fixture);
     let what = format!("A fixture of {objects} objects, after a full cycle");
     let which = "a JVM that builds as many and dumps its core";
