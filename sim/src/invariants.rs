@@ -220,3 +220,34 @@ impl Checker<'_> {
         Ok(())
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::heap::{Heap, Offset};
+    use crate::scenario::find;
+
+    /// What the checker says of a named scenario's heap after `damage`, which is given object `b`.
+    fn verdict(scenario: &str, damage: impl FnOnce(&mut Heap, Offset)) -> String {
+        let mut heap = find(scenario).unwrap().scenario.run().unwrap();
+        heap.check().unwrap();
+        let object = heap.graph.offset(heap.graph.names["b"]);
+        damage(&mut heap, object);
+        heap.check().unwrap_err().to_string()
+    }
+
+    #[test]
+    fn it_finds_what_a_broken_collector_would_leave() {
+        let lost_tables =
+            verdict("stale-field", |heap, _| heap.generations[0].tables = Default::default());
+        assert!(lost_tables.contains("leads to"), "{lost_tables}");
+        let overwritten = verdict("stale-field", |heap, b| heap.memory.set_word(b, 1));
+        assert!(overwritten.contains("header"), "{overwritten}");
+        let forgotten =
+            verdict("flip-promoted", |heap, b| heap.pages[b].remembered = Default::default());
+        assert!(forgotten.contains("not remembered"), "{forgotten}");
+        let unmarked = verdict("empty-tables", |heap, b| heap.pages[b].live.seqnum = 0);
+        assert!(unmarked.contains("not marked"), "{unmarked}");
+        let cut = verdict("stale-field", |heap, b| heap.pages[b].top = b);
+        assert!(cut.contains("above top"), "{cut}");
+    }
+}
