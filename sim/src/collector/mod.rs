@@ -97,6 +97,6 @@ impl Heap {
 }
 
 /// A number with its noun, such as "1 page" or "3 pages".
-fn count(number: usize, noun: &str) -> String {
+pub(crate) fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

@@ -144,7 +144,7 @@ impl Mutator {
     fn label(&self, object: ObjectId) -> String {
         let named = self.heap.graph.names.iter().find(|(_, id)| **id == object);
         let class = &self.heap.class(self.heap.graph.node(object).class).name;
-        named.map_or_else(|| format!("{class}#{}", object.get()), |(name, _)| name.clone())
+        named.map_or_else(|| format!("a {class}"), |(name, _)| name.clone())
     }
 
     fn slot_label(&self, object: ObjectId, slot: usize) -> String {
@@ -225,7 +225,10 @@ impl Mutator {
             )));
         }
         hold.map(|hold| self.hold(object, hold)).transpose()?;
-        did!("It allocates {}{}.", self.label(object), hold.map_or("", |_| " and gives it a root"))
+        let class = &self.heap.class(self.heap.graph.node(object).class).name;
+        let (name, root) =
+            (name.map(|name| format!(" called {name}")), hold.map(|_| ", and gives it a root"));
+        did!("It allocates a {class}{}{}.", name.unwrap_or_default(), root.unwrap_or_default())
     }
 
     fn perform_store(&mut self, holder: &Pick, field: &Pick, value: Option<&Pick>) -> Outcome {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::text::Draft;
 use super::{Error, Event, Op, Problem, Refusal, Scenario};
+use crate::collector::count;
 use crate::fixture;
 use crate::heap::{Generation, Heap, Size, Step};
 use crate::mutator::Mutator;
@@ -76,9 +77,8 @@ impl From<StopAt> for String {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Moment {
-    /// The program has run up to the collector's next step, or to its end. Each operation has a
-    /// sentence.
-    Program(Vec<String>),
+    /// The program has run up to the collector's next step, or to its end. The text says what it did.
+    Program(String),
     /// The collector has taken a step.
     Collector(Event),
 }
@@ -93,7 +93,8 @@ struct Run<'a> {
     watcher: Option<(&'a mut Watcher<'a>, Draft)>,
     /// The scenario so far, with the collector's operations spelled out as single steps.
     so_far: Scenario,
-    sentences: Vec<String>,
+    /// The program's operations since the last step, each with a sentence on what it did.
+    stretch: Vec<(&'a Op, String)>,
     stopped: bool,
 }
 
@@ -127,7 +128,7 @@ impl Scenario {
         let mutator = Mutator::new(heap)?;
         let watcher = watcher.map(|watcher| (watcher, Draft::new(&so_far)));
         let mut run =
-            Run { scenario: self, mutator, watcher, so_far, sentences: Vec::new(), stopped: false };
+            Run { scenario: self, mutator, watcher, so_far, stretch: Vec::new(), stopped: false };
         let mut heap = match run.all() {
             Ok(()) => run.mutator.heap,
             // The operation that failed may be half done, so the heap is built again without it.
@@ -154,8 +155,8 @@ impl Run<'_> {
                 Op::Collect { generation } => self.run_to(generation, Step::Idle)?,
                 _ => {
                     let sentence = self.mutator.perform(op, self.scenario.seed);
-                    self.sentences
-                        .extend(sentence.map_err(|refusal| Error::at_op(position, refusal))?);
+                    let sentence = sentence.map_err(|refusal| Error::at_op(position, refusal))?;
+                    self.stretch.extend(sentence.map(|sentence| (op, sentence)));
                     self.record(op.clone());
                 }
             }
@@ -207,8 +208,11 @@ impl Run<'_> {
     }
 
     fn end_stretch(&mut self) -> Result<(), Error> {
-        let sentences = std::mem::take(&mut self.sentences);
-        if sentences.is_empty() { Ok(()) } else { self.show(&Moment::Program(sentences)) }
+        let stretch = std::mem::take(&mut self.stretch);
+        if stretch.is_empty() || self.watcher.is_none() {
+            return Ok(());
+        }
+        self.show(&Moment::Program(narrate(&stretch)))
     }
 
     fn record(&mut self, op: Op) {
@@ -223,4 +227,21 @@ impl Run<'_> {
         self.mutator.heap.recipe = draft.text();
         watcher(&self.mutator.heap, moment)
     }
+}
+
+/// Tells a short stretch of the program in full, and sums up a long one.
+fn narrate(stretch: &[(&Op, String)]) -> String {
+    const MOST_SENTENCES: usize = 6;
+    if stretch.len() <= MOST_SENTENCES {
+        let sentences: Vec<_> = stretch.iter().map(|(_, sentence)| sentence.as_str()).collect();
+        return format!("The program runs. {}", sentences.join(" "));
+    }
+    let objects: u64 = stretch.iter().map(|(op, _)| op.objects()).sum();
+    let stores = stretch.iter().filter(|(op, _)| matches!(op, Op::Store { .. })).count();
+    format!(
+        "The program runs {} operations, in which it allocates {} and stores {}.",
+        stretch.len(),
+        count(objects as usize, "object"),
+        count(stores, "reference"),
+    )
 }

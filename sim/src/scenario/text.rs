@@ -39,8 +39,11 @@ impl Scenario {
                 format!("this release reads `version = {VERSION}`; upgrade zgc-sim for later ones");
             return Err(syntax(text, version.span().start, message));
         }
-        Self::deserialize(toml::de::Deserializer::from(table))
-            .map_err(|error| explain(text, &error))
+        // Serde buffers a tagged enum and so loses its place; each operation is read by itself.
+        let ops = table.get_mut().remove("ops");
+        let scenario = Self::deserialize(toml::de::Deserializer::from(table));
+        let scenario = scenario.map_err(|error| explain(text, &error, 0))?;
+        Ok(Self { ops: ops.map_or(Ok(Vec::new()), |ops| read_ops(text, ops))?, ..scenario })
     }
 
     /// Writes it with one operation to a line, and without what is at its default.
@@ -49,6 +52,20 @@ impl Scenario {
         self.ops.iter().for_each(|op| draft.push(op));
         draft.text()
     }
+}
+
+fn read_ops(text: &str, ops: Spanned<DeValue>) -> Result<Vec<Op>, Error> {
+    let misshapen = |at| syntax(text, at, "write `ops = [{ op = \"new\" }, ...]`".to_owned());
+    let Some(items) = ops.get_ref().as_array() else { return Err(misshapen(ops.span().start)) };
+    let read = |item: &Spanned<DeValue>| {
+        let start = item.span().start;
+        if !item.get_ref().is_table() {
+            return Err(misshapen(start));
+        }
+        let op = Op::deserialize(toml::de::ValueDeserializer::from(item.clone()));
+        op.map_err(|error| explain(text, &error, start))
+    };
+    items.iter().map(read).collect()
 }
 
 /// The text of a scenario to which operations are still being added.
@@ -98,7 +115,7 @@ fn changed_settings<T: Serialize + Default + PartialEq>(name: &str, settings: &T
 
 /// Parses `text`, and spells its keys and keywords our way.
 fn parse(text: &str) -> Result<Spanned<DeTable<'_>>, Error> {
-    let mut table = DeTable::parse(text).map_err(|error| explain(text, &error))?;
+    let mut table = DeTable::parse(text).map_err(|error| explain(text, &error, 0))?;
     normalize_table(text, table.get_mut())?;
     Ok(table)
 }
@@ -142,8 +159,9 @@ fn normalize(text: &str, value: &mut DeValue, is_keyword: bool) -> Result<(), Er
 }
 
 /// Turns an error of the parser or of serde into one with a line and, where it can, a suggestion.
-fn explain(text: &str, error: &toml::de::Error) -> Error {
-    let (message, mut at) = (error.message(), error.span().map_or(0, |span| span.start));
+/// `start` is where the value that was being read starts.
+fn explain(text: &str, error: &toml::de::Error, start: usize) -> Error {
+    let (message, mut at) = (error.message(), error.span().map_or(start, |span| span.start));
     // Serde says "unknown field `x`, expected one of `a`, `b`", and the like for variants.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(word) = quoted.next().filter(|_| message.starts_with("unknown ")) else {

@@ -12,8 +12,6 @@ use crate::layout::Layout;
 use crate::limits;
 
 const INDEX: &str = "trace.json";
-/// The most sentences that stand for one stretch of the program.
-const SENTENCES: usize = 6;
 
 /// The contents of `trace.json`. It holds nothing that a decoder should find for itself.
 #[derive(Serialize)]
@@ -43,7 +41,7 @@ pub struct TraceStep {
 impl TraceStep {
     fn new(position: usize, moment: &Moment) -> Self {
         let (step, generation, sentence) = match moment {
-            Moment::Program(sentences) => ("program", None, summarize(sentences)),
+            Moment::Program(sentence) => ("program", None, sentence.clone()),
             Moment::Collector(event) => {
                 let generation =
                     Some(event.generation).filter(|&which| which != Generation::Single);
@@ -52,20 +50,6 @@ impl TraceStep {
         };
         Self { fixture: format!("{position:03}"), step, generation, sentence }
     }
-}
-
-fn summarize(sentences: &[String]) -> String {
-    let (told, rest) = sentences.split_at(if sentences.len() > SENTENCES {
-        SENTENCES / 2
-    } else {
-        sentences.len()
-    });
-    let more = if rest.is_empty() {
-        String::new()
-    } else {
-        format!(" {} more operations follow.", rest.len())
-    };
-    format!("The program runs. {}{more}", told.join(" "))
 }
 
 impl Scenario {
@@ -93,7 +77,7 @@ impl Scenario {
                 record(heap, moment)
             })?;
             if is_empty {
-                record(&heap, &Moment::Program(vec!["It does nothing.".to_owned()]))?;
+                record(&heap, &Moment::Program("The program does nothing.".to_owned()))?;
             }
             let index = Index {
                 version: 1,

@@ -82,10 +82,12 @@ impl Scenario {
 
 impl Op {
     /// About how many objects it allocates.
-    fn objects(&self) -> u64 {
+    pub(super) fn objects(&self) -> u64 {
         match *self {
             Self::Populate { objects, .. } => objects,
             Self::Churn { count, .. } | Self::New { count, .. } => count.into(),
+            Self::Reference { .. } => 1,
+            Self::String { .. } => 2,
             _ => 0,
         }
     }
