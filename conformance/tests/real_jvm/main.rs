@@ -7,3 +7,4 @@ mod collecting;
 mod fidelity;
 mod idle;
 mod support;
+mod threads;

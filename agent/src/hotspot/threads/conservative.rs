@@ -7,7 +7,10 @@ use crate::hotspot::Runtime;
 use crate::hotspot::frames::Position;
 use crate::hotspot::object::Object;
 use crate::limits::MAX_VETTED_OBJECTS;
+use crate::report::Generation;
 use crate::space::{Address, Budget};
+use crate::zgc::pointer::{Colours, Staleness, Uncoloured, generational, remap_index, single};
+use crate::zgc::{Forwarding, Offset, Page, Pointer, Progress};
 
 /// Indexes among the kernel's registers.
 const RBP: usize = 4;
@@ -22,6 +25,37 @@ pub(super) fn registers(runtime: &Runtime, os_id: u32) -> Option<(Position, &[u6
     let values = &threads.iter().find(|registers| registers.thread_id == os_id)?.values;
     let [pc, sp, fp] = [RIP, RSP, RBP].map(|index| Address(values[index]));
     Some((Position::new(pc, sp, fp), &values[..GENERAL_REGISTERS]))
+}
+
+/// The object that a running thread's `pointer` leads to, if any.
+///
+/// Inside its load barrier a thread holds an object's old address under a good colour. So an
+/// address in a part of a page that is being vacated is looked up, whatever its colour says.
+pub(super) fn object_for(runtime: &Runtime, pointer: Pointer) -> Option<Object<'_>> {
+    let heap = &runtime.heap;
+    let Uncoloured::At(offset, Staleness::Current) = heap.colours.uncolour(pointer) else {
+        return runtime.object_for(pointer).ok()?;
+    };
+    let is_vacated = |page: &&Page| {
+        let table = heap.forwarding_at(page.generation, offset);
+        let is_refilled = |table: &Forwarding| table.is_in_place && offset < page.top;
+        heap.colours.is_after_relocate_start(page.generation)
+            && table.is_some_and(|table| table.progress() != Progress::Done && !is_refilled(table))
+    };
+    let vacated = heap.page_at(offset).filter(is_vacated);
+    let stale = vacated.map(|page| before_relocation(heap.colours, page.generation, offset));
+    runtime.object_for(stale.unwrap_or(pointer)).ok()?
+}
+
+/// A pointer to `offset` as it would have been before `generation` began to relocate.
+fn before_relocation(colours: Colours, generation: Generation, offset: Offset) -> Pointer {
+    let flipped = match generation {
+        Generation::Young => 1,
+        Generation::Old => 2,
+        _ => return Pointer(single::MARKED_0 << colours.offset_bits | offset.0),
+    };
+    let remapped = generational::REMAPPED.trailing_zeros() + (remap_index(colours.good) ^ flipped);
+    Pointer::from_plain(colours.heap_base() + offset.0, 1 << remapped)
 }
 
 /// Whether `candidate` can be alive. A dead word may name a dead object, whose fields the collector

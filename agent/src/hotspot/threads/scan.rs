@@ -210,9 +210,10 @@ impl<'r> Scan<'_, 'r> {
             let owner = if is_carried { self.found.threads.len() - 1 } else { 0 };
             self.add_frame_roots(&frame, owner);
             let continuation = match frame.content {
-                Content::ContinuationEntry => {
-                    self.object_in(frame.sp + continuations::CONTINUATION, self.colour())?
-                }
+                Content::ContinuationEntry => self
+                    .object_in(frame.sp + continuations::CONTINUATION, self.colour())
+                    .ok()
+                    .flatten(),
                 _ => None,
             };
             let log = if self.is_running { &mut ignored } else { &mut self.found.damage };
@@ -230,15 +231,13 @@ impl<'r> Scan<'_, 'r> {
     fn add_frame_roots(&mut self, frame: &MachineFrame, owner: usize) {
         let colour = self.watermark.map(|watermark| watermark.colour_at(frame.sp));
         let owner = &self.found.threads[owner];
-        let holder =
-            Holder::Thread { thread: owner.object, depth: Some(owner.frames.len() as u32) };
-        // A stub has no frame of its own in the list, and the next may never come.
-        let holder = match &frame.content {
-            Content::Stub => Holder::Thread { thread: owner.object, depth: None },
-            _ => holder,
-        };
-        for &slot in frame.slots.iter().filter(|_| !self.is_running).collect::<Vec<_>>() {
-            self.add_root(slot, colour, RootKind::Frame, &holder);
+        // A stub has no place in the list of frames.
+        let depth = (!matches!(frame.content, Content::Stub)).then_some(owner.frames.len() as u32);
+        let holder = Holder::Thread { thread: owner.object, depth };
+        if !self.is_running {
+            for &slot in &frame.slots {
+                self.add_root(slot, colour, RootKind::Frame, &holder);
+            }
         }
         match &frame.content {
             Content::Entry { handles } => {
@@ -278,7 +277,7 @@ impl<'r> Scan<'_, 'r> {
         // Between a load and its barrier, generational ZGC has coloured pointers here too.
         let is_plain = self.runtime.heap.offset_of(Address(word)).is_some();
         let pointer = coloured(word, colour.filter(|_| is_plain));
-        if let Ok(Some(object)) = self.runtime.object_for(pointer)
+        if let Some(object) = conservative::object_for(self.runtime, pointer)
             && conservative::is_plausible(self.runtime, object, &self.shared.vetting)?
         {
             let (kind, holder) = (RootKind::Frame, self.platform_holder());
