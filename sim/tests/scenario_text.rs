@@ -70,6 +70,13 @@ fn a_mistake_in_a_long_form_operation_gets_the_line_of_its_key() {
 }
 
 #[test]
+fn an_empty_file_and_what_pasting_leaves_are_named() {
+    assert!(complaint("# nothing\n").contains("the scenario is empty"));
+    assert!(complaint("```toml\nseed = 1").contains("Markdown fence"));
+    assert!(complaint("seed\u{a0}= 1").contains("non-breaking space"));
+}
+
+#[test]
 fn an_object_without_a_root_is_gone_after_a_step() {
     let scenario =
         Scenario::new(Layout::Jdk25).object("a", "Node").run_to(Step::MarkStart).root("a");

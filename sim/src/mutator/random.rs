@@ -155,8 +155,8 @@ impl<'a> Random<'a> {
     fn object(&mut self, graph: &Growing) -> Result<ObjectId> {
         match self.below(100) {
             0..55 => {
-                let index = self.below(self.mutator.program_classes.len());
-                self.mutator.allocate(self.mutator.program_classes[index], 0)
+                let class = self.instance_class(graph)?;
+                self.mutator.allocate(class, 0)
             }
             55..70 => {
                 let name = self.any(&["Object[]", "Object[]", "Object[]", "Object[][]"]);
@@ -177,6 +177,20 @@ impl<'a> Random<'a> {
                 self.mutator.new_string(text)
             }
         }
+    }
+
+    /// A large graph is mostly nodes, so that it stays compact and needs few roots whatever
+    /// classes the seed has made.
+    fn instance_class(&mut self, graph: &Growing) -> Result<ClassId> {
+        const SMALL_GRAPH: usize = 4096;
+        const COMPACT_BYTES: u64 = 128;
+        let index = self.below(self.mutator.program_classes.len());
+        let class = self.mutator.program_classes[index];
+        let is_wide = self.mutator.heap.size_of((class, 0)) > COMPACT_BYTES;
+        if graph.live.len() > SMALL_GRAPH && (is_wide || self.percent(75)) {
+            return self.mutator.class_named("Node");
+        }
+        Ok(class)
     }
 
     fn node_before(&mut self, next: Option<ObjectId>) -> Result<ObjectId> {

@@ -32,6 +32,13 @@ impl Scenario {
             return Err(Problem::Syntax(message).into());
         }
         let mut table = parse(text)?;
+        if table.get_ref().is_empty() {
+            return Err(syntax(
+                text,
+                0,
+                "the scenario is empty; for an empty heap write `ops = []`".to_owned(),
+            ));
+        }
         if let Some(version) = table.get_mut().remove("version")
             && version.get_ref().as_integer().is_none_or(|n| n.as_str() != VERSION.to_string())
         {
@@ -165,7 +172,7 @@ fn explain(text: &str, error: &toml::de::Error, start: usize) -> Error {
     // Serde says "unknown field `x`, expected one of `a`, `b`", and the like for variants.
     let mut quoted = message.split('`').skip(1).step_by(2);
     let Some(word) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
-        return syntax(text, at, message.replace("field `", "key `"));
+        return syntax(text, at, message.replace("field `", "key `") + pasting_hint(text, at));
     };
     // Inside an operation, serde knows only where the operation starts.
     let rest = text.get(at..).unwrap_or_default().to_ascii_lowercase().replace('_', "-");
@@ -176,6 +183,16 @@ fn explain(text: &str, error: &toml::de::Error, start: usize) -> Error {
     at += rest.match_indices(word).find(stands_alone).map_or(0, |(start, _)| start);
     let what = if message.starts_with("unknown field") { "key" } else { "value" };
     syntax(text, at, format!("unknown {what} {word:?}; {}", advice(word, quoted)))
+}
+
+/// Names what copying from a web page leaves in the line at `at`, which the eye easily misses.
+fn pasting_hint(text: &str, at: usize) -> &'static str {
+    match text.lines().nth(line_at(text, at) - 1).unwrap_or_default() {
+        line if line.starts_with("```") => "; remove the Markdown fence",
+        line if line.contains('\u{a0}') => "; replace the non-breaking space with a plain one",
+        line if line.contains(['\u{201c}', '\u{201d}']) => "; use straight quotes",
+        _ => "",
+    }
 }
 
 fn syntax(text: &str, at: usize, message: String) -> Error {
