@@ -1,13 +1,13 @@
 //! A running JVM, which ends with the value that stands for it.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader, Write};
 use std::os::unix::process::ExitStatusExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::thread;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
@@ -16,6 +16,9 @@ use super::{Config, Histogram, Jdk, agent_program, classes, gdb, run};
 
 /// Far longer than any step takes on a busy machine. It only turns a hang into a failure.
 const PATIENCE: Duration = Duration::from_secs(180);
+
+/// Threads are looked at one by one, so a single look can miss one waking another.
+const QUIET_LOOKS: u32 = 3;
 
 const COMMON_FLAGS: &[&str] = &[
     "-XX:+UnlockExperimentalVMOptions",
@@ -58,6 +61,7 @@ impl Launch {
     pub fn start(&self, folder: &Path) -> Jvm {
         let jvm = self.spawn(folder);
         jvm.await_line("ready");
+        jvm.await_rest();
         jvm
     }
 
@@ -131,10 +135,30 @@ impl Jvm {
     pub fn perform(&self, command: &str) {
         self.send(command);
         self.await_line("done");
+        self.await_rest();
+    }
+
+    /// Waits until no thread runs or wants to. After its answer the program has yet to reach its
+    /// next read, and the JVM may have references to process.
+    fn await_rest(&self) {
+        let is_asleep = |task: io::Result<fs::DirEntry>| {
+            let stat = fs::read_to_string(task.unwrap().path().join("stat")).unwrap_or_default();
+            stat.rsplit_once(") ").is_some_and(|(_, fields)| fields.starts_with('S'))
+        };
+        let (started, mut quiet_looks) = (Instant::now(), 0);
+        while quiet_looks < QUIET_LOOKS {
+            assert!(started.elapsed() < PATIENCE, "{} never rests", self.folder.display());
+            thread::sleep(Duration::from_millis(1));
+            let quiet = fs::read_dir(format!("/proc/{}/task", self.id())).unwrap().all(is_asleep);
+            quiet_looks = if quiet { quiet_looks + 1 } else { 0 };
+        }
     }
 
     pub fn next_line(&self) -> String {
         self.lines.recv_timeout(PATIENCE).unwrap_or_else(|error| {
+            if error == RecvTimeoutError::Timeout {
+                self.snapshot("hung.core");
+            }
             let stderr = fs::read_to_string(self.folder.join("stderr")).unwrap_or_default();
             panic!("the JVM in {} fell silent ({error}):\n{stderr}", self.folder.display())
         })
