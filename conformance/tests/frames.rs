@@ -1,0 +1,38 @@
+//! A damaged frame is marked, and costs no other frame.
+
+use zgc_agent::{DamageKind, Frame, FrameKind, Jvm, Threads};
+use zgc_sim::fault::Fault;
+use zgc_sim::fixture::{Fixture, Options};
+use zgc_sim::{Layout, Scenario, Step};
+
+fn threads_in(core: Vec<u8>) -> Threads {
+    Jvm::from_bytes(core, &zgc_agent::Options::default()).unwrap().threads().unwrap()
+}
+
+fn frames(threads: &Threads) -> Vec<&Frame> {
+    threads.iter().flat_map(|thread| &thread.frames).collect()
+}
+
+#[test]
+fn the_walk_goes_on_past_a_damaged_frame() {
+    for layout in [Layout::Jdk11, Layout::Jdk25] {
+        let heap = Scenario::new(layout).populate(300, 30).run_to(Step::Relocate).run().unwrap();
+        let fixture = Fixture::new(&heap, &Options::default()).unwrap();
+        let sound = threads_in(fixture.core());
+        assert!(sound.damage().is_empty());
+        for fault in [Fault::WildFrameMethod, Fault::WildBytecodePointer, Fault::FrameCycle] {
+            for seed in 0..8 {
+                let found = threads_in(fixture.damage(&[fault], seed).unwrap().core);
+                let kinds: Vec<_> = found.damage().iter().map(|damage| damage.kind()).collect();
+                assert_eq!(kinds, [DamageKind::BadFrame], "{layout} {fault} {seed}");
+
+                let (marked, read): (Vec<_>, Vec<_>) = frames(&found)
+                    .into_iter()
+                    .partition(|frame| frame.kind == FrameKind::Unreadable);
+                let mut expected = frames(&sound);
+                expected.retain(|frame| frame.address != marked[0].address);
+                assert_eq!((marked.len(), read), (1, expected), "{layout} {fault} {seed}");
+            }
+        }
+    }
+}
