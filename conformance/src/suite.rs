@@ -10,7 +10,7 @@ use std::time::Instant;
 use rayon::prelude::*;
 use zgc_agent::report::{RootKind, Section};
 
-use crate::cases::{Case, Fixture, Selection, hard_states};
+use crate::cases::{Case, Fixture, Selection};
 use crate::compare::{Judgement, Standard, Verdict};
 use crate::decoders::{self, Decoder, Input, Limits};
 use crate::reports::{CaseResult, Expectation, KnownFailures, Reached, Results, Shrunk, Status};
@@ -149,8 +149,8 @@ impl Run<'_> {
                 Err(error) => warnings.push(format!("not shrunk: {error}")),
             }
         }
-        let (states, seconds) = (tally(cases, &states), started.elapsed().as_secs_f64());
-        Ok(Results { cases: results, states, warnings, seconds })
+        let states = tally(&self.suite.cases, cases, &states);
+        Ok(Results { cases: results, states, warnings, seconds: started.elapsed().as_secs_f64() })
     }
 
     /// Runs a case, and gives the hard states that it was in too.
@@ -258,13 +258,15 @@ fn worth_shrinking(results: &[CaseResult], most: usize) -> Vec<usize> {
     first.into_iter().chain(again).take(most).map(|(index, _)| index).collect()
 }
 
-fn tally(cases: &[Case], states: &[Vec<&'static str>]) -> BTreeMap<&'static str, Reached> {
-    let mut tally: BTreeMap<_, _> = hard_states().map(|name| (name, Reached::default())).collect();
-    for (case, states) in cases.iter().zip(states) {
-        for state in states {
-            let reached = tally.entry(*state).or_default();
-            *(if case.is_random() { &mut reached.random } else { &mut reached.named }) += 1;
-        }
-    }
-    tally
+fn tally(
+    selection: &Selection,
+    cases: &[Case],
+    states: &[Vec<&'static str>],
+) -> BTreeMap<&'static str, Reached> {
+    let reached = |state| {
+        let there = cases.iter().zip(states).filter(|(_, states)| states.contains(&state));
+        let random = there.clone().filter(|(case, _)| case.is_random()).count();
+        (state, Reached { named: there.count() - random, random })
+    };
+    selection.hard_states().map(reached).collect()
 }

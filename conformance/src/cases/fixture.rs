@@ -63,7 +63,7 @@ impl Fixture {
         self.truth.objects.len()
     }
 
-    /// The hard states that it tests. A damaged fixture vouches for none.
+    /// The hard states that it tests. A damaged fixture tests none.
     pub fn hard_states(&self) -> Vec<&'static str> {
         self.truth.states.iter().filter(|_| self.harm.is_none()).map(|state| state.name()).collect()
     }

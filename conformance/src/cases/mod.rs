@@ -14,12 +14,12 @@ use std::sync::{Arc, LazyLock};
 
 use zgc_sim::Layout;
 use zgc_sim::scenario::{self, Scenario};
-use zgc_sim::truth::HardState;
 
 pub use corpus::export_corpus;
 use damage::Damage;
 pub(crate) use damage::Harm;
 pub(crate) use fixture::Fixture;
+pub(crate) use random::held;
 pub use random::scenarios;
 pub use select::{Pattern, Selection, Shard};
 
@@ -131,9 +131,4 @@ impl Case {
             ..Self::random(layout, seed, index)
         }
     }
-}
-
-/// The name of every hard state.
-pub(crate) fn hard_states() -> impl Iterator<Item = &'static str> {
-    HardState::ALL.iter().map(|state| state.name())
 }

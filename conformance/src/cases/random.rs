@@ -21,19 +21,73 @@ const LARGE: std::ops::Range<u32> = 4_200_000..7_000_000;
 /// Random scenarios of one layout: any of its settings, then mutator and collector operations in
 /// any order. Every one of them runs, and so does whatever proptest shrinks it to.
 pub fn scenarios(layout: Layout) -> impl Strategy<Value = Scenario> {
-    // A round is some work by the program and then some by the collector. Drawn one at a time,
-    // operations would seldom get a cycle far enough to leave stale pointers.
-    let round = (vec(mutator(), 0..6), vec(collector(), 1..3));
-    (any::<u32>(), heap(layout), fixture(), populate(), vec(round, 0..7), vec(mutator(), 0..3))
-        .prop_map(move |(seed, heap, fixture, populate, rounds, last)| {
-            let rounds = rounds.into_iter().flat_map(|(program, gc)| program.into_iter().chain(gc));
+    (any::<u32>(), heap(layout), fixture(), operations()).prop_map(
+        move |(seed, heap, fixture, ops)| {
             let mut scenario = Scenario::new(layout);
             scenario.seed = seed.into();
             scenario.heap = heap;
             scenario.fixture = fixture;
-            scenario.ops = [populate].into_iter().chain(rounds).chain(last).collect();
+            scenario.ops = ops;
             scenario
-        })
+        },
+    )
+}
+
+/// Building a strategy costs more than drawing from it, so each thread builds this one once.
+fn operations() -> BoxedStrategy<Vec<Op>> {
+    thread_local!(static OPERATIONS: BoxedStrategy<Vec<Op>> = new_operations());
+    OPERATIONS.with(Clone::clone)
+}
+
+fn new_operations() -> BoxedStrategy<Vec<Op>> {
+    // A round is some work by the program and then some by the collector. Drawn one at a time,
+    // operations would seldom get a cycle far enough to leave stale pointers.
+    let round = (vec(mutator(), 0..6), vec(collector(), 1..3)).prop_map(|(a, b)| [a, b].concat());
+    let ending = prop_oneof![4 => vec(mutator(), 0..3), 1 => young_cycle_in_old_relocation()];
+    let busy = (populate(), weighted(0.1), vec(round, 0..7), ending).prop_map(
+        |(populate, has_twins, rounds, ending)| {
+            let twins = ["left", "right"].into_iter().filter(|_| has_twins).flat_map(twin);
+            [populate].into_iter().chain(twins).chain(rounds.concat()).chain(ending).collect()
+        },
+    );
+    prop_oneof![1 => vec(collector(), 0..3), 49 => busy].boxed()
+}
+
+/// A class that another loader has too, and an instance.
+fn twin(loader: &str) -> [Op; 2] {
+    let class = Op::Class {
+        name: "Twin".into(),
+        extends: None,
+        loader: Some(loader.into()),
+        hidden: false,
+        fields: vec!["Object other".into()],
+        constants: 0,
+    };
+    [class, held(&format!("Twin@{loader}"), 1)]
+}
+
+pub(crate) fn held(class: &str, count: u32) -> Op {
+    let hold = Some(Hold::JniGlobal);
+    Op::New { name: None, class: class.into(), length: 0, count, hold, collide: false }
+}
+
+/// The long way to both generations' tables being in use at once, which chance seldom finds.
+fn young_cycle_in_old_relocation() -> impl Strategy<Value = Vec<Op>> {
+    let stop = || select(&[Step::Relocate, Step::RelocateStart, Step::Idle]);
+    (stop(), 1..8u32, vec(mutator(), 0..3), stop()).prop_map(|(old, count, between, young)| {
+        let before = [
+            Op::Tune {
+                relocate: Some(Selection::All),
+                in_place: None,
+                tenuring_threshold: Some(0),
+            },
+            Op::Collect { generation: Generation::Young },
+            Op::RunTo { generation: Generation::Old, step: old },
+            held("Node", count),
+        ];
+        let after = Op::RunTo { generation: Generation::Young, step: young };
+        before.into_iter().chain(between).chain([after]).collect()
+    })
 }
 
 /// The random scenario with this number.
@@ -144,7 +198,7 @@ fn allocation() -> impl Strategy<Value = Op> {
         5 => (pick(), 0..12u32, 1..5u32, Just(false)),
         1 => (Just(Pick::from("Object[]")), 0..200u32, Just(1), Just(false)),
         2 => (Just(Pick::from("Node")), Just(0), 2..5u32, Just(true)),
-        2 => (bytes(), MEDIUM, 1..6u32, Just(false)),
+        3 => (bytes(), MEDIUM, 1..6u32, Just(false)),
         1 => (bytes(), LARGE, Just(1), Just(false)),
     ];
     let text = select(&["", "plain", "Grüße", "日本語", "nul \0 and 🦀"]);

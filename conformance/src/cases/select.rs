@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
-use zgc_sim::Layout;
+use zgc_sim::{HardState, Layout};
 
 use super::Case;
 use crate::Error;
@@ -61,6 +61,15 @@ impl Selection {
             self.filters.is_empty() || self.filters.iter().any(|filter| filter.matches(case.name()))
         });
         Ok(cases.into_iter().skip(self.shard.index - 1).step_by(self.shard.count).collect())
+    }
+
+    /// The hard states that the selection sets out to reach.
+    pub(crate) fn hard_states(&self) -> impl Iterator<Item = &'static str> {
+        let is_survey = self.only.is_empty() && !self.malformed;
+        let possible = move |state: &&HardState| {
+            is_survey && self.layouts.iter().any(|&layout| state.applies_to(layout))
+        };
+        HardState::ALL.iter().filter(possible).map(|state| state.name())
     }
 
     fn candidates(&self) -> Vec<Case> {

@@ -13,7 +13,7 @@ use crate::cases::{Fixture, Harm};
 use crate::decoders::Failure;
 use crate::text::{count, shorten};
 
-/// Differences that are told for each section.
+/// Differences told for the first wrong section. Later ones, often its echo, get one each.
 const TOLD: usize = 3;
 /// Characters of one of them, which may quote the decoder.
 const LONGEST: usize = 600;
@@ -154,7 +154,8 @@ impl Standard<'_> {
         for &section in self.sections {
             let found = diff::differences(section, &expected, &got);
             if !found.is_empty() {
-                judgement.fault(Some(section), explain::tell(fixture.truth(), &found, TOLD));
+                let most = if judgement.sections.is_empty() { TOLD } else { 1 };
+                judgement.fault(Some(section), explain::tell(fixture.truth(), &found, most));
             }
         }
         judgement

@@ -4,7 +4,7 @@ use std::fmt::{self, Write};
 
 use zgc_agent::report::Section;
 
-use super::{CaseResult, Results, Status};
+use super::{CaseResult, Reached, Results, Status};
 use crate::text::{count, printable, shorten};
 
 /// Failures that are told in full, besides those that were shrunk.
@@ -64,15 +64,17 @@ impl fmt::Display for Results {
 }
 
 impl Results {
+    /// In two columns.
     fn write_states(&self, out: &mut String) -> fmt::Result {
-        // The table is about the generator, and would bury the result of a replay.
-        if self.cases.len() == 1 || self.states.values().all(|reached| reached.random == 0) {
-            return Ok(());
-        }
-        let width = self.states.keys().map(|state| state.len()).max().unwrap_or_default();
-        writeln!(out, "{:width$}  named  random", "hard state")?;
-        for (state, reached) in &self.states {
-            writeln!(out, "{state:width$} {:6} {:7}", reached.named, reached.random)?;
+        let Some(width) = self.states.keys().map(|state| state.len()).max() else { return Ok(()) };
+        let row =
+            |(state, n): (_, &Reached)| format!("{state:width$} {:6} {:7}", n.named, n.random);
+        let rows: Vec<_> = self.states.iter().map(row).collect();
+        let (left, right) = rows.split_at(rows.len().div_ceil(2));
+        writeln!(out, "{0:width$}  named  random      {0:width$}  named  random", "hard state")?;
+        for (at, left) in left.iter().enumerate() {
+            let line = format!("{left}      {}", right.get(at).map_or("", String::as_str));
+            writeln!(out, "{}", line.trim_end())?;
         }
         writeln!(out)
     }

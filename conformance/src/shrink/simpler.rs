@@ -1,20 +1,34 @@
 //! Variants of a scenario that are one step simpler.
 //!
-//! Both functions work on the serialized form, where leaving a key out means its default. So they
-//! cover every operation and setting, those that the simulator gains later too.
+//! They are made from the serialized form, where leaving a key out means its default. That
+//! covers every operation and setting, those that the simulator gains later too.
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use zgc_sim::scenario::Scenario;
+use zgc_sim::scenario::{Graph, Op, Scenario};
+
+use crate::cases::held;
 
 /// The numbers of an operation that say how much it does.
 const AMOUNTS: &[&str] = &["objects", "count", "length", "constants", "garbage"];
 
 /// The scenario with the operation at `index` simplified, in each way.
 pub(super) fn operations(scenario: &Scenario, index: usize) -> Vec<Scenario> {
-    let variants = scenario.ops.get(index).map(variants).unwrap_or_default();
-    variants.into_iter().map(|op| changed(scenario, |it| it.ops[index] = op)).collect()
+    let Some(op) = scenario.ops.get(index) else { return Vec::new() };
+    let variants = stand_ins(op).into_iter().chain(variants(op));
+    variants.map(|op| changed(scenario, |it| it.ops[index] = op)).collect()
+}
+
+/// Small things that may do in place of a random graph. Lowering its size alone seldom works,
+/// because that draws another graph.
+fn stand_ins(op: &Op) -> Vec<Op> {
+    let &Op::Populate { objects, garbage, .. } = op else { return Vec::new() };
+    let small = [(Graph::List, 2), (Graph::Nodes, 4), (Graph::Array, 8)];
+    let mixed = [2, 3, 4, 6, 8, 12].map(|fewer| (Graph::Mixed, fewer));
+    let fewer = small.into_iter().chain(mixed).filter(|&(_, fewer)| fewer < objects);
+    let graph = |(graph, objects)| Op::Populate { objects, garbage, graph, seed: objects as u32 };
+    [held("Node", 1)].into_iter().chain(fewer.map(graph)).collect()
 }
 
 /// The scenario with one setting back at its default, for each setting.
