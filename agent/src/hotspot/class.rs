@@ -239,11 +239,12 @@ impl<'a> ClassReader<'a> {
     }
 }
 
-/// Dots for slashes, and a slash again before the address that ends a hidden class's name.
+/// Dots for slashes, and a slash again before the address that ends a hidden class's name. The
+/// shared archive's classes have a shorter address than the rest.
 pub(crate) fn external_name(internal: &str) -> String {
     let dotted = internal.replace('/', ".");
     let is_address =
-        |text: &str| text.len() == 16 && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+        |text: &str| (8..=16).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit());
     match dotted.rsplit_once("+0x") {
         Some((name, suffix)) if is_address(suffix.trim_end_matches(';')) => {
             format!("{name}/0x{suffix}")
@@ -263,6 +264,7 @@ mod tests {
             "a.B$$Lambda/0x00007f0000001000"
         );
         assert_eq!(external_name("[La/B+0x00007f0000001000;"), "[La.B/0x00007f0000001000;");
+        assert_eq!(external_name("a/B+0x800000027"), "a.B/0x800000027");
         assert_eq!(external_name("a/B+0x1"), "a.B+0x1");
     }
 
