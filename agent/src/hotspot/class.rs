@@ -243,8 +243,9 @@ impl<'a> ClassReader<'a> {
 /// shared archive's classes have a shorter address than the rest.
 pub(crate) fn external_name(internal: &str) -> String {
     let dotted = internal.replace('/', ".");
-    let is_address =
-        |text: &str| (8..=16).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit());
+    let is_address = |text: &str| {
+        (8..=16).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
+    };
     match dotted.rsplit_once("+0x") {
         Some((name, suffix)) if is_address(suffix.trim_end_matches(';')) => {
             format!("{name}/0x{suffix}")

@@ -22,8 +22,6 @@ const EXPORT_PREFIX: &[u8] = b"gHotSpotVM";
 /// libjvm.so in the dumped process.
 #[derive(Debug)]
 pub(crate) struct Library {
-    /// Everything that it maps.
-    pub extent: Range<Address>,
     /// Its writable segments, with bss.
     pub data: Vec<Range<Address>>,
     exports: FxHashMap<String, Address>,
@@ -35,7 +33,7 @@ impl Library {
         let headers =
             elf::program_headers(space.run(base)?).map_err(|damage| damage.context("libjvm.so"))?;
         let bias = load_bias(&headers, base);
-        let loads = || headers.iter().filter(|header| header.kind == PT_LOAD);
+        let loads = headers.iter().filter(|header| header.kind == PT_LOAD);
         let range = |header: &ProgramHeader| {
             let start = header.address + bias;
             start..start + header.memory_size.min(MAX_LIBRARY_DATA)
@@ -45,9 +43,8 @@ impl Library {
             .find(|header| header.kind == PT_DYNAMIC)
             .ok_or_else(|| DamageKind::BadElfHeader.at(base, "libjvm.so has no dynamic segment"))?;
         Ok(Self {
-            extent: base..loads().map(|header| range(header).end).max().unwrap_or(base),
             // Linkers make two at most, and patchelf adds a few.
-            data: loads().filter(|header| header.writable).take(8).map(range).collect(),
+            data: loads.filter(|header| header.writable).take(8).map(range).collect(),
             exports: read_exports(space, dynamic.address + bias, bias)?,
         })
     }

@@ -29,11 +29,6 @@ impl Heap {
         Ok(self.resolve_offset(pointer)?.map(|offset| self.address_of(offset)))
     }
 
-    /// Reads the coloured pointer in a slot outside the heap, and resolves it.
-    pub(crate) fn load(&self, slot: Address) -> Decoded<Option<Address>> {
-        self.resolve(Pointer(self.vm.space.u64(slot)?)).map_err(|damage| damage.in_slot(slot))
-    }
-
     #[inline]
     pub(crate) fn resolve_offset(&self, pointer: Pointer) -> Decoded<Option<Offset>> {
         match self.good_pointers.offset(pointer) {
