@@ -55,7 +55,7 @@ export function maskDiagram(mask, before, fields) {
     field.name,
   ));
   const flipped = fields.filter((field) => bitsIn(field).some(isFlipped)).map(({ name }) => name);
-  const remark = flipped.length > 0 ? `Just flipped: ${flipped.join(', ')}` : 'The good colour';
+  const remark = flipped.length > 0 ? `Flipped: ${flipped.join(', ')}` : 'The good colour';
   const bits = html('div', { class: 'mask-bits' }, groups);
   return html('div', {}, bits, html('p', { class: 'flips' }, remark));
 }

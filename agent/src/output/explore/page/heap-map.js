@@ -111,12 +111,11 @@ function pageShape(grid, page) {
   pinned && covers(page, pinned.offset) && svg('circle', { class: 'pin', cx: x + width - 3, cy: y + 2, r: 6 }));
 }
 
-/** @type {(grid: Grid, table: Table, all: Table[]) => SVGElement} */
-function tableShape(grid, table, all) {
+/** @type {(grid: Grid, table: Table, others: Table[]) => SVGElement} */
+function tableShape(grid, table, others) {
   const owner = table.generation === 'single' ? '' : `${table.generation} `;
   // Where both generations have a table, the young one gets the upper half of the lane.
-  const isShared = all.some((other) => other.generation !== table.generation &&
-    (covers(other, table.start) || covers(table, other.start)));
+  const isShared = others.some((other) => covers(other, table.start) || covers(table, other.start));
   const height = isShared ? grid.lane / 2 - 0.5 : grid.lane;
   const top = grid.tile + 3 + (isShared && table.generation === 'old' ? height + 1 : 0);
   const [long, short] = [counted(table.count, 'entry', 'entries'), String(table.count)];
@@ -175,6 +174,7 @@ export function renderMap() {
   const [step, card] = [currentStep(), byId('map-card')];
   const width = drawingWidth(card);
   const grid = gridFor(width);
+  const [young, old] = ['young', 'old'].map((name) => step.tables.filter(({ generation }) => generation === name));
   const totals = step.totals && ` ${bytes(step.totals[0])} used of ${bytes(step.totals[2])}.`;
   const about = html('span', { class: 'quiet small' }, `${counted(step.pages.length, 'page')}.`, totals, ' A cell is 2 MiB.',
     grid.cell >= LETTERED && ' S, M, L: small, medium, large.');
@@ -183,7 +183,7 @@ export function renderMap() {
     html('div', { class: 'heading' }, html('h2', {}, 'Heap map'), about),
     drawing(width, grid.height, ground(grid),
       step.pages.map((page) => pageShape(grid, page)),
-      step.tables.map((table) => tableShape(grid, table, step.tables))),
+      step.tables.map((table) => tableShape(grid, table, table.generation === 'old' ? young : old))),
     mapLegend(step.generations.length > 1),
   );
 }

@@ -1,0 +1,8 @@
+//! `explain`, the map of pages, the explorer and the lessons, run as a learner would run them.
+
+mod browser;
+mod chromium;
+mod explain;
+mod explore;
+mod lessons;
+mod workshop;
