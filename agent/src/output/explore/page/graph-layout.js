@@ -1,20 +1,26 @@
 // Decides which objects the graph draws, and where. Each page is a band of boxes.
 
 import { GRANULE, covers, pageAt } from './data.js';
-import { hex, hueOf, kindOf } from './format.js';
+import { hex, hueOf, kindOf, typeOf } from './format.js';
 import { focusedObject, state } from './state.js';
 
 /** @import { HeapObject, Root, Step } from './data.js' */
-/** @typedef {{key: string, object?: HeapObject, root?: Root, isGhost?: boolean, x: number, y: number}} Box */
+/** @typedef {{key: string, object?: HeapObject, root?: Root, isGhost?: boolean, x: number, y: number,
+ *   width: number}} Box */
 /** @typedef {{start: number, isBig: boolean, title: string, detail: string, hue: string, boxes: Box[],
  *   x: number, y: number, width: number, height: number}} Band */
 
-export const BOX = { width: 84, height: 40, gap: 22, above: 18 };
+export const BOX = { narrow: 84, wide: 170, height: 40, gap: 22, above: 18 };
 const BAND = { heading: 10, padding: 12, below: 8, gap: 6, shelfGap: 14, narrowest: 2 };
 /** More boxes than this are no longer a picture. */
 const MOST_OBJECTS = 48;
 const MOST_NEIGHBOURS = 16;
+/** Letters that a narrow box has room for. */
+const SHORT_TITLE = 6;
 const PROGRAM_ROOTS = ['jni-global', 'jni-local', 'frame', 'weak'];
+
+/** @param {HeapObject} object */
+export const boxTitle = (object) => typeOf({ ...object, length: undefined });
 
 /** @param {HeapObject} object */
 const isLibraryClass = (object) => /^(\[+[A-Z]$|(\[+L)?(java|jdk|sun)\.)/.test(object.class);
@@ -67,11 +73,11 @@ export function objectsToDraw(step) {
 function bandsOf(step, objects) {
   /** @type {Map<string, Band>} */
   const bands = new Map();
-  /** @type {(range: {start: number, size: number}, detail: string, hue: string, box: Omit<Box, 'x' | 'y'>) => void} */
+  /** @type {(range: {start: number, size: number}, detail: string, hue: string, box: Omit<Box, 'x' | 'y' | 'width'>) => void} */
   const add = ({ start, size }, detail, hue, box) => {
     const title = start < 0 ? 'Roots' : hex(start);
     const band = bands.get(title + hue) ?? { start, isBig: size > GRANULE, title, detail, hue, boxes: [], x: 0, y: 0, width: 0, height: 0 };
-    band.boxes.push({ ...box, x: 0, y: 0 });
+    band.boxes.push({ ...box, x: 0, y: 0, width: 0 });
     bands.set(title + hue, band);
   };
   const idOf = (/** @type {Root} */ { target }) => step.byOffset.get(target)?.id ?? 0;
@@ -88,8 +94,8 @@ function bandsOf(step, objects) {
   for (const { object, at, isGhost } of copies.sort((a, b) => a.at - b.at)) {
     const [page, table] = [pageAt(step, at), step.tables.find((it) => covers(it, at))];
     const box = { key: `${isGhost ? 'ghost' : 'object'}-${object.id}`, object, isGhost };
-    if (page && (!isGhost || page.selected)) add(page, kindOf(page), hueOf(page), box);
-    else if (table) add(table, 'vacated', 'vacated', box);
+    if (page && (!isGhost || (page.selected && !table?.inPlace))) add(page, kindOf(page), hueOf(page), box);
+    else if (table) add(table, table.inPlace ? 'before compaction' : 'vacated', 'vacated', box);
   }
   const isInUse = (/** @type {Band} */ band) => Number(band.hue !== 'vacated');
   return [...bands.values()].sort((a, b) =>
@@ -102,7 +108,9 @@ function bandsOf(step, objects) {
  * @type {(step: Step, objects: Set<HeapObject>, width: number) => {bands: Band[], height: number}}
  */
 export function layOut(step, objects, width) {
-  const [across, down] = [BOX.width + BOX.gap, BOX.above + BOX.height + BAND.below];
+  const longest = Math.max(...[...objects].map((object) => boxTitle(object).length));
+  const boxWidth = longest <= SHORT_TITLE ? BOX.narrow : Math.min(BOX.wide, 44 + 8 * longest, width / 2 - BOX.gap - 2);
+  const [across, down] = [boxWidth + BOX.gap, BOX.above + BOX.height + BAND.below];
   const columns = Math.max(1, Math.floor((width + BOX.gap - 2 * BAND.padding) / across));
   const bands = bandsOf(step, objects);
   let [x, y, shelfHeight] = [0, 0, 0];
@@ -114,6 +122,7 @@ export function layOut(step, objects, width) {
     if (x > 0 && (!mayShare || x + band.width > width)) [x, y] = [0, y + shelfHeight + BAND.shelfGap];
     [band.x, band.y, shelfHeight] = [x, y, Math.max(band.height, x > 0 ? shelfHeight : 0)];
     for (const [index, box] of band.boxes.entries()) {
+      box.width = boxWidth;
       box.x = x + BAND.padding + (index % columns) * across;
       box.y = y + BAND.heading + BOX.above + Math.floor(index / columns) * down;
     }

@@ -1,8 +1,8 @@
 // Objects as boxes and references as arrows. A stale pointer is drawn to the address that it holds.
 
 import { aside, byId, classes, drawing, drawingWidth, fill, fitted, html, legend, shape, svg } from './dom.js';
-import { grouped, hex, nameOf, spaced, typeOf } from './format.js';
-import { BOX, layOut, objectsToDraw } from './graph-layout.js';
+import { grouped, hex, nameOf, spaced } from './format.js';
+import { BOX, boxTitle, layOut, objectsToDraw } from './graph-layout.js';
 import { choose, chooseReference, currentStep, focusedObject, state, update } from './state.js';
 
 /** @import { HeapObject, Reference, Step } from './data.js' */
@@ -10,7 +10,7 @@ import { choose, chooseReference, currentStep, focusedObject, state, update } fr
 
 /** @type {(from: Box, to: Box, lean: number) => string} */
 function curve(from, to, lean) {
-  const [{ width, height, gap, above }, direction] = [BOX, Math.sign(to.x - from.x)];
+  const [{ height, gap, above }, { width }, direction] = [BOX, from, Math.sign(to.x - from.x)];
   const [x1, x2] = [from.x + width / 2, to.x + width / 2];
   if (from.y !== to.y) {
     const [y1, y2] = from.y < to.y ? [from.y + height, to.y - 2] : [from.y, to.y + height + 2];
@@ -67,20 +67,20 @@ function forwardingArrow(step, ghost, boxes) {
   const isOnTheWay = focusedObject()?.slots.some(({ pointer }) =>
     pointer?.verdict === 'stale' && pointer.target === ghost.object?.offset);
   const names = classes('arrow forward', !isOnTheWay && isFaint(step, ghost.object) && 'faint');
-  return to && svg('g', { class: names }, svg('path', { d: curve(ghost, to, to.x === ghost.x ? 33 : 18) }));
+  return to && svg('g', { class: names }, svg('path', { d: curve(ghost, to, ghost.width / 2 - (to.x === ghost.x ? 9 : 24)) }));
 }
 
 /** @param {Box} box */
-function boxShape({ key, object, root, isGhost, x, y }, hue = '') {
-  const frame = svg('rect', { class: 'frame', x, y, width: BOX.width, height: BOX.height, rx: root ? BOX.height / 2 : 6 });
+function boxShape({ key, object, root, isGhost, x, y, width }, hue = '') {
+  const frame = svg('rect', { class: 'frame', x, y, width, height: BOX.height, rx: root ? BOX.height / 2 : 6 });
   if (!object) {
-    const [kind, middle] = [spaced(root?.kind ?? ''), { x: x + BOX.width / 2, y: y + 24, 'text-anchor': 'middle' }];
+    const [kind, middle] = [spaced(root?.kind ?? ''), { x: x + width / 2, y: y + 24, 'text-anchor': 'middle' }];
     const names = classes('node root', state.choice.root === key && 'chosen');
     const button = { key: `root-${key}`, label: `${kind} root at ${key}`, class: names, click: () => choose({ root: key }) };
     return shape(button, frame, svg('text', { class: 'quiet', ...middle }, kind));
   }
   const [number, at] = [`#${object.id}`, hex(isGhost ? object.from ?? 0 : object.offset)];
-  const numberWidth = number.length > 4 ? 0 : 7 * number.length;
+  const numberWidth = number.length > 4 && width === BOX.narrow ? 0 : 7 * number.length;
   const isMarked = object.mark === 'marked' || object.mark === 'finalizable';
   const [sign, tone] = object.waiting ? ['◇', 'forward'] : [isMarked && '✓', object.mark];
   return shape({
@@ -91,11 +91,11 @@ function boxShape({ key, object, root, isGhost, x, y }, hue = '') {
     click: () => choose({ object: object.id }),
   },
   frame,
-  fitted('strong', { x: x + 7, y: y + 17, width: BOX.width - 14 - numberWidth }, typeOf(object).replace(/\[\d+]/, '[]')),
-  numberWidth > 0 && svg('text', { class: 'tiny', x: x + BOX.width - 5, y: y + 17, 'text-anchor': 'end' }, number),
+  fitted('strong', { x: x + 7, y: y + 17, width: width - 14 - numberWidth }, boxTitle(object)),
+  numberWidth > 0 && svg('text', { class: 'tiny', x: x + width - 5, y: y + 17, 'text-anchor': 'end' }, number),
   svg('text', { class: 'address', x: x + 7, y: y + 33 }, at.length > 9 ? `…${at.slice(-7)}` : at),
-  !isGhost && sign && svg('text', { class: `toned ${tone}`, x: x + BOX.width - 5, y: y + 33, 'text-anchor': 'end' }, sign),
-  !isGhost && object.id === state.pin && svg('circle', { class: 'pin', cx: x + BOX.width - 1, cy: y, r: 6 }));
+  !isGhost && sign && svg('text', { class: `toned ${tone}`, x: x + width - 5, y: y + 33, 'text-anchor': 'end' }, sign),
+  !isGhost && object.id === state.pin && svg('circle', { class: 'pin', cx: x + width - 1, cy: y, r: 6 }));
 }
 
 /** @param {Band} band */
@@ -144,7 +144,7 @@ export function renderGraph() {
   }[scope];
   const toggle = canShowAll && html('label', { class: 'quiet small end' }, html('input', {
     type: 'checkbox', checked: state.showsAll, 'data-key': 'all', change: () => update({ showsAll: !state.showsAll }),
-  }), ' the JVM’s own too');
+  }), ' draw all objects');
   const nothing = scope === 'neighbours'
     ? 'There are too many objects to draw at once. Choose one, from a page or the histogram, to see its neighbours.'
     : 'The program holds no object.';

@@ -181,9 +181,9 @@ export function renderMap() {
   fill(
     card,
     html('div', { class: 'heading' }, html('h2', {}, 'Heap map'), about),
-    drawing(width, grid.height, ground(grid),
+    runs.length > 0 && drawing(width, grid.height, ground(grid),
       step.pages.map((page) => pageShape(grid, page)),
       step.tables.map((table) => tableShape(grid, table, table.generation === 'old' ? young : old))),
-    mapLegend(step.generations.length > 1),
+    runs.length > 0 && mapLegend(step.generations.length > 1),
   );
 }
