@@ -1,6 +1,6 @@
 //! Runs the commands in the lessons, and compares what they print with what the pages say.
 //!
-//! To rewrite the listings: `UPDATE_LESSONS=1 cargo test --workspace --test teaching lessons`.
+//! To rewrite the listings: `UPDATE_LESSONS=1 cargo test --workspace --test teaching listings`.
 
 use std::path::{Path, PathBuf};
 use std::{env, fs};
@@ -58,7 +58,7 @@ fn hex_numbers(text: &str) -> impl Iterator<Item = u64> {
 }
 
 #[test]
-fn the_prose_quotes_only_numbers_from_the_listings() {
+fn the_prose_quotes_only_listed_numbers() {
     for path in pages() {
         let page = fs::read_to_string(&path).unwrap();
         let parts = || page.split("```");
