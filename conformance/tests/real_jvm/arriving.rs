@@ -186,13 +186,14 @@ fn crash(config: Config, command: &str, cause: &str) {
 
 on_each!(still_starting: jdk17, jdk25);
 fn still_starting(config: Config) {
-    // No flags yet; no heap; a heap but no classes; classes but no objects; no Java thread.
+    // No flags yet; no heap; a heap but no classes; classes but no objects; no Java thread; one.
     let stages = [
         "JNI_CreateJavaVM",
         "universe_init",
         "Universe::genesis",
         "javaClasses_init",
-        "call_initPhase1",
+        "JVM_CurrentThread",
+        "JVM_StartThread",
     ];
     for (index, function) in stages.into_iter().enumerate() {
         let folder = scratch(&format!("starting-{index}-{}", config.name));
