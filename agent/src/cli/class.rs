@@ -48,7 +48,7 @@ fn write_shape(out: &mut dyn Write, shape: &ClassShape) -> io::Result<()> {
     let elements = shape.element_size.map(|size| format!(", and {size} for each element"));
     line("instance", format!("{} bytes{}", shape.instance_size, or(elements, "")))?;
     let words = shape.reference_bitmap.iter().map(|word| format!("{:#018x}", word.0));
-    line("reference bits", words.collect::<Vec<_>>().join(" "))?;
+    line("slot bitmap", words.collect::<Vec<_>>().join(" "))?;
 
     write_fields(out, "fields", &shape.name, shape.fields.iter().map(|field| (field, None)))?;
     let statics = shape.statics.iter().map(|it| (&it.field, Some(&it.value)));

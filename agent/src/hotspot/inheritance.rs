@@ -1,5 +1,7 @@
 //! The instance fields of every class, inherited ones too.
 
+use std::sync::Arc;
+
 use super::Runtime;
 use super::class::{Class, ClassId, Shape};
 use super::fields::Field;
@@ -25,7 +27,7 @@ struct Layer<'a> {
     /// Those of them that Java code can see.
     visible_bytes: u64,
     /// Why some fields are missing, here or in a superclass.
-    damage: Option<Damage>,
+    damage: Option<Arc<Damage>>,
 }
 
 impl<'a> Inheritance<'a> {
@@ -58,7 +60,7 @@ impl<'a> Inheritance<'a> {
         }
         match self.runtime.fields(class) {
             Ok(fields) => layer.declared = fields.iter().filter(|field| !field.is_static).collect(),
-            Err(damage) => layer.damage = Some(damage),
+            Err(damage) => layer.damage = Some(damage.into()),
         }
         for field in &layer.declared {
             layer.bytes += field.element.bytes();
@@ -66,7 +68,7 @@ impl<'a> Inheritance<'a> {
         }
         if layer.bytes > size.into() || layer.declared.len() > u16::MAX.into() {
             let message = format!("the fields of {} do not fit its {size} bytes", class.name);
-            let damage = Some(DamageKind::BadClass.at(class.address, message));
+            let damage = Some(DamageKind::BadClass.at(class.address, message).into());
             return Layer { damage, ..Layer::default() };
         }
         layer
@@ -103,7 +105,7 @@ impl<'a> Inheritance<'a> {
 
     /// Fails if damage hides some fields of `class`.
     pub(crate) fn check(&self, class: &Class) -> Decoded<()> {
-        self.layer(class.id).and_then(|layer| layer.damage.clone()).map_or(Ok(()), Err)
+        self.layer(class.id).and_then(|layer| layer.damage.as_deref().cloned()).map_or(Ok(()), Err)
     }
 }
 

@@ -142,7 +142,8 @@ impl Runtime {
         if Some(field.offset) < statics_start(mirror)
             || offset + field.element.bytes() > mirror.size
         {
-            return Err(bad_class(class, "a static field lies outside the statics of its mirror"));
+            let message = "a static field of this class lies outside the statics of its mirror";
+            return Err(DamageKind::BadClass.at(class.address, message));
         }
         self.bits(mirror, offset, field.element)
     }

@@ -14,6 +14,7 @@ use crate::hotspot::fields::Field;
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::object::Object;
 use crate::hotspot::roots::{Holder, Root};
+use crate::hotspot::threads::FrameKind;
 use crate::report::RootKind;
 use crate::space::Address;
 use crate::text::Printable;
@@ -214,7 +215,10 @@ impl LiveSet {
     ) -> String {
         let mut threads = self.runtime.stacks().threads.iter();
         let thread = threads.find(|thread| thread.object == object);
-        let frame = thread.zip(depth).and_then(|(thread, depth)| thread.frames.get(depth as usize));
+        let frame = thread.zip(depth).and_then(|(thread, depth)| {
+            // An inlined method shares the slots of the method that it is compiled into.
+            thread.frames.iter().skip(depth as usize).find(|frame| frame.kind != FrameKind::Inlined)
+        });
         let place = match (kind, frame) {
             (RootKind::Frame, Some(frame)) => format!("the frame {frame}"),
             (RootKind::Frame, None) => "a word on the stack".to_owned(),

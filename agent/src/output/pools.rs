@@ -97,7 +97,12 @@ impl Jvm {
         }
         let budget = runtime.listing_budget("constant pools");
         let list = |class| runtime.read_class(class, log, |log| list(runtime, class, &budget, log));
-        Ok(classes.into_iter().filter_map(list).collect())
+        let pools: Vec<_> = classes.into_iter().filter_map(list).collect();
+        if pools.is_empty() && log.is_empty() {
+            // The JVM has only begun to load the class.
+            return Err(QueryError::NoSuchClass { name: name.to_owned(), nearest: None });
+        }
+        Ok(pools)
     }
 }
 

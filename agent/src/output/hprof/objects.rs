@@ -8,7 +8,7 @@ use super::format::{NO_TRACE, Put, array_header_bytes, item, max_array_length, r
 use crate::damage::Damage;
 use crate::hotspot::class::{Element, Shape, Tail};
 use crate::hotspot::object::Object;
-use crate::space::{Absent, words};
+use crate::space::{Absent, is_zero, words};
 use crate::trace::LiveSet;
 use crate::zgc::Pointer;
 
@@ -67,7 +67,10 @@ impl Objects<'_> {
         let segment = out.raw()?.record(record::HEAP_SEGMENT, segment_bytes);
         self.put_array_header(array, element, length, segment);
         for from in (0..bytes).step_by(PIECE_BYTES as usize) {
-            self.put_elements(element, &piece(from)?, out.raw()?);
+            // Large buffers and tables are often still empty, and zeros need no conversion.
+            let piece = piece(from)?;
+            let element = if is_zero(&piece) { Element::Byte } else { element };
+            self.put_elements(element, &piece, out.raw()?);
         }
         Ok(())
     }

@@ -96,7 +96,6 @@ fn write_parked_frames(
     let follow = |object: &Object<'_>, name| runtime.object_field(object, name).ok().flatten();
     let continuation = runtime.object(thread.object).ok().and_then(|it| follow(&it, "cont"));
     let newest = continuation.and_then(|continuation| follow(&continuation, "tail"));
-    // Of the frames that share a stack pointer, the last is the one that the others are inlined in.
     let depths: FxHashMap<_, _> =
         thread.thread.frames.iter().map(|frame| frame.address).zip(0..).collect();
     for chunk in std::iter::successors(newest, |chunk| follow(chunk, "parent")) {

@@ -8,7 +8,7 @@ use super::blocks::Blocks;
 use super::classes::serial;
 use super::format::{NO_TRACE, Put, record};
 use super::strings::Strings;
-use crate::hotspot::threads::{Frame, Method, Thread};
+use crate::hotspot::threads::{Frame, FrameKind, Method, Thread};
 use crate::space::Address;
 
 const UNKNOWN_LINE: i32 = -1;
@@ -32,14 +32,17 @@ impl DumpedThread<'_> {
         self.thread.frames.iter().filter_map(|frame| Some((frame, frame.method.as_deref()?)))
     }
 
-    /// For each of the thread's frames, its number in the trace.
+    /// For each of the thread's frames, the number in the trace of the one that owns its slots.
     pub(super) fn frame_numbers(&self) -> Vec<Option<u32>> {
-        let mut numbers = 0..;
-        self.thread
-            .frames
-            .iter()
-            .map(|it| it.method.as_ref().and_then(|_| numbers.next()))
-            .collect()
+        let (frames, mut counter) = (&self.thread.frames, 0..);
+        let mut numbers: Vec<_> =
+            frames.iter().map(|frame| frame.method.as_ref().and_then(|_| counter.next())).collect();
+        for depth in (1..frames.len()).rev() {
+            if frames[depth - 1].kind == FrameKind::Inlined {
+                numbers[depth - 1] = numbers[depth];
+            }
+        }
+        numbers
     }
 }
 
