@@ -4,7 +4,10 @@
 
 mod arriving;
 mod collecting;
+mod constant_pools;
 mod fidelity;
+mod heap_dumps;
 mod idle;
+mod objects;
 mod support;
 mod threads;
