@@ -97,10 +97,11 @@ fn main() {
         return;
     }
     let bench = Bench { objects: args.objects, runs: args.runs, folder: support::scratch("bench") };
-    // Built now, so that no run waits for cargo.
+    // Built now, so that no run waits for cargo or javac.
     for package in ["zgc-agent", "zgc-sim", "zgc-conformance"] {
         support::agent::program(package);
     }
+    support::classes();
     table::begin(args.objects);
     for row in if args.rows.is_empty() { Row::value_variants() } else { &args.rows } {
         match row {

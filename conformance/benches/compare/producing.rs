@@ -20,9 +20,14 @@ heap = { relocate = "all" }
 
 /// The time for a JVM to start, build a graph, and have the kernel write its core.
 fn real_core(bench: &Bench, objects: u64) -> Duration {
+    let launch = bench.launch("jdk25", "random", objects);
     bench.median(|| {
         let mut core = None;
-        let time = time(|| core = Some(bench.start("random", objects).abort()));
+        let time = time(|| {
+            let jvm = launch.spawn(&bench.folder);
+            jvm.await_line("ready");
+            core = Some(jvm.abort());
+        });
         core.as_deref().map(remove);
         time
     })

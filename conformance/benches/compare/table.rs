@@ -68,7 +68,7 @@ pub fn row(
     let outcome = match target {
         Target::TimesFaster(least) => {
             let speed = ratio.recip();
-            format!("{speed:.1}× faster | {least}×: {}", verdict(speed >= least))
+            format!("{speed:.1}× as fast | {least}×: {}", verdict(speed >= least))
         }
         Target::AtMostTimes(most) => {
             format!("{ratio:.2}× | at most {most}×: {}", verdict(ratio <= most))

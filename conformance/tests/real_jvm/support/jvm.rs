@@ -82,7 +82,8 @@ impl Launch {
         arguments
     }
 
-    fn spawn(&self, folder: &Path) -> Jvm {
+    /// Starts it in `folder`, and does not wait.
+    pub fn spawn(&self, folder: &Path) -> Jvm {
         let mut java = Command::new(self.jdk.home.join("bin/java"));
         let mut child = with_cores(java.args(self.arguments()))
             .current_dir(folder)
