@@ -2,36 +2,22 @@
 
 use std::io::{self, Write};
 
-use serde_json::json;
-use zgc_agent::{ClassShape, DamageLog, Printable};
+use zgc_agent::{ClassShape, Jvm, Printable};
 
 use super::fields::write_fields;
-use super::outcome::{Outcome, conclude, write_json};
-use super::source::Source;
+use super::outcome::Outcome;
+use super::query::Named;
 
 /// Show the shape of a class: sizes, fields, static values, and which slots hold references
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    source: Source,
-    /// Such as java.util.HashMap or 'java.util.Map$Entry'; every loader's class of that name is shown
-    class: String,
+    named: Named,
 }
 
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Outcome {
-        let mut log = DamageLog::default();
-        let shapes = self.source.open()?.class_shapes(&self.class, &mut log);
-        let shapes = shapes.map_err(|error| self.source.unanswered(error, &log))?;
-        if self.source.reading.json {
-            write_json(out, &json!({ "complete": log.is_empty(), "classes": shapes }))?;
-        } else {
-            for (index, shape) in shapes.iter().enumerate() {
-                write!(out, "{}", if index == 0 { "" } else { "\n" })?;
-                write_shape(out, shape)?;
-            }
-        }
-        Ok(conclude(&log))
+        self.named.answer(out, "classes", Jvm::class_shapes, write_shape)
     }
 }
 

@@ -2,35 +2,21 @@
 
 use std::io::{self, Write};
 
-use serde_json::json;
-use zgc_agent::{Constant, DamageLog, PoolListing, Printable};
+use zgc_agent::{Constant, Jvm, PoolListing, Printable};
 
-use super::outcome::{Outcome, conclude, write_json};
-use super::source::Source;
+use super::outcome::Outcome;
+use super::query::Named;
 
 /// Show a class's constant pool as `javap -v` does, with its cache and resolved references
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
-    source: Source,
-    /// Such as java.util.HashMap or 'java.util.Map$Entry'; every loader's class of that name is shown
-    class: String,
+    named: Named,
 }
 
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Outcome {
-        let mut log = DamageLog::default();
-        let pools = self.source.open()?.constant_pools(&self.class, &mut log);
-        let pools = pools.map_err(|error| self.source.unanswered(error, &log))?;
-        if self.source.reading.json {
-            write_json(out, &json!({ "complete": log.is_empty(), "constant_pools": pools }))?;
-        } else {
-            for (index, pool) in pools.iter().enumerate() {
-                write!(out, "{}", if index == 0 { "" } else { "\n" })?;
-                write_pool(out, pool)?;
-            }
-        }
-        Ok(conclude(&log))
+        self.named.answer(out, "constant_pools", Jvm::constant_pools, write_pool)
     }
 }
 
