@@ -1,5 +1,6 @@
 //! Chains from a root to an object.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use pretty_assertions::assert_eq;
@@ -27,8 +28,8 @@ fn distances(truth: &Truth) -> BTreeMap<u64, u64> {
     let mut distances = BTreeMap::new();
     while let Some((id, distance)) = queue.pop_front() {
         let object = truth.object(id).unwrap();
-        if !distances.contains_key(&object.address) {
-            distances.insert(object.address, distance);
+        if let Entry::Vacant(unseen) = distances.entry(object.address) {
+            unseen.insert(distance);
             queue.extend(object.references.iter().map(|next| (next.link.id, distance + 1)));
         }
     }

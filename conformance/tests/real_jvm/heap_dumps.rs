@@ -59,6 +59,8 @@ fn reads_as_the_jvms_own(config: Config) {
     });
     let interpreted = expected.iter().find(|(class, _)| class.ends_with("InInterpretedFrame"));
     assert!(locals.contains(interpreted.unwrap()));
+    let has_parked = locals.iter().any(|(class, _)| class.ends_with("InParkedThread"));
+    assert_eq!(has_parked, config.release >= 21);
     // The local of an inlined method counts for the frame that it is compiled into.
     for (class, stack) in &expected {
         let is_same = |ours: &(&str, &str)| ours.0 == *class && stack.ends_with(ours.1);

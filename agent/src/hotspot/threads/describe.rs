@@ -119,17 +119,11 @@ impl<'a> Describer<'a> {
         if matches!(thread.state, ThreadState::New | ThreadState::Terminated) {
             return None;
         }
-        if let Some(continuation) = log.salvage(self.continuation_of(object)).flatten() {
+        if let Some(continuation) = log.salvage(self.runtime.continuation_of(object)).flatten() {
             let added = self.add_frozen(&continuation, &mut thread.frames, log);
             log.salvage(added);
         }
         Some(thread)
-    }
-
-    /// `Thread` has a field of the same name, which is for a carrier.
-    fn continuation_of(&self, thread: &Object<'_>) -> Decoded<Option<Object<'a>>> {
-        let field = self.runtime.fields(thread.class)?.iter().find(|field| field.name == "cont");
-        field.map_or(Ok(None), |field| self.runtime.follow(thread, field.offset.into()))
     }
 
     /// Adds the frames that `continuation` keeps in its chunks.
@@ -222,4 +216,12 @@ fn user_loader(runtime: &Runtime, class: &Class) -> Decoded<Option<Address>> {
     let loader = runtime.loader(class)?;
     let is_users = |loader: &Object<'_>| !JDK_LOADERS.contains(&loader.class.name.as_str());
     Ok(loader.filter(is_users).map(|loader| loader.address))
+}
+
+impl Runtime {
+    /// The continuation of a virtual thread. `Thread` has a field of the same name, for a carrier.
+    pub(crate) fn continuation_of(&self, thread: &Object<'_>) -> Decoded<Option<Object<'_>>> {
+        let field = self.fields(thread.class)?.iter().find(|field| field.name == "cont");
+        field.map_or(Ok(None), |field| self.follow(thread, field.offset.into()))
+    }
 }

@@ -94,8 +94,8 @@ fn write_parked_frames(
 ) -> io::Result<()> {
     let runtime = &*live.runtime;
     let follow = |object: &Object<'_>, name| runtime.object_field(object, name).ok().flatten();
-    let continuation = runtime.object(thread.object).ok().and_then(|it| follow(&it, "cont"));
-    let newest = continuation.and_then(|continuation| follow(&continuation, "tail"));
+    let continuation = runtime.object(thread.object).and_then(|it| runtime.continuation_of(&it));
+    let newest = continuation.ok().flatten().and_then(|continuation| follow(&continuation, "tail"));
     let depths: FxHashMap<_, _> =
         thread.thread.frames.iter().map(|frame| frame.address).zip(0..).collect();
     for chunk in std::iter::successors(newest, |chunk| follow(chunk, "parent")) {
