@@ -28,7 +28,7 @@ const SOURCES: &[(&str, &str)] = sources! {
     "both-relocating" "flip-promoted" "coloured-nulls" "references" "references-cleared"
     "stale-stack" "half-processed-stack" "dead-slots" "threads" "class-shapes" "constant-pools"
     "compact-headers" "wide-headers" "numa" "short-medium-pages" "walkable" "walkable-medium"
-    "walkable-relocating" "walkable-marking"
+    "walkable-relocating" "walkable-marking" "old-under-young-table" "shuffled-offsets"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {
