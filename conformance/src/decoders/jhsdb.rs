@@ -7,18 +7,19 @@
 //! |---|---|---|
 //! | `heap` | `universe` | used, capacity and maximum |
 //! | `histogram` | `jhisto` | all of it |
-//! | `objects` | `inspect` | where the declared fields and the elements lead |
+//! | `objects` | `inspect` | where declared fields and the elements of short arrays lead |
 
 use std::fmt::Write as _;
 use std::io::{Seek, Write};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use zgc_agent::report::{Hex, HistogramRow, Report, Section};
 use zgc_sim::Layout;
 use zgc_sim::truth::{Object, Truth};
 
 use super::{Decoder, Failure, Input, process};
-use crate::{Error, files};
+use crate::Error;
 
 const JVM_OPTIONS: &[&str] = &[
     "-J-Dsun.jvm.hotspot.runtime.VM.disableVersionCheck=true",
@@ -49,8 +50,11 @@ impl JhsdbDecoder {
         let program = home.join("bin/jhsdb").canonicalize().map_err(|error| {
             bad(format!("bin/jhsdb: {error}; give the folder of a full JDK, as in JAVA_HOME"))
         })?;
-        let release = files::read_text(&home.join("release"))?;
-        let version = release.lines().find_map(|line| line.strip_prefix("JAVA_VERSION=\""));
+        // Not every JDK has a `release` file. This prints the version without starting a VM.
+        let java = Command::new(home.join("bin/java")).arg("-fullversion").output();
+        let banner = java.map_err(|error| bad(format!("bin/java: {error}")))?.stderr;
+        let banner = String::from_utf8_lossy(&banner);
+        let version = banner.split('"').nth(1);
         let feature = version.and_then(|text| text.split(|c: char| !c.is_ascii_digit()).next());
         // SA reads only the tables of its own release.
         let layouts: &[Layout] = match feature.unwrap_or("unknown") {
@@ -136,9 +140,11 @@ impl Decoder for JhsdbDecoder {
     }
 }
 
-/// Whether `inspect` shows references of the object. It does not show a mirror's statics.
+/// Whether `inspect` shows references of the object. It does not show a mirror's statics, and
+/// takes minutes over a long array.
 fn is_holder(object: &Object) -> bool {
-    object.mirror_of.is_none() && !object.references.is_empty()
+    const LARGEST: u64 = 4096;
+    object.mirror_of.is_none() && !object.references.is_empty() && object.size <= LARGEST
 }
 
 /// Reads `ZHeap used 54M, capacity 256M, max capacity 256M`.
