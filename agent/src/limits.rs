@@ -44,8 +44,10 @@ pub(crate) const MAX_STORAGES: u64 = 64;
 pub(crate) const MAX_NAME_CHARS: usize = 1024;
 /// Bytes of class names, field names and oop maps.
 pub(crate) const METADATA_ALLOWANCE: u64 = 16 << 20;
-/// Bytes of reachable objects.
-pub(crate) const HEAP_ALLOWANCE: u64 = 512 << 20;
+/// Bytes of reachable objects. The trace does not read primitive arrays, so these cost it little.
+pub(crate) const HEAP_ALLOWANCE: u64 = 64 << 30;
+/// Bytes of objects in a heap dump, which must write them all.
+pub(crate) const DUMP_ALLOWANCE: u64 = 512 << 20;
 /// Bytes of reference slots in reachable objects.
 pub(crate) const REFERENCE_ALLOWANCE: u64 = 128 << 20;
 /// Bytes of bitmaps for visited objects.

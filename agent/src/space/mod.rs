@@ -166,7 +166,14 @@ impl AddressSpace {
 
     /// Checks that the core holds all `len` bytes at `at`.
     pub(crate) fn require(&self, at: Address, len: u64) -> Result<(), Absent> {
-        self.runs(at, len).try_for_each(|run| run.map(drop))
+        let mut next = at;
+        for segment in self.segments.from(at) {
+            if next.since(at) >= len || segment.start > next {
+                break;
+            }
+            next = segment.end();
+        }
+        if next.since(at) >= len { Ok(()) } else { Err(Absent(next)) }
     }
 
     /// The `len` bytes at `at`. They are copied only if they span segments, and then no more than

@@ -26,6 +26,7 @@ use crate::damage::DamageLog;
 use crate::error::Error;
 use crate::hotspot::class::Shape;
 use crate::jvm::Jvm;
+use crate::limits::DUMP_ALLOWANCE;
 use crate::space::Address;
 use crate::trace::LiveSet;
 
@@ -79,6 +80,7 @@ impl Jvm {
     /// Prepares an HPROF heap dump of the reachable objects. This traces the heap.
     pub fn heap_dump(&self) -> Result<HeapDump<'_>, Error> {
         let (live, threads) = (self.live_set()?, self.threads()?);
+        live.runtime.vm.space.budget("objects to dump", DUMP_ALLOWANCE).spend(live.byte_count())?;
         Ok(HeapDump { live, threads, jobs: self.jobs, is_compressed: false })
     }
 }
