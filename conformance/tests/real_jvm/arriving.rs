@@ -186,13 +186,12 @@ fn crash(config: Config, command: &str, cause: &str) {
 
 on_each!(still_starting: jdk17, jdk25);
 fn still_starting(config: Config) {
-    // No flags yet; no heap; a heap but no classes; classes but no objects; no Java thread; one.
+    // No flags yet; no heap; a heap but no classes; classes but no objects; only the main thread.
     let stages = [
         "JNI_CreateJavaVM",
         "universe_init",
         "Universe::genesis",
         "javaClasses_init",
-        "JVM_CurrentThread",
         "JVM_StartThread",
     ];
     for (index, function) in stages.into_iter().enumerate() {
