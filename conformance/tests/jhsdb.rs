@@ -37,7 +37,7 @@ fn a_fault_of_jdk17_is_explained_and_shrunk() {
     let mut suite = suite(Layout::Jdk17);
     suite.cases.only = vec![Case::find("jdk17/walkable-relocating").unwrap()];
     let shrunk = suite.run(jhsdb(Layout::Jdk17)).unwrap().cases.remove(0).shrunk.unwrap();
-    assert!(shrunk.objects <= 10, "{shrunk:?}");
+    assert!(shrunk.objects <= shrunk.objects_before / 2, "{shrunk:?}");
     assert!(shrunk.details[0].ends_with("you gave the old copy"), "{shrunk:?}");
 }
 

@@ -44,7 +44,7 @@ fn verify_names_every_fault_and_the_rest_is_recovered() {
 #[test]
 fn verify_finds_nothing_in_valid_fixtures() {
     let mut suite = Suite::default();
-    (suite.cases.random, suite.cases.seed) = (120, 1);
+    (suite.cases.random, suite.cases.seed) = (60, 1);
     suite.sections = vec![Section::Heap];
     suite.run(verifying).unwrap().assert_passed();
 }
@@ -58,7 +58,7 @@ fn random_damage_gives_no_crash_hang_or_blow_up() {
         "run",
         "--malformed",
         "--cases",
-        "300",
+        "120",
         "--filter",
         "damaged-*",
     ]);

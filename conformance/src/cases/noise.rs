@@ -70,7 +70,8 @@ impl Noise {
     fn scramble(&self, words: &mut [[u8; 8]]) {
         // Padding is zero, and names are most of the rest: neither is worth many hits.
         let is_text = |word: &[u8; 8]| word.iter().all(u8::is_ascii_graphic);
-        let worthy = |at: &usize| words[*at] != [0; 8] && (!is_text(&words[*at]) || at % 16 == 0);
+        let worthy =
+            |at: &usize| words[*at] != [0; 8] && (!is_text(&words[*at]) || at.is_multiple_of(16));
         let targets: Vec<_> = (0..words.len()).filter(worthy).collect();
         if targets.is_empty() {
             return;

@@ -65,7 +65,7 @@ impl Selection {
 
     /// The hard states that the selection sets out to reach.
     pub(crate) fn hard_states(&self) -> impl Iterator<Item = &'static str> {
-        let is_survey = self.only.is_empty() && !self.malformed;
+        let is_survey = self.only.is_empty() && self.filters.is_empty() && !self.malformed;
         let possible = move |state: &&HardState| {
             is_survey && self.layouts.iter().any(|&layout| state.applies_to(layout))
         };

@@ -7,7 +7,7 @@
 //! |---|---|---|
 //! | `heap` | `universe` | used, capacity and maximum |
 //! | `histogram` | `jhisto` | all of it |
-//! | `objects` | `inspect` | where declared fields and the elements of short arrays lead |
+//! | `objects` | `inspect` | where the fields and elements of the first small objects lead |
 
 use std::fmt::Write as _;
 use std::io::{Seek, Write};
@@ -28,6 +28,8 @@ const JVM_OPTIONS: &[&str] = &[
     "-J-XX:+UseSerialGC",
     "-J-Xmx256m",
 ];
+/// Objects that are inspected in one case. Each takes SA tens of milliseconds.
+const INSPECTED: usize = 64;
 const PROMPT: &str = "hsdb> ";
 /// SA rounds its totals down to this many bits, which loses nothing of whole granules.
 const MIB_SHIFT: u32 = 20;
@@ -58,11 +60,10 @@ impl JhsdbDecoder {
         let feature = version.and_then(|text| text.split(|c: char| !c.is_ascii_digit()).next());
         // SA reads only the tables of its own release.
         let layouts: &[Layout] = match feature.unwrap_or("unknown") {
-            "11" => &[Layout::Jdk11],
             "17" => &[Layout::Jdk17],
             "21" => &[Layout::Jdk21Single, Layout::Jdk21],
             "25" => &[Layout::Jdk25],
-            other => return Err(bad(format!("its version is {other}; use JDK 11, 17, 21 or 25"))),
+            other => return Err(bad(format!("its version is {other}; use JDK 17, 21 or 25"))),
         };
         Ok(Self { program, layouts })
     }
@@ -99,6 +100,7 @@ impl Decoder for JhsdbDecoder {
         let truth = input.fixture.truth();
         let wants = |section| input.sections().contains(&section);
         let holders = truth.objects.iter().filter(|it| wants(Section::Objects) && is_holder(it));
+        let holders = holders.take(INSPECTED);
         let mut commands = vec!["universe".to_owned()];
         commands.extend(wants(Section::Histogram).then(|| "jhisto".to_owned()));
         commands.extend(holders.clone().map(|holder| format!("inspect {:#x}", holder.address)));
@@ -121,7 +123,7 @@ impl Decoder for JhsdbDecoder {
 
     fn supports(&self, input: &Input, section: Section) -> bool {
         let truth = input.fixture.truth();
-        let can_walk = !truth.layout.is_generational() && truth.layout != Layout::Jdk11;
+        let can_walk = !truth.layout.is_generational();
         self.layouts.contains(&truth.layout)
             && match section {
                 Section::Heap => true,

@@ -99,7 +99,8 @@ impl FromStr for KnownFailures {
 fn parse_line(line: &str) -> Result<Option<Entry>, String> {
     let line = line.trim();
     let (stem, ours) = HEADER.rsplit_once(' ').unwrap_or_default();
-    if let Some(version) = line.strip_prefix(stem).map(str::trim).filter(|theirs| *theirs != ours) {
+    let version = line.strip_prefix(stem).and_then(|rest| rest.split_whitespace().next());
+    if let Some(version) = version.filter(|theirs| *theirs != ours) {
         return Err(format!("the list has version {version}; upgrade zgc-conformance to read it"));
     }
     let mut words = line.split('#').next().unwrap_or_default().split_whitespace();

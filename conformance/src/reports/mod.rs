@@ -25,7 +25,7 @@ const VERSION: u32 = 1;
 pub struct Results {
     /// Every selected case, in order.
     pub cases: Vec<CaseResult>,
-    /// How often each hard state was reached, by name. Empty for malformed and single cases.
+    /// How often each hard state was reached, by name. Empty in a malformed or filtered run.
     pub states: BTreeMap<&'static str, Reached>,
     /// Whatever deserves a look, but fails nothing.
     pub warnings: Vec<String>,
