@@ -98,7 +98,7 @@ impl Args {
         }
 
         let bytes = file.write(|file| {
-            explorer.write_html(BufWriter::new(&*file))?;
+            explorer.write_html(BufWriter::new(*file))?;
             Ok(file.metadata()?.len())
         })?;
         let (output, steps) = (self.output.display().to_string(), trace.steps.len());

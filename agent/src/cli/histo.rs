@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use serde_json::json;
 use zgc_agent::{ClassCount, LiveSet, Printable};
 
-use super::outcome::{Failure, Outcome, conclude, write_json};
+use super::outcome::{Outcome, conclude, write_json};
 use super::source::Source;
 
 /// Count the reachable objects of each class, as `jcmd GC.class_histogram -all` does
@@ -35,9 +35,10 @@ impl Args {
                     "histogram": rows,
                 }),
             )?,
-            (Some(name), json) => {
-                let class = find_class(&rows, name)?;
-                let mut instances = live.instances_of(class);
+            (Some(class), json) => {
+                let mut instances = live
+                    .instances_of(class)
+                    .map_err(|error| self.source.unanswered(error, live.damage()))?;
                 if json {
                     let instances: Vec<_> = instances.collect();
                     write_json(
@@ -52,25 +53,6 @@ impl Args {
         super::threads::note_running(live);
         Ok(conclude(live.damage()))
     }
-}
-
-fn find_class<'a>(rows: &'a [ClassCount], name: &str) -> Result<&'a str, Failure> {
-    let names = || rows.iter().map(|row| row.class.as_str());
-    let dotted = name.replace('/', ".");
-    names().find(|&class| class == name || class == dotted).ok_or_else(|| {
-        let wanted = dotted.to_lowercase();
-        let advice = match names()
-            .filter(|class| class.to_lowercase().contains(&wanted))
-            .min_by_key(|class| class.len())
-        {
-            Some(near) => format!("did you mean {}?", Printable(near)),
-            None => "run `histo` without --class to see the names".to_owned(),
-        };
-        Failure::new(format_args!(
-            "no reachable object is of the class {}; {advice}",
-            Printable(name)
-        ))
-    })
 }
 
 fn write_rows(out: &mut dyn Write, rows: &[ClassCount], live: &LiveSet) -> io::Result<()> {

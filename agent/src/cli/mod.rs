@@ -2,6 +2,8 @@
 
 mod class;
 mod constant_pool;
+#[path = "../snapshot/draft.rs"]
+mod draft;
 mod explain;
 mod explore;
 mod fields;

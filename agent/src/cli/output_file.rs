@@ -5,15 +5,14 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 
-use tempfile::NamedTempFile;
-
+use super::draft::{self, Draft};
 use super::outcome::Failure;
 
 /// A file that takes its name when it is finished. Only its owner can read it, since it holds
 /// what the core held.
 pub struct OutputFile {
     path: PathBuf,
-    draft: NamedTempFile,
+    draft: Draft,
 }
 
 impl OutputFile {
@@ -22,22 +21,17 @@ impl OutputFile {
         if let Some(what) = obstacle(path, inputs) {
             return Err(cannot_write(path, format_args!("it is {what}; give -o another name")));
         }
-        let folder = path.parent().filter(|parent| *parent != "").unwrap_or(".".as_ref());
-        if !folder.is_dir() {
+        if !draft::folder(path).is_dir() {
             return Err(cannot_write(path, "its folder does not exist; make that first"));
         }
-        let draft = tempfile::Builder::new().prefix("zgc-").suffix(".partial").tempfile_in(folder);
-        Ok(Self { path: path.to_owned(), draft: draft.map_err(|cause| cannot_write(path, cause))? })
+        let draft = Draft::create(path).map_err(|cause| cannot_write(path, cause))?;
+        Ok(Self { path: path.to_owned(), draft })
     }
 
     /// Fills the file by `write`, and then gives it its name.
-    pub fn write<T>(
-        mut self,
-        write: impl FnOnce(&mut File) -> io::Result<T>,
-    ) -> Result<T, Failure> {
-        let written = write(self.draft.as_file_mut());
-        written
-            .and_then(|value| Ok(self.draft.persist(&self.path).map(|_| value)?))
+    pub fn write<T>(self, write: impl FnOnce(&mut &File) -> io::Result<T>) -> Result<T, Failure> {
+        write(&mut self.draft.file())
+            .and_then(|value| self.draft.publish(&self.path).map(|()| value))
             .map_err(|cause| cannot_write(&self.path, cause))
     }
 }

@@ -2,8 +2,10 @@
 
 use std::cmp::Reverse;
 
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
+use super::QueryError;
 use crate::space::Address;
 use crate::trace::LiveSet;
 
@@ -45,8 +47,15 @@ impl LiveSet {
         rows
     }
 
-    /// The address of each instance of the classes named `class`, in order.
-    pub fn instances_of<'a>(&'a self, class: &'a str) -> impl Iterator<Item = Address> + 'a {
-        self.objects().filter(move |object| object.class.name == class).map(|object| object.address)
+    /// The address of each instance of the classes called `name`, in order. The name may be spelled
+    /// as `jcmd`, a class file or Java source spells it.
+    pub fn instances_of(
+        &self,
+        name: &str,
+    ) -> Result<impl Iterator<Item = Address> + use<'_>, QueryError> {
+        let classes: FxHashSet<_> =
+            self.runtime.classes_named(name)?.iter().map(|class| class.id).collect();
+        let instances = self.objects().filter(move |object| classes.contains(&object.class.id));
+        Ok(instances.map(|object| object.address))
     }
 }

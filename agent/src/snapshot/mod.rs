@@ -7,6 +7,7 @@
 //! ```
 
 mod copy;
+mod draft;
 mod elf;
 mod error;
 mod freeze;
