@@ -227,8 +227,13 @@ class Heap:
     def granules(self, granule_map: int) -> dict[int, int]:
         """The slots in use of a granule map, which is a count and an array."""
         count, array = self.core.words(granule_map, 2)
-        slots = self.core.words(array, count)
-        return {granule: slots[granule] for granule in itertools.compress(range(count), slots)}
+        used: dict[int, int] = {}
+        for first in range(0, count, 512):  # a huge heap has millions, nearly all empty
+            run = self.core.read(array + 8 * first, 8 * min(512, count - first))
+            if run != bytes(len(run)):
+                slots = enumerate(memoryview(run).cast("Q"), first)
+                used |= {granule: slot for granule, slot in slots if slot}
+        return used
 
     def tables(self, granule_map: int) -> dict[int, Forwarding]:
         def read(table: int) -> Forwarding:

@@ -92,7 +92,7 @@ impl Results {
             writeln!(out)?;
         }
         for case in brief.iter().take(LISTED) {
-            let cause = case.details.first().filter(|_| case.sections.is_empty());
+            let cause = case.details.last().filter(|_| case.sections.is_empty());
             let cause = cause.and_then(|detail| detail.lines().last());
             let cause = cause.map(|line| format!(" ({})", shorten(line, BRIEF)));
             writeln!(out, "FAIL {}: {}{}", case.name, case.headline(), cause.unwrap_or_default())?;

@@ -3,19 +3,18 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Deserialize;
 use zgc_conformance::report::{RootKind, Section};
-use zgc_conformance::{CommandDecoder, Error, Layout, Progress, Suite, Verdict};
+use zgc_conformance::{Case, CommandDecoder, Layout, Suite, Verdict};
 
 const EXAMPLE: &str = include_str!("../../examples/decoder.py");
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Defect {
     why: String,
-    layout: Layout,
+    caught_by: String,
     #[serde(default)]
     fields: bool,
     from: String,
@@ -26,10 +25,9 @@ fn catalogue() -> BTreeMap<String, Defect> {
     toml::from_str(include_str!("catalogue.toml")).unwrap()
 }
 
-/// The named scenarios, and `source` as a decoder in `dir`.
-fn set_up(dir: &Path, source: &str, layout: Layout, fields: bool) -> (Suite, CommandDecoder) {
+/// `source` as a decoder in `dir`, and a suite that asks what it can answer.
+fn set_up(dir: &Path, source: &str, fields: bool) -> (Suite, CommandDecoder) {
     let mut suite = Suite::default();
-    (suite.cases.layouts, suite.cases.random) = (vec![layout], 0);
     suite.sections = vec![Section::Heap, Section::Pages, Section::Forwarding, Section::Roots];
     suite.root_kinds =
         vec![RootKind::JniGlobal, RootKind::VmGlobal, RootKind::Weak, RootKind::ClassLoader];
@@ -62,8 +60,8 @@ fn the_clean_example_passes() {
     let dir = tempfile::tempdir().unwrap();
     for (layout, fields) in [(Layout::Jdk17, false), (Layout::Jdk25, false), (Layout::Jdk25, true)]
     {
-        let (mut suite, decoder) = set_up(dir.path(), EXAMPLE, layout, fields);
-        suite.cases.random = 10;
+        let (mut suite, decoder) = set_up(dir.path(), EXAMPLE, fields);
+        (suite.cases.layouts, suite.cases.random) = (vec![layout], 10);
         suite.run(decoder).unwrap().assert_passed();
     }
 }
@@ -72,19 +70,10 @@ fn the_clean_example_passes() {
 fn is_caught(defect: &Defect) -> bool {
     let dir = tempfile::tempdir().unwrap();
     let source = EXAMPLE.replace(&defect.from, &defect.to);
-    let (mut suite, decoder) = set_up(dir.path(), &source, defect.layout, defect.fields);
-    suite.shrink = 0;
-    let caught = AtomicBool::new(false);
-    let outcome = suite.run_with_progress(decoder, &|progress| {
-        if let Progress::Ran { case, .. } = progress
-            && case.verdict == Some(Verdict::WrongAnswer)
-        {
-            caught.store(true, Ordering::Relaxed);
-            suite.stop.store(true, Ordering::Relaxed);
-        }
-    });
-    assert!(matches!(outcome, Ok(_) | Err(Error::Interrupted)), "{outcome:?}");
-    caught.into_inner()
+    let (mut suite, decoder) = set_up(dir.path(), &source, defect.fields);
+    assert!(!defect.caught_by.contains("/random-"), "{} is no named scenario", defect.caught_by);
+    (suite.cases.only, suite.shrink) = (vec![Case::find(&defect.caught_by).unwrap()], 0);
+    suite.run(decoder).unwrap().cases[0].verdict == Some(Verdict::WrongAnswer)
 }
 
 #[test]
@@ -93,7 +82,7 @@ fn the_named_scenarios_catch_every_defect() {
     let missed: Vec<_> = catalogue()
         .into_iter()
         .filter(|(_, defect)| !is_caught(defect))
-        .map(|(name, defect)| format!("{name} on {}: {}", defect.layout, defect.why))
+        .map(|(name, defect)| format!("{name} on {}: {}", defect.caught_by, defect.why))
         .collect();
-    assert!(missed.is_empty(), "no named scenario catches:\n{}", missed.join("\n"));
+    assert!(missed.is_empty(), "not caught:\n{}", missed.join("\n"));
 }
