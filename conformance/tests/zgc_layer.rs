@@ -59,7 +59,7 @@ fn only_a_pinned_page_counts_as_pinned() {
 #[test]
 fn a_good_mask_with_a_stray_bit_is_damage() {
     let found = diagnose(&list(Layout::Jdk25, Step::Idle), Fault::BadGoodMask, |good| good | 1);
-    assert!(found.starts_with("bad-collector-state"), "{found}");
+    assert!(found.contains("is no good mask"), "{found}");
 }
 
 #[test]
