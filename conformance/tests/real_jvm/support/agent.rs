@@ -27,7 +27,8 @@ pub fn program(package: &'static str) -> &'static Path {
     BUILT.get(package, || {
         let profile = if cfg!(debug_assertions) { "dev" } else { "release" };
         let mut cargo = Command::new(env!("CARGO"));
-        cargo.args(["build", "--message-format=json", "--package", package, "--profile", profile]);
+        cargo.args(["build", "--message-format=json", "--workspace", "--bin", package]);
+        cargo.args(["--profile", profile]);
         let executable = |line| {
             let message: serde_json::Value = serde_json::from_str(line).ok()?;
             message["executable"].as_str().map(PathBuf::from)
