@@ -342,6 +342,14 @@ mod tests {
     }
 
     #[test]
+    fn a_plain_word_that_is_no_address_stays_illegal_when_coloured() {
+        let read = |word| generational(0x1510).uncolour(Pointer::from_plain(Address(word), 0x8510));
+        assert_eq!(read(1 << 42 | 4), Uncoloured::Illegal);
+        assert_eq!(read(1 << 42 | 1 << 60), Uncoloured::Illegal);
+        assert_eq!(read(0), Uncoloured::Null);
+    }
+
+    #[test]
     fn nulls_and_illegal_colours_are_told_apart() {
         let colours = generational(0x1510);
         assert_eq!(colours.uncolour(Pointer(0x2a30)), Uncoloured::Null);

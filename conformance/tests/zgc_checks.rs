@@ -1,0 +1,274 @@
+//! Each check that the agent makes of ZGC's structures, tripped by changing just the word it is about.
+
+use zgc_agent::report::{PageKind, Section};
+use zgc_agent::{Error, Jvm, Options, Progress, VmTables};
+use zgc_conformance::Case;
+use zgc_sim::fault::Fault;
+use zgc_sim::fixture::Fixture;
+use zgc_sim::{Layout, Scenario, Step};
+
+const GRANULE: u64 = 2 << 20;
+/// Offsets in an ELF program header.
+const P_OFFSET: usize = 8;
+const P_VADDR: usize = 16;
+const P_FILESZ: usize = 32;
+
+/// A sound core, to be changed by address.
+#[derive(Clone)]
+struct Core {
+    scenario: Scenario,
+    bytes: Vec<u8>,
+    tables: VmTables,
+}
+
+impl Core {
+    fn of(scenario: Scenario) -> Self {
+        let dir = tempfile::tempdir().unwrap();
+        scenario.generate(&dir).unwrap();
+        let path = dir.path().join("core");
+        let (tables, _) = Options::default().read_tables(&path).unwrap();
+        Self { scenario, bytes: std::fs::read(path).unwrap(), tables }
+    }
+
+    fn named(case: &str) -> Self {
+        Self::of(Case::find(case).unwrap().scenario())
+    }
+
+    fn open(&self) -> Jvm {
+        Jvm::from_bytes(self.bytes.clone(), &Options::default()).unwrap()
+    }
+
+    /// What `verify` says, or why the core is refused.
+    fn diagnosis(&self) -> String {
+        match Jvm::from_bytes(self.bytes.clone(), &Options::default()).and_then(|jvm| jvm.verify())
+        {
+            Ok(log) | Err(Error::Damaged(log)) => log.iter().map(|it| format!("{it}\n")).collect(),
+            Err(error) => error.to_string(),
+        }
+    }
+
+    #[track_caller]
+    fn shows(&self, phrase: &str) {
+        let diagnosis = self.diagnosis();
+        assert!(diagnosis.contains(phrase), "no {phrase:?} in: {diagnosis}");
+    }
+
+    /// The offset of an instance field, or the address of a static one.
+    fn field(&self, name: &str) -> u64 {
+        let mut fields = self.tables.fields.iter();
+        let field =
+            fields.find(|field| format!("{}::{}", field.owner, field.name) == name).unwrap();
+        field.offset.or(field.address.map(|address| address.0)).unwrap()
+    }
+
+    /// The address of the word that `fault` would hit.
+    fn target_of(&self, fault: Fault) -> u64 {
+        let heap = self.scenario.run().unwrap();
+        let fixture = Fixture::new(&heap, &self.scenario.fixture).unwrap();
+        let at = fixture.damage(&[fault], 0).unwrap().record.injuries[0].file_offset;
+        let header = self.header_holding(P_OFFSET, at);
+        self.word(header + P_VADDR) + at - self.word(header + P_OFFSET)
+    }
+
+    fn word(&self, at: usize) -> u64 {
+        u64::from_le_bytes(*self.bytes[at..].first_chunk().unwrap())
+    }
+
+    fn header_holding(&self, column: usize, value: u64) -> usize {
+        let holds = |&header: &usize| {
+            value.wrapping_sub(self.word(header + column)) < self.word(header + P_FILESZ)
+        };
+        (64..).step_by(56).find(holds).unwrap()
+    }
+
+    fn position(&self, address: u64) -> usize {
+        let header = self.header_holding(P_VADDR, address);
+        (self.word(header + P_OFFSET) + address - self.word(header + P_VADDR)) as usize
+    }
+
+    fn get(&self, address: u64) -> u64 {
+        self.word(self.position(address))
+    }
+
+    fn with<const N: usize>(&self, address: u64, bytes: [u8; N]) -> Self {
+        let (at, mut changed) = (self.position(address), self.clone());
+        changed.bytes[at..at + N].copy_from_slice(&bytes);
+        changed
+    }
+
+    fn with_word(&self, address: u64, value: u64) -> Self {
+        self.with(address, value.to_le_bytes())
+    }
+
+    fn collected_heap(&self) -> u64 {
+        self.get(self.field("Universe::_collectedHeap"))
+    }
+
+    fn in_heap(&self, field: &str) -> u64 {
+        self.collected_heap() + self.field("ZCollectedHeap::_heap") + self.field(field)
+    }
+
+    fn global(&self, name: &str) -> u64 {
+        let globals = self.get(self.field("ZGlobalsForVMStructs::_instance_p"));
+        self.get(globals + self.field(&format!("ZGlobalsForVMStructs::_{name}")))
+    }
+
+    /// The `ZPage` at a heap offset.
+    fn page(&self, offset: u64) -> u64 {
+        self.get(self.get(self.in_heap("ZHeap::_page_table") + 8) + offset / GRANULE * 8)
+    }
+}
+
+fn list(layout: Layout, step: Step) -> Core {
+    let scenario = Scenario::new(layout).array("garbage", "byte[]", 5000).object("a", "Node");
+    Core::of(scenario.object("b", "Node").link("a", "next", "b").root("a").run_to(step))
+}
+
+#[test]
+fn each_layout_is_recognised_under_the_simulators_name() {
+    for &layout in Layout::ALL {
+        let found = Core::of(Scenario::new(layout)).open().heap().layout();
+        assert_eq!(found.to_string(), layout.name());
+        assert_eq!(layout.name().to_uppercase().parse::<zgc_agent::Layout>().unwrap(), found);
+    }
+    assert!("jdk8".parse::<zgc_agent::Layout>().unwrap_err().to_string().contains("jdk11, jdk13"));
+}
+
+#[test]
+fn an_unknown_release_is_refused_by_name() {
+    for (layout, release) in [(Layout::Jdk25, 26u32), (Layout::Jdk13, 16)] {
+        let core = Core::of(Scenario::new(layout));
+        let version = core.field("Abstract_VM_Version::_vm_major_version");
+        core.with(version, release.to_le_bytes()).shows(&format!("JDK {release} ("));
+    }
+}
+
+#[test]
+fn a_miss_in_a_finished_table_is_a_dangling_pointer() {
+    let core = Core::named("jdk25/not-yet-copied");
+    let jvm = core.open();
+    let pending = jvm.heap().forwarding().filter(|table| table.progress() == Progress::Pending);
+    let count = core.field("ZForwarding::_ref_count");
+    let finished = pending.fold(core, |core, table| core.with(table.descriptor.0 + count, [0; 4]));
+    finished.shows("finished forwarding table");
+}
+
+#[test]
+fn a_table_must_fit_its_page_and_hold_each_entry_where_lookups_go() {
+    let core = list(Layout::Jdk17, Step::Idle);
+    let jvm = core.open();
+    let table = jvm.heap().forwarding().next().unwrap();
+    let length = table.descriptor.0 + core.field("ZForwarding::_entries");
+    core.with_word(length, 8 * GRANULE / 8).shows("no power of two that fits the page");
+
+    let size = core.tables.types.iter().find(|ty| ty.name == "ZForwarding").unwrap().size;
+    let slot = |index| table.descriptor.0 + size + 8 * (index % table.slot_count);
+    let mut used = (0..table.slot_count).filter(|&index| core.get(slot(index)) != 0);
+    let alone = used.find(|&index| core.get(slot(index + 1)) == 0).unwrap();
+    let moved = core.with_word(slot(alone + 1), core.get(slot(alone))).with_word(slot(alone), 0);
+    moved.shows("lies where no lookup finds it");
+}
+
+#[test]
+fn only_a_compacted_page_counts_as_in_place() {
+    for layout in ["jdk17", "jdk25"] {
+        let is_in_place = |name| {
+            Core::named(&format!("{layout}/{name}"))
+                .open()
+                .heap()
+                .forwarding()
+                .any(|table| table.is_in_place)
+        };
+        assert!(is_in_place("in-place") && !is_in_place("half-evacuated"), "{layout}");
+    }
+}
+
+#[test]
+fn a_page_is_whole_granules_around_its_slot_and_within_the_table() {
+    let core = list(Layout::Jdk25, Step::MarkEnd);
+    let start = core.open().heap().pages()[0].start.0;
+    let range = core.page(start) + core.field("ZPage::_virtual");
+    for (start, size) in [(start, GRANULE + 8), (start + GRANULE, GRANULE), (start, 1 << 40)] {
+        core.with_word(range, start)
+            .with_word(range + 8, size)
+            .shows(&format!("claims {size:#x} bytes"));
+    }
+}
+
+#[test]
+fn no_object_starts_at_the_top_or_off_the_alignment() {
+    let core = list(Layout::Jdk17, Step::MarkEnd);
+    let (jvm, field) = (core.open(), core.target_of(Fault::DanglingPointer));
+    let top = jvm.heap().good_mask() | jvm.heap().pages()[0].top.0;
+    core.with_word(field, top).shows("above its page's top");
+    core.with_word(field, top - 4).shows("not aligned");
+}
+
+#[test]
+fn a_pointer_has_a_remembered_bit() {
+    let core = list(Layout::Jdk25, Step::MarkEnd);
+    let field = core.target_of(Fault::IllegalColour);
+    core.with_word(field, core.get(field) & !0x30).shows("mark bits that ZGC never writes");
+}
+
+#[test]
+fn a_live_map_counts_just_its_live_segments_however_narrow() {
+    let scenario = Scenario::new(Layout::Jdk17).array("large", "byte[]", 5_000_000).root("large");
+    let core = Core::of(scenario.run_to(Step::MarkEnd));
+    let jvm = core.open();
+    let page = jvm.heap().pages().iter().find(|page| page.kind == PageKind::Large).unwrap();
+    let live_map = core.page(page.start.0) + core.field("ZPage::_top") + 8;
+    let (segments, bitmap) = (live_map + 16, core.get(live_map + 32));
+    // Each of the 64 segments is one position: strongly live in the first word, weakly in the second.
+    let junk = core.with_word(bitmap, u64::MAX).with_word(bitmap + 8, u64::MAX / 3);
+    let jvm = junk.with_word(segments, 1 << 3 | 1 << 37).open();
+    let map = jvm.heap().live_map(page).unwrap().unwrap();
+    let marks: Vec<_> = map
+        .marks()
+        .map(|mark| ((mark.offset.0 - page.start.0) / GRANULE, mark.is_strong))
+        .collect();
+    assert_eq!(marks, [(3, true), (37, false)]);
+}
+
+#[test]
+fn masks_and_phases_may_disagree_only_in_a_pause() {
+    let core = list(Layout::Jdk17, Step::MarkEnd);
+    let torn = core.with(core.global("ZGlobalPhase"), 2u32.to_le_bytes());
+    torn.shows("contradict the good mask");
+    let in_pause = core.collected_heap() + core.field("CollectedHeap::_is_gc_active");
+    assert_eq!(torn.with(in_pause, [1]).diagnosis(), "");
+}
+
+#[test]
+fn the_heap_base_is_one_bit_in_the_known_range() {
+    let core = list(Layout::Jdk17, Step::Idle);
+    for base in [1 << 40, 3 << 42] {
+        core.with_word(core.global("ZAddressOffsetMask"), base - 1).shows("a heap base of");
+    }
+}
+
+#[test]
+fn capacity_is_at_most_the_maximum() {
+    let core = list(Layout::Jdk17, Step::Idle);
+    let capacity = core.in_heap("ZHeap::_page_allocator") + core.field("ZPageAllocator::_capacity");
+    let jvm = core.with_word(capacity, 1 << 40).open();
+    assert!(jvm.report(&[Section::Heap]).unwrap().heap.is_none());
+}
+
+#[test]
+fn a_forwarding_map_may_be_absent_only_if_it_was_never_written() {
+    let core = list(Layout::Jdk17, Step::MarkEnd);
+    let map = core.in_heap("ZHeap::_forwarding_table");
+    let (bytes, untouched) = (core.get(map) * 8, 0x6000_0000_0000_u64);
+    let moved = core.with_word(map + 8, untouched);
+    moved.shows("part of a granule map is missing");
+
+    // The kernel lists such a mapping, and stores nothing. The launcher's data makes way for it.
+    for (size, is_whole) in [(bytes, true), (bytes - 8, false)] {
+        let mut listed = moved.clone();
+        let columns = [untouched, 0, 0, size].map(u64::to_le_bytes).concat();
+        let header = listed.header_holding(P_VADDR, 0x40_1000);
+        listed.bytes[header + P_VADDR..][..32].copy_from_slice(&columns);
+        assert_eq!(listed.diagnosis().is_empty(), is_whole);
+    }
+}
