@@ -193,8 +193,11 @@ fn frames_go_on_below_an_upcall(config: Config) {
 on_each!(a_running_thread_is_scanned_conservatively: jdk11, jdk17, jdk21z, jdk25);
 fn a_running_thread_is_scanned_conservatively(config: Config) {
     let jvm = start(config, "workload.Stacks", &[], "running");
-    jvm.perform("spin");
-    jvm.perform("collect");
+    // This JVM never comes to rest, which `perform` would wait for.
+    for command in ["spin", "collect"] {
+        jvm.send(command);
+        jvm.await_line("done");
+    }
     let core = jvm.snapshot("core");
     let histo = agent("histo", &core, &[]);
     histo.assert_says(&[0], &["conservatively", "\"spinning\""]);
