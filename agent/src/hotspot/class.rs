@@ -119,6 +119,15 @@ impl Shape {
 }
 
 impl Class {
+    /// Whether the oop maps have a reference at `offset`. Maps that are out of order may hide it.
+    pub(crate) fn maps(&self, offset: u64) -> bool {
+        let before = self.references.partition_point(|slots| u64::from(slots.offset) <= offset);
+        self.references[..before].last().is_some_and(|slots| {
+            let within = offset.wrapping_sub(slots.offset.into());
+            within.is_multiple_of(REFERENCE_BYTES) && within / REFERENCE_BYTES < slots.count.into()
+        })
+    }
+
     pub(crate) fn is_array(&self) -> bool {
         matches!(self.shape, Shape::Array { .. })
     }

@@ -1,6 +1,9 @@
 //! Asks the CPU for memory ahead of its use.
 
 /// Starts loading `value` into the cache, without waiting for it.
+///
+/// The CPU does wait for the address to be translated, which is the larger cost in a large heap.
+/// Translations overlap only if the calls are close together, so prefetch a batch in one loop.
 #[inline]
 #[allow(unsafe_code)]
 pub(crate) fn prefetch<T>(value: &T) {

@@ -17,13 +17,13 @@ use crate::hotspot::class::{Element, Shape};
 use crate::hotspot::object::Object;
 use crate::limits::{BITMAP_ALLOWANCE, HEAP_ALLOWANCE, REFERENCE_ALLOWANCE};
 use crate::space::{Address, Budget, prefetch};
-use crate::zgc::{Offset, Page, Pointer};
+use crate::zgc::{Lookup, Offset, Page, Pointer, Started};
 
 /// A worker settles with the shared budgets after this many bytes.
 const BYTES_PER_SETTLEMENT: u64 = 256 << 10;
 
-/// References that wait for their memory at once. About as many loads can be in flight.
-const BATCH: usize = 32;
+/// References that are gathered before their memory is prefetched.
+const BATCH: usize = 128;
 
 /// What the workers share.
 pub(super) struct Trace<'a> {
@@ -128,13 +128,21 @@ struct InHand<'a> {
     marks: &'a PageMarks,
 }
 
-/// Work found in the page in hand. Whatever would miss the cache waits here while it is prefetched.
+impl InHand<'_> {
+    /// Starts loading the object at `offset`, if it is in this page.
+    #[inline]
+    fn prefetch(&self, offset: Offset) {
+        self.stored.get(offset.since(self.page.start) as usize).map(prefetch);
+    }
+}
+
+/// Work found in the page in hand. Whatever would miss the cache waits here, to be prefetched in bulk.
 #[derive(Default)]
 struct Waiting<'a> {
     /// Objects of this page that are taken on but not yet visited.
     objects: Vec<Offset>,
-    /// Pointers that need a forwarding table, with their slots.
-    stale: Vec<(Address, Pointer)>,
+    /// The lookups of stale pointers, with their slots.
+    stale: Vec<(Address, Lookup<'a>)>,
     announcements: Vec<Announcement<'a>>,
 }
 
@@ -149,21 +157,22 @@ impl<'a> Waiting<'a> {
     #[inline(always)]
     fn add_pointer(&mut self, hand: &InHand<'a>, slot: Address, pointer: Pointer) -> Decoded<()> {
         let heap = &hand.trace.runtime.heap;
-        match heap.good_pointers.offset(pointer) {
-            Some(target) => self.add_target(hand, target),
-            None if pointer.0 == 0 => Ok(()),
+        match heap.start(pointer)? {
+            Started::Resolved(None) => Ok(()),
+            Started::Resolved(Some(target)) => self.add_target(hand, target),
             // An array can hold any number of them, and the wait must not outgrow the cache.
-            None if self.stale.len() < 16 * BATCH && heap.prefetch_forwarding(pointer) => {
-                self.stale.push((slot, pointer));
+            Started::Pending(lookup) if self.stale.len() < 4 * BATCH => {
+                self.stale.push((slot, lookup));
                 Ok(())
             }
-            None => self.resolve(hand, pointer),
+            Started::Pending(lookup) => self.finish(hand, lookup),
         }
     }
 
-    fn resolve(&mut self, hand: &InHand<'a>, pointer: Pointer) -> Decoded<()> {
-        let target = hand.trace.runtime.heap.resolve_offset(pointer)?;
-        target.map_or(Ok(()), |target| self.add_target(hand, target))
+    fn finish(&mut self, hand: &InHand<'a>, lookup: Lookup<'_>) -> Decoded<()> {
+        let target = hand.trace.runtime.heap.finish(lookup)?;
+        hand.prefetch(target);
+        self.add_target(hand, target)
     }
 
     #[inline(always)]
@@ -180,21 +189,21 @@ impl<'a> Waiting<'a> {
         if self.announcements.len() == BATCH {
             self.deliver(hand.trace);
         }
-        let announcement = hand.trace.announcement(target)?;
-        announcement.marks.prefetch(announcement.position);
-        self.announcements.push(announcement);
+        self.announcements.push(hand.trace.announcement(target)?);
         Ok(())
     }
 
     fn resolve_stale(&mut self, hand: &InHand<'a>, log: &mut DamageLog) {
         let mut stale = std::mem::take(&mut self.stale);
-        for (slot, pointer) in stale.drain(..) {
-            log.salvage(self.resolve(hand, pointer).map_err(|damage| damage.in_slot(slot)));
+        stale.iter().for_each(|(_, lookup)| lookup.prefetch());
+        for (slot, lookup) in stale.drain(..) {
+            log.salvage(self.finish(hand, lookup).map_err(|damage| damage.in_slot(slot)));
         }
         self.stale = stale;
     }
 
     fn deliver(&mut self, trace: &Trace<'_>) {
+        self.announcements.iter().for_each(|news| news.marks.prefetch(news.position));
         self.announcements.drain(..).for_each(|announcement| trace.deliver(&announcement));
     }
 }
@@ -206,32 +215,33 @@ impl<'a> Worker<'a> {
         let Ok(marks) = trace.marks_of(index, page) else { return };
         let hand = InHand { trace, page, stored: heap.stored_bytes(page), marks };
         for offset in marks.take_news().flat_map(|(word, bits)| offsets(page, word, bits)) {
-            hand.stored.get(offset.since(page.start) as usize).map(prefetch);
+            hand.prefetch(offset);
             self.waiting.objects.push(offset);
             if self.waiting.objects.len() == BATCH {
                 self.visit_waiting(&hand);
             }
         }
-        self.visit_waiting(&hand);
+        while !self.waiting.objects.is_empty() || !self.waiting.stale.is_empty() {
+            self.waiting.resolve_stale(&hand, &mut self.findings.damage);
+            self.visit_waiting(&hand);
+        }
         self.waiting.deliver(trace);
         if marks.release() {
             trace.queue.push(index);
         }
     }
 
-    /// Visits the waiting objects, and all that they reach within the page.
+    /// Visits the waiting objects, and what they reach within the page, short of a batch of lookups.
+    /// Those wait for company, since a list that is followed alone misses the cache at every hop.
     fn visit_waiting(&mut self, hand: &InHand<'a>) {
-        while !self.waiting.objects.is_empty() {
-            while let Some(offset) = self.waiting.objects.pop() {
-                if let Err(damage) = self.visit_object(hand, offset) {
-                    self.findings.damage.record(damage);
-                    self.findings.rejected.push(offset);
-                }
-                if self.waiting.stale.len() >= BATCH {
-                    break;
-                }
+        while let Some(offset) = self.waiting.objects.pop() {
+            if let Err(damage) = self.visit_object(hand, offset) {
+                self.findings.damage.record(damage);
+                self.findings.rejected.push(offset);
             }
-            self.waiting.resolve_stale(hand, &mut self.findings.damage);
+            if self.waiting.stale.len() >= BATCH {
+                self.waiting.resolve_stale(hand, &mut self.findings.damage);
+            }
         }
     }
 

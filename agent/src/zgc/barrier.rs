@@ -23,6 +23,29 @@ pub(crate) enum Step<'a> {
     NotMovedYet,
 }
 
+/// The first half of the barrier: all that needs no slot of a forwarding table.
+pub(crate) enum Started<'a> {
+    Resolved(Option<Offset>),
+    Pending(Lookup<'a>),
+}
+
+/// A read of a forwarding table. It will miss the cache, so loops gather some before making any.
+#[derive(Clone, Copy)]
+pub(crate) struct Lookup<'a> {
+    table: &'a Forwarding,
+    from: Offset,
+    /// The slot at which it starts, if that lies with the start of the table in the core file.
+    first_slot: Option<&'a [u8; 8]>,
+}
+
+impl Lookup<'_> {
+    /// Starts loading the first slot.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        self.first_slot.map(prefetch);
+    }
+}
+
 impl Heap {
     /// The address of the object that `pointer` refers to, or `None` for null.
     pub fn resolve(&self, pointer: Pointer) -> Result<Option<Address>, Damage> {
@@ -37,16 +60,18 @@ impl Heap {
         }
     }
 
-    /// Starts loading the forwarding slot that resolving `pointer` will read, if there is one.
-    #[inline]
-    pub(crate) fn prefetch_forwarding(&self, pointer: Pointer) -> bool {
-        let Uncoloured::At(offset, Staleness::Since(generation)) = self.colours.uncolour(pointer)
-        else {
-            return false;
-        };
-        let Some(table) = self.forwarding_at(generation, offset) else { return false };
-        let (_, slot) = table.first_slot(table.index_of(offset));
-        self.stored_slots(table).get(slot as usize).inspect(|slot| prefetch(*slot)).is_some()
+    /// Resolves `pointer` as far as that goes without reading a forwarding slot.
+    #[inline(always)]
+    pub(crate) fn start(&self, pointer: Pointer) -> Decoded<Started<'_>> {
+        match self.good_pointers.offset(pointer) {
+            Some(offset) => Ok(Started::Resolved(Some(offset))),
+            None => self.find_table(pointer, &mut |_| {}),
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn finish(&self, lookup: Lookup<'_>) -> Decoded<Offset> {
+        self.forward(lookup, &mut |_| {})
     }
 
     #[inline]
@@ -61,6 +86,18 @@ impl Heap {
         pointer: Pointer,
         observe: &mut impl FnMut(Step<'a>),
     ) -> Decoded<Option<Offset>> {
+        match self.find_table(pointer, observe)? {
+            Started::Resolved(offset) => Ok(offset),
+            Started::Pending(lookup) => self.forward(lookup, observe).map(Some),
+        }
+    }
+
+    #[inline(always)]
+    fn find_table<'a>(
+        &'a self,
+        pointer: Pointer,
+        observe: &mut impl FnMut(Step<'a>),
+    ) -> Decoded<Started<'a>> {
         let uncoloured = self.colours.uncolour(pointer);
         observe(Step::Uncoloured(uncoloured));
         let mut consult = |generation, offset| {
@@ -69,9 +106,9 @@ impl Heap {
             table
         };
         let (offset, table) = match uncoloured {
-            Uncoloured::Null => return Ok(None),
+            Uncoloured::Null => return Ok(Started::Resolved(None)),
             Uncoloured::Illegal => return Err(illegal(pointer)),
-            Uncoloured::At(offset, Staleness::Current) => return Ok(Some(offset)),
+            Uncoloured::At(offset, Staleness::Current) => (offset, None),
             Uncoloured::At(offset, Staleness::Since(generation)) => {
                 (offset, consult(generation, offset))
             }
@@ -81,15 +118,17 @@ impl Heap {
             ),
         };
         // Without a table the page was not selected, and its objects have stayed put.
-        table.map_or(Ok(offset), |table| self.forward(table, offset, observe)).map(Some)
+        let Some(table) = table else { return Ok(Started::Resolved(Some(offset))) };
+        let (_, slot) = table.first_slot(table.index_of(offset));
+        let first_slot = self.stored_slots(table).get(slot as usize);
+        Ok(Started::Pending(Lookup { table, from: offset, first_slot }))
     }
 
     /// One lookup is final: the new offset may lie under another table, which is not about it.
-    #[inline]
+    #[inline(always)]
     fn forward<'a>(
         &self,
-        table: &Forwarding,
-        offset: Offset,
+        Lookup { table, from: offset, .. }: Lookup<'_>,
         observe: &mut impl FnMut(Step<'a>),
     ) -> Decoded<Offset> {
         if let Some(to) = self.probe(table, table.index_of(offset), observe)? {
@@ -105,7 +144,7 @@ impl Heap {
         Ok(offset)
     }
 
-    #[inline]
+    #[inline(always)]
     fn probe<'a>(
         &self,
         table: &Forwarding,

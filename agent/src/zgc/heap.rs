@@ -22,7 +22,7 @@ pub struct Heap {
     pub(super) vm: Arc<Vm>,
     pub(super) layout: Layout,
     pub(crate) colours: Colours,
-    pub(crate) good_pointers: GoodPointers,
+    pub(super) good_pointers: GoodPointers,
     generations: Vec<GenerationState>,
     totals: Decoded<Totals>,
     pages: GranuleMap<Page>,

@@ -11,7 +11,7 @@ pub(crate) mod pointer;
 mod state;
 mod totals;
 
-pub(crate) use barrier::Step;
+pub(crate) use barrier::{Lookup, Started, Step};
 pub(crate) use forwarding::{Entry, EntryFormat};
 pub use forwarding::{Forwarding, Progress, Relocation};
 pub use heap::Heap;

@@ -49,10 +49,21 @@ impl<'a> Blocks<'a> {
     /// Where to put one whole item of a heap segment.
     #[inline]
     pub(super) fn item(&mut self) -> io::Result<&mut Vec<u8>> {
-        if !self.in_segment || self.buffer.len() >= BLOCK_BYTES {
+        if !self.has_room_for_item() {
             self.start_segment()?;
         }
         Ok(&mut self.buffer)
+    }
+
+    /// Whether the next item will join the block in hand.
+    #[inline]
+    pub(super) fn has_room_for_item(&self) -> bool {
+        self.in_segment && self.buffer.len() < BLOCK_BYTES
+    }
+
+    /// The bytes that have not been passed on, and so can still be changed.
+    pub(super) fn in_hand(&mut self) -> &mut [u8] {
+        &mut self.buffer
     }
 
     #[cold]

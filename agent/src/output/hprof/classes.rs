@@ -29,6 +29,8 @@ pub(super) struct Recipe {
     pub values: Vec<(u64, Element)>,
     /// Bytes in all of them.
     pub bytes: u32,
+    /// Whether each reference of an instance is known to lead to an object of the dump.
+    pub is_traced: bool,
 }
 
 pub(super) struct ClassTable<'a> {
@@ -77,12 +79,13 @@ impl<'a> ClassTable<'a> {
         // Only a class with instances needs its values, and their bytes have paid for the list.
         let has_instances = self.live.counts[class.id.0 as usize].instances > 0;
         let fields = self.inheritance.fields(class).take_while(|_| has_instances);
-        let values = fields.filter(|(_, field)| !field.is_injected);
-        Recipe {
-            id,
-            values: values.map(|(_, field)| (field.offset.into(), field.element)).collect(),
-            bytes: self.inheritance.visible_bytes(class),
-        }
+        let visible = fields.filter(|(_, field)| !field.is_injected);
+        let values: Vec<_> =
+            visible.map(|(_, field)| (field.offset.into(), field.element)).collect();
+        // The trace goes by the oop maps, and the dump by the fields, which damage can set apart.
+        let is_traced = self.live.damage().is_empty()
+            && values.iter().all(|&(at, kind)| kind != Element::Reference || class.maps(at));
+        Recipe { id, values, bytes: self.inheritance.visible_bytes(class), is_traced }
     }
 
     #[inline]

@@ -6,6 +6,7 @@
 mod blocks;
 mod classes;
 mod format;
+mod ids;
 mod objects;
 mod roots;
 mod strings;
@@ -16,7 +17,6 @@ use std::io::{self, Write};
 use blocks::{BLOCK_BYTES, Blocks};
 use classes::ClassTable;
 use format::{FILE_HEADER, Put, max_array_length, record};
-use objects::Objects;
 use serde::Serialize;
 use strings::Strings;
 use traces::DumpedThread;
@@ -143,9 +143,9 @@ impl HeapDump<'_> {
         write: &mut dyn FnMut(Vec<u8>) -> io::Result<()>,
         mut on_progress: impl FnMut(u64),
     ) -> io::Result<()> {
-        let (pages, objects) =
-            (self.live.runtime.heap.pages(), Objects { live: self.live, classes });
-        let encode = |page, out: &mut Blocks<'_>| objects.write_page(page, out);
+        let pages = self.live.runtime.heap.pages();
+        let encode =
+            |page, out: &mut Blocks<'_>| objects::write_page(self.live, classes, page, out);
         let threads = self.jobs.min((self.live.byte_count() / MIN_BYTES_PER_THREAD) as usize);
         let (mut pages_done, mut bytes_done, mut within_page) = (0, 0, 0);
         blocks::in_order(pages.len(), threads, self.is_compressed, encode, |page, block| {

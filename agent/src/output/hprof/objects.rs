@@ -5,6 +5,7 @@ use std::io;
 use super::blocks::{BLOCK_BYTES, Blocks};
 use super::classes::ClassTable;
 use super::format::{NO_TRACE, Put, array_header_bytes, item, max_array_length, record, type_code};
+use super::ids::Ids;
 use crate::damage::Damage;
 use crate::hotspot::class::{Element, Shape, Tail};
 use crate::hotspot::object::Object;
@@ -15,38 +16,54 @@ use crate::zgc::Pointer;
 /// An array with more bytes than this gets a segment of its own, and is written in such pieces.
 const PIECE_BYTES: u64 = BLOCK_BYTES as u64 / 4;
 
-pub(super) struct Objects<'a> {
-    pub live: &'a LiveSet,
-    pub classes: &'a ClassTable<'a>,
+/// Writes the objects of the page at `index`.
+pub(super) fn write_page(
+    live: &LiveSet,
+    classes: &ClassTable<'_>,
+    index: usize,
+    out: &mut Blocks<'_>,
+) -> io::Result<()> {
+    let mut writer = Writer { classes, ids: Ids::new(live) };
+    for object in live.objects_in(index) {
+        if !out.has_room_for_item() {
+            writer.ids.settle(out.in_hand());
+        }
+        match object.class.shape {
+            Shape::Instance { tail: Tail::Statics, .. } if classes.is_class(object.address) => {}
+            Shape::Instance { .. } => writer.put_instance(&object, out.item()?),
+            Shape::Array { base, element } => {
+                writer.write_array(&object, base.into(), element, out)?;
+            }
+        }
+    }
+    writer.ids.settle(out.in_hand());
+    Ok(())
 }
 
-impl Objects<'_> {
-    pub(super) fn write_page(&self, index: usize, out: &mut Blocks<'_>) -> io::Result<()> {
-        self.live.objects_in(index).try_for_each(|object| match object.class.shape {
-            Shape::Instance { tail: Tail::Statics, .. }
-                if self.classes.is_class(object.address) =>
-            {
-                Ok(())
-            }
-            Shape::Instance { .. } => out.item().map(|out| self.put_instance(&object, out)),
-            Shape::Array { base, element } => self.write_array(&object, base.into(), element, out),
-        })
-    }
+struct Writer<'a> {
+    classes: &'a ClassTable<'a>,
+    /// To be settled before a block is passed on.
+    ids: Ids<'a>,
+}
 
+impl Writer<'_> {
     #[inline]
-    fn put_instance(&self, object: &Object<'_>, out: &mut Vec<u8>) {
+    fn put_instance(&mut self, object: &Object<'_>, out: &mut Vec<u8>) {
         let recipe = self.classes.recipe(object.class);
         out.u8(item::INSTANCE).id(object.address.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
         for &(offset, element) in &recipe.values {
             // A whole word is quicker to read than its low bytes, but may pass the core's end.
             let bits = object.bytes.u64(offset).or_else(|_| object.bytes.value(offset, element));
-            let bits = bits.unwrap_or(0);
-            out.value(element, if element == Element::Reference { self.id(bits) } else { bits });
+            match (element, bits.unwrap_or(0)) {
+                (Element::Reference, bits) => self.ids.put(Pointer(bits), recipe.is_traced, out),
+                (_, bits) => _ = out.value(element, bits),
+            }
         }
     }
 
+    #[inline]
     fn write_array(
-        &self,
+        &mut self,
         array: &Object<'_>,
         base: u64,
         element: Element,
@@ -57,12 +74,14 @@ impl Objects<'_> {
         let piece = |from: u64| {
             array.bytes.slice(base + from, PIECE_BYTES.min(bytes - from)).map_err(lost_midway)
         };
+        let is_traced = self.classes.recipe(array.class).is_traced;
         if bytes <= PIECE_BYTES {
             let out = out.item()?;
             self.put_array_header(array, element, length, out);
-            self.put_elements(element, &piece(0)?, out);
+            self.put_elements(element, is_traced, &piece(0)?, out);
             return Ok(());
         }
+        self.ids.settle(out.in_hand());
         let segment_bytes = (array_header_bytes(element) + bytes) as u32;
         let segment = out.raw()?.record(record::HEAP_SEGMENT, segment_bytes);
         self.put_array_header(array, element, length, segment);
@@ -70,7 +89,8 @@ impl Objects<'_> {
             // Large buffers and tables are often still empty, and zeros need no conversion.
             let piece = piece(from)?;
             let element = if is_zero(&piece) { Element::Byte } else { element };
-            self.put_elements(element, &piece, out.raw()?);
+            self.put_elements(element, is_traced, &piece, out.raw()?);
+            self.ids.settle(out.in_hand());
         }
         Ok(())
     }
@@ -94,23 +114,21 @@ impl Objects<'_> {
     }
 
     #[inline]
-    fn put_elements(&self, element: Element, stored: &[u8], out: &mut Vec<u8>) {
+    fn put_elements(
+        &mut self,
+        element: Element,
+        is_traced: bool,
+        stored: &[u8],
+        out: &mut Vec<u8>,
+    ) {
         match (element, element.bytes()) {
-            (Element::Reference, _) => words(stored).for_each(|word| _ = out.id(self.id(word))),
+            (Element::Reference, _) => {
+                words(stored).for_each(|word| self.ids.put(Pointer(word), is_traced, out))
+            }
             (_, 1) => out.extend_from_slice(stored),
             (_, 2) => put_reversed::<2>(stored, out),
             (_, 4) => put_reversed::<4>(stored, out),
             _ => put_reversed::<8>(stored, out),
-        }
-    }
-
-    /// A pointer to anything that is not in the dump becomes null. The trace has reported it.
-    #[inline]
-    fn id(&self, pointer: u64) -> u64 {
-        let heap = &self.live.runtime.heap;
-        match heap.resolve_offset(Pointer(pointer)) {
-            Ok(Some(offset)) if self.live.contains_offset(offset) => heap.address_of(offset).0,
-            _ => 0,
         }
     }
 }
