@@ -78,7 +78,10 @@ impl Forwarding {
 
     /// Whether the search for `from` runs off the end of the table and on from its start.
     pub fn wraps(&self, from: Offset) -> bool {
-        probe_sequence(self.index(from), self.slots.len()).next() > Some(self.slot_of(from))
+        let first = probe_sequence(self.index(from), self.slots.len()).next().unwrap_or(0);
+        // From the end, which is in the cache and mostly settles it.
+        let is_blocked = self.slots[first..].iter().rev().all(|&slot| slot != self.format.empty());
+        is_blocked && self.slot_of(from) < first
     }
 
     pub fn find(&self, from: Offset) -> Option<Offset> {

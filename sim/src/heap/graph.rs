@@ -67,6 +67,12 @@ impl Graph {
         self.node(id).offset
     }
 
+    /// Loads the nodes of `ids` into the cache. The misses of so tight a loop overlap, where those
+    /// of the work that follows would come one after another.
+    pub fn preload(&self, ids: impl IntoIterator<Item = ObjectId>) {
+        std::hint::black_box(ids.into_iter().fold(0, |sum, id| sum ^ self.offset(id).0));
+    }
+
     pub fn record_move(&mut self, id: ObjectId, to: Offset) {
         self.nodes[id.index()].offset = to;
     }

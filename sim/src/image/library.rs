@@ -1,6 +1,6 @@
 //! libjvm.so: its strings, variables and dynamic symbols, in memory and as a stub file.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use super::elf::{self, Append, Section, Segment, Stub};
 use super::memory::{Access, Arena, BLOCK, Mapping, Memory};
@@ -39,7 +39,7 @@ struct Symbol {
 /// The library while its contents are collected.
 pub(super) struct Library {
     strings: Vec<u8>,
-    interned: HashMap<&'static str, u64>,
+    interned: FxHashMap<&'static str, u64>,
     variables: Arena,
     symbols: Vec<Symbol>,
 }
@@ -48,7 +48,7 @@ impl Library {
     pub(super) fn new() -> Self {
         Self {
             strings: Vec::new(),
-            interned: HashMap::new(),
+            interned: FxHashMap::default(),
             variables: Arena::at(BASE + VARIABLES),
             symbols: Vec::new(),
         }

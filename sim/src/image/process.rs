@@ -1,7 +1,8 @@
 //! The fake JVM while it is being built: its memory, and how to fill in C++ structures by name.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
+
+use rustc_hash::FxHashMap;
 
 use super::library::Library;
 use super::memory::{Arena, Memory};
@@ -25,7 +26,7 @@ pub(super) struct Process<'a> {
     pub bulk: Arena,
     pub library: Library,
     pub places: Places,
-    pub symbols: HashMap<&'a str, u64>,
+    pub symbols: FxHashMap<&'a str, u64>,
     /// The names of injected fields, in the order of the VM's own table of symbols.
     pub vm_symbols: Vec<&'a str>,
 }
@@ -59,7 +60,7 @@ impl<'a> Process<'a> {
             c_heap: Arena::at(C_HEAP),
             library,
             bulk: Arena::at(BULK),
-            symbols: HashMap::new(),
+            symbols: FxHashMap::default(),
             vm_symbols: Vec::new(),
         }
     }

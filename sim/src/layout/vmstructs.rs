@@ -10,8 +10,9 @@
 //! long NAME | value
 //! ```
 
-use std::collections::HashMap;
 use std::sync::OnceLock;
+
+use rustc_hash::FxHashMap;
 
 use super::Layout;
 
@@ -107,8 +108,8 @@ pub(crate) struct Tables {
     pub fields: Vec<Field>,
     pub ints: Vec<(&'static str, i32)>,
     pub longs: Vec<(&'static str, u64)>,
-    type_index: HashMap<String, usize>,
-    field_index: HashMap<String, usize>,
+    type_index: FxHashMap<String, usize>,
+    field_index: FxHashMap<String, usize>,
     swaps_x_and_z: bool,
 }
 
@@ -169,7 +170,7 @@ impl Tables {
     }
 
     fn add(&mut self, field: Field) {
-        let key = format!("{}::{}", self.respell(field.owner), self.respell(field.name));
+        let key = [self.respell(field.owner), self.respell(field.name)].join("::");
         self.field_index.insert(key, self.fields.len());
         self.fields.push(field);
     }

@@ -90,7 +90,6 @@ impl<'a> Random<'a> {
 
     fn regular(&mut self, end: usize, garbage: u8, graph: Graph) -> Result<()> {
         const NEXT: usize = 0;
-        const LINK: usize = 1;
         const DATA: usize = 2;
         let room = (end - self.allocated()) as u32;
         let (node_class, ints) =
@@ -102,7 +101,7 @@ impl<'a> Random<'a> {
             self.mutator.allocate(node_class, 0)?
         };
         self.mutator.hold(head, Hold::JniGlobal)?;
-        let mut nodes = vec![head];
+        let (mut nodes, mut links) = (vec![head], Vec::new());
         while self.allocated() < end {
             let (node, last) = (self.mutator.allocate(node_class, 0)?, nodes.len() - 1);
             if garbage > 0 && self.percent(garbage) {
@@ -114,12 +113,26 @@ impl<'a> Random<'a> {
             }
             nodes.push(node);
             if graph == Graph::Nodes {
-                let (link, data) = (self.any(&nodes), self.mutator.allocate(ints, 4)?);
-                self.mutator.store(node, LINK, Some(link));
+                links.push(self.below(nodes.len()) as u32);
+                let data = self.mutator.allocate(ints, 4)?;
                 self.mutator.store(node, DATA, Some(data));
             }
         }
+        self.link(&nodes, &links);
         Ok(())
+    }
+
+    /// Links each node after the first to the one at its position in `links`.
+    fn link(&mut self, nodes: &[ObjectId], links: &[u32]) {
+        const LINK: usize = 1;
+        const BATCH: usize = 256;
+        for (holders, links) in nodes[1..].chunks(BATCH).zip(links.chunks(BATCH)) {
+            let targets: Vec<_> = links.iter().map(|&link| nodes[link as usize]).collect();
+            self.mutator.heap.graph.preload(targets.iter().copied());
+            for (&holder, target) in holders.iter().zip(targets) {
+                self.mutator.store(holder, LINK, Some(target));
+            }
+        }
     }
 
     fn mixed(&mut self, end: usize, garbage: u8) -> Result<()> {

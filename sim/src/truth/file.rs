@@ -12,7 +12,7 @@ use serde::de::DeserializeOwned;
 
 use super::teller::Teller;
 use super::{Link, Object, Reference, Truth};
-use crate::heap::{Heap, Stale};
+use crate::heap::{Heap, ObjectId, Stale};
 use crate::limits::TRUTH_ITEM_BYTES;
 
 /// The name of the truth in a fixture's folder.
@@ -75,6 +75,14 @@ impl<W: Write> Encoder<'_, W> {
         self.item(None::<T>)
     }
 
+    fn object(&mut self, teller: &Teller<'_>, id: ObjectId) -> io::Result<()> {
+        self.item(Some(teller.object(id)))?;
+        self.list(teller.references(id).map(|Reference { offset, link }| {
+            let Link { id, raw, stale, points_at, object } = link;
+            StoredReference { offset, id, raw, stale, difference: points_at ^ object }
+        }))
+    }
+
     fn flush(&mut self) -> io::Result<()> {
         self.out.write_all(&self.buffer)?;
         self.buffer.clear();
@@ -84,6 +92,8 @@ impl<W: Write> Encoder<'_, W> {
 
 /// Writes the truth of `heap`, given the address of each of its root slots.
 pub(crate) fn write(heap: &Heap, root_slots: &[u64], out: &mut impl Write) -> io::Result<()> {
+    /// Objects whose targets are loaded together.
+    const BATCH: usize = 256;
     let teller = Teller::new(heap, root_slots);
     let outline = teller.outline();
     let mut encoder = Encoder { out, buffer: [&MAGIC[..], &VERSION.to_le_bytes()].concat() };
@@ -94,12 +104,12 @@ pub(crate) fn write(heap: &Heap, root_slots: &[u64], out: &mut impl Write) -> io
     encoder.list(&outline.threads)?;
     encoder.list(&outline.names)?;
     encoder.list(teller.forwarding())?;
-    for id in teller.reachable.iter() {
-        encoder.item(Some(teller.object(id)))?;
-        encoder.list(teller.references(id).map(|Reference { offset, link }| {
-            let Link { id, raw, stale, points_at, object } = link;
-            StoredReference { offset, id, raw, stale, difference: points_at ^ object }
-        }))?;
+    let mut reachable = teller.reachable.iter().peekable();
+    while reachable.peek().is_some() {
+        let batch: Vec<_> = reachable.by_ref().take(BATCH).collect();
+        let targets = batch.iter().flat_map(|&id| heap.graph.edges(id)).flatten();
+        heap.graph.preload(targets.copied());
+        batch.into_iter().try_for_each(|id| encoder.object(&teller, id))?;
     }
     encoder.item(None::<Object>)?;
     encoder.list(teller.states())?;
