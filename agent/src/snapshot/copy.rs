@@ -50,7 +50,8 @@ pub(super) fn run(
     let queue = Mutex::new(pieces.iter().flat_map(chunks));
     let work = || {
         let mut copied = Copied::default();
-        let mut buffer = vec![0; CHUNK as usize];
+        let mut room = vec![0; (CHUNK + PAGE) as usize];
+        let buffer = page_aligned(&mut room);
         while let Some(chunk) = queue.lock().ok().and_then(|mut queue| queue.next()) {
             let wanted = (chunk.from.end - chunk.from.start) as usize;
             let length = read(process, &chunk, &mut buffer[..wanted])?;
@@ -74,6 +75,13 @@ pub(super) fn run(
         all.unreadable.sort_unstable();
         Ok(all)
     })
+}
+
+/// On AMD's processors the kernel copies more slowly to a place just past the start
+/// of a page, which is where malloc puts a large block.
+fn page_aligned(room: &mut [u8]) -> &mut [u8] {
+    let skipped = room.as_ptr().addr().wrapping_neg() % PAGE as usize;
+    &mut room[skipped..]
 }
 
 fn chunks(piece: &Piece) -> impl Iterator<Item = Piece> {
