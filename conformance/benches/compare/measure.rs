@@ -24,19 +24,28 @@ pub fn time_command(command: &mut Command) -> Duration {
     time(|| crate::support::run(command))
 }
 
+/// The time of a command that writes `output`, which is removed afterwards.
+pub fn time_writing(command: &mut Command, output: &Path) -> Duration {
+    let time = time_command(command);
+    remove(output);
+    time
+}
+
 impl Bench {
-    pub fn median(&self, run: impl FnMut() -> Duration) -> Duration {
-        let mut times: Vec<_> = std::iter::repeat_with(run).take(self.runs.into()).collect();
-        times.sort();
-        times[times.len() / 2]
+    pub fn median(&self, mut run: impl FnMut() -> Duration) -> Duration {
+        self.medians([&mut run])[0]
     }
 
-    /// The median time of a command that writes `output`, which is removed after each run.
-    pub fn median_writing(&self, command: &mut Command, output: &Path) -> Duration {
-        self.median(|| {
-            let time = time_command(command);
-            remove(output);
-            time
+    /// The runs take turns, so that a slow spell of the machine falls on both sides of a ratio.
+    pub fn medians<const N: usize>(
+        &self,
+        mut runs: [&mut dyn FnMut() -> Duration; N],
+    ) -> [Duration; N] {
+        let rounds: Vec<_> = (0..self.runs).map(|_| runs.each_mut().map(|run| run())).collect();
+        std::array::from_fn(|side| {
+            let mut times: Vec<_> = rounds.iter().map(|round| round[side]).collect();
+            times.sort();
+            times[times.len() / 2]
         })
     }
 }

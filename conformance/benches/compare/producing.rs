@@ -5,7 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::Bench;
-use crate::measure::{memory_of, peak_own_memory, remove, time, time_command, time_plain_write};
+use crate::measure::{
+    memory_of, peak_own_memory, remove, time, time_command, time_plain_write, time_writing,
+};
 use crate::reading::totals;
 use crate::support::agent::program;
 use crate::support::{agent_program, run};
@@ -21,16 +23,14 @@ heap = { relocate = "all" }
 /// The time for a JVM to start, build a graph, and have the kernel write its core.
 fn real_core(bench: &Bench, objects: u64) -> Duration {
     let launch = bench.launch("jdk25", "random", objects);
-    bench.median(|| {
-        let mut core = None;
-        let time = time(|| {
-            let jvm = launch.spawn(&bench.folder);
-            jvm.await_line("ready");
-            core = Some(jvm.abort());
-        });
-        core.as_deref().map(remove);
-        time
-    })
+    let mut core = None;
+    let time = time(|| {
+        let jvm = launch.spawn(&bench.folder);
+        jvm.await_line("ready");
+        core = Some(jvm.abort());
+    });
+    core.as_deref().map(remove);
+    time
 }
 
 fn generate(bench: &Bench, objects: u64) -> Command {
@@ -41,8 +41,9 @@ fn generate(bench: &Bench, objects: u64) -> Command {
 }
 
 pub fn small_fixture(bench: &Bench) {
-    let ours = bench.median_writing(&mut generate(bench, SMALL), &bench.folder.join("fixture"));
-    let real = real_core(bench, SMALL);
+    let (mut command, fixture) = (generate(bench, SMALL), bench.folder.join("fixture"));
+    let [ours, real] = bench
+        .medians([&mut || time_writing(&mut command, &fixture), &mut || real_core(bench, SMALL)]);
     row("A fixture of 1,000 objects", ours, real, "a real core", Target::TimesFaster(100.0));
 }
 
@@ -52,10 +53,11 @@ pub fn large_fixture(bench: &Bench) {
     let scenario = bench.folder.join("nodes.toml");
     fs::write(&scenario, NODES_THROUGH_A_CYCLE).unwrap();
     command.arg("--scenario").arg(scenario);
-    let ours = bench.median_writing(&mut command, &fixture);
+    let [ours, real] = bench
+        .medians([&mut || time_writing(&mut command, &fixture), &mut || real_core(bench, objects)]);
     let what = format!("A fixture of {objects} objects, after a full cycle");
     let which = "a JVM that builds as many and dumps its core";
-    row(&what, ours, real_core(bench, objects), which, Target::AtMostTimes(5.0));
+    row(&what, ours, real, which, Target::AtMostTimes(5.0));
 
     let peak = peak_own_memory(&mut command);
     let used = totals(&fixture.join("core")).used.0;
@@ -72,13 +74,17 @@ pub fn snapshot_pause(bench: &Bench) {
         let resident = memory_of(jvm.id(), "VmRSS").unwrap();
         let mut snapshot = Command::new(agent_program());
         snapshot.args(["snapshot", "--json", &jvm.id().to_string(), "-o"]).arg(&output);
-        let pause = bench.median(|| {
+        let mut pause = || {
             let facts: serde_json::Value = serde_json::from_str(&run(&mut snapshot)).unwrap();
             remove(&output);
             Duration::from_secs_f64(facts["pause_ms"].as_f64().unwrap() / 1e3)
-        });
-        let copy = bench.median(|| time_plain_write(&output, resident));
-        remove(&output);
+        };
+        let mut copy = || {
+            let time = time_plain_write(&output, resident);
+            remove(&output);
+            time
+        };
+        let [pause, copy] = bench.medians([&mut pause, &mut copy]);
         let what = format!("Pause of `snapshot`, {heap} heap");
         let which = format!("copying {}, its resident memory, to a file", Bytes(resident));
         row(&what, pause, copy, &which, Target::AtMostTimes(2.0));
@@ -88,7 +94,8 @@ pub fn snapshot_pause(bench: &Bench) {
 pub fn random_cases(bench: &Bench) {
     let mut suite = Command::new(program("zgc-conformance"));
     suite.args(["run", "--layout", "jdk25", "--cases", "1000"]).current_dir(&bench.folder);
-    let ours = bench.median(|| time_command(&mut suite));
+    let [ours, real] =
+        bench.medians([&mut || time_command(&mut suite), &mut || real_core(bench, SMALL)]);
     let what = "1,000 random cases, with the named scenarios";
-    row(what, ours, real_core(bench, SMALL) * 5, "five real cores", Target::TimesFaster(1.0));
+    row(what, ours, real * 5, "five real cores", Target::TimesFaster(1.0));
 }

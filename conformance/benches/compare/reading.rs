@@ -8,7 +8,7 @@ use zgc_agent::report::{Heap, Report};
 
 use crate::Bench;
 use crate::measure::{
-    peak_own_memory, remove, time, time_command, time_plain_read, time_plain_write,
+    peak_own_memory, remove, time, time_command, time_plain_read, time_plain_write, time_writing,
 };
 use crate::support::{self, Launch, agent_program};
 use crate::table::{Figure::Bytes, Target, row};
@@ -40,7 +40,7 @@ impl Walk {
     }
 
     fn time(self, bench: &Bench, core: &Path) -> Duration {
-        bench.median_writing(&mut self.command(bench, core), &bench.dump())
+        time_writing(&mut self.command(bench, core), &bench.dump())
     }
 }
 
@@ -57,21 +57,22 @@ pub fn totals(core: &Path) -> Heap {
 
 pub fn against_the_live_jvm(bench: &Bench) {
     let core = bench.core("random", bench.objects);
-    let [histo, hprof] = Walk::BOTH.map(|walk| walk.time(bench, &core));
-
     let jvm = bench.start("random", bench.objects);
+    let dump = bench.dump();
     let jcmd = |arguments: &[&str]| {
-        bench.median(|| {
-            let time = time(|| jvm.jcmd(arguments));
-            remove(&bench.dump());
-            time
-        })
+        let time = time(|| jvm.jcmd(arguments));
+        remove(&dump);
+        time
     };
-    let start = jcmd(&["VM.uptime"]);
-    let live_histo = jcmd(&["GC.class_histogram", "-all"]).saturating_sub(start);
-    let live_dump = jcmd(&["GC.heap_dump", "-all", bench.dump().to_str().unwrap()]);
+    let [histo, hprof, start, live_histo, live_dump] = bench.medians([
+        &mut || Walk::Histo.time(bench, &core),
+        &mut || Walk::Hprof.time(bench, &core),
+        &mut || jcmd(&["VM.uptime"]),
+        &mut || jcmd(&["GC.class_histogram", "-all"]),
+        &mut || jcmd(&["GC.heap_dump", "-all", dump.to_str().unwrap()]),
+    ]);
     let which = "the live JVM, less the start of jcmd";
-    row("`histo`", histo, live_histo, which, Target::TimesFaster(2.0));
+    row("`histo`", histo, live_histo.saturating_sub(start), which, Target::TimesFaster(2.0));
     row("`hprof`", hprof, live_dump.saturating_sub(start), which, Target::TimesFaster(1.0));
 
     let (plain, used) = (bench.folder.join("plain"), totals(&core).used.0);
@@ -88,7 +89,7 @@ pub fn against_jhsdb(bench: &Bench) {
         Launch { collector: "-XX:+UseG1GC", ..bench.launch("jdk17", "random", bench.objects) };
     let g1_core = launch.start(&bench.folder).snapshot("g1.core");
     for walk in Walk::BOTH {
-        let ours = walk.time(bench, &core);
+        let ours = bench.median(|| walk.time(bench, &core));
         // With its own defaults: the flags that make other tools start quickly would slow it.
         let mut jhsdb = Command::new(launch.jdk.home.join("bin/jhsdb"));
         jhsdb
@@ -109,17 +110,21 @@ pub fn against_jhsdb(bench: &Bench) {
 pub fn summary_and_explain(bench: &Bench) {
     let cores = [bench.objects, bench.objects * 10].map(|objects| bench.core("random", objects));
     let summary = |core: &PathBuf| {
-        bench.median(|| time_command(Command::new(agent_program()).arg("summary").arg(core)))
+        let mut command = Command::new(agent_program());
+        command.arg("summary").arg(core);
+        command
     };
     let explain = |core: &PathBuf| {
         let mut command = Command::new(agent_program());
         command.args(["explain", &a_good_pointer(core), "--core"]).arg(core);
-        bench.median(|| time_command(&mut command))
+        command
     };
-    for (what, [usual, large]) in [
+    for (what, [mut usual, mut large]) in [
         ("`summary`, large heap", cores.each_ref().map(summary)),
         ("`explain`, large heap", cores.each_ref().map(explain)),
     ] {
+        let [usual, large] =
+            bench.medians([&mut || time_command(&mut usual), &mut || time_command(&mut large)]);
         row(what, large, usual, "the usual heap", Target::AtMostTimes(2.0));
     }
 }
@@ -157,7 +162,9 @@ pub fn ten_times_the_objects(bench: &Bench) {
     for (shape, description) in shapes {
         let cores = [bench.objects, bench.objects * 10].map(|objects| bench.core(shape, objects));
         for walk in Walk::BOTH {
-            let [usual, large] = cores.each_ref().map(|core| walk.time(bench, core));
+            let [usual, large] = bench.medians([&mut || walk.time(bench, &cores[0]), &mut || {
+                walk.time(bench, &cores[1])
+            }]);
             let what = format!("`{}`, large heap, {description}", walk.name());
             row(&what, large, usual, "the usual heap", Target::AtMostTimes(12.0));
         }
