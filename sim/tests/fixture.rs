@@ -58,6 +58,15 @@ fn the_core_on_disk_is_the_core_in_memory_on_every_run() {
 }
 
 #[test]
+fn a_large_fixture_is_whole_although_two_threads_write_it() {
+    let (dir, scenario) = (tempfile::tempdir().unwrap(), Scenario::new(Layout::Jdk25));
+    let heap = scenario.populate(100_000, 0).generate(&dir).unwrap();
+    let fixture = Fixture::new(&heap, &Options::default()).unwrap();
+    assert!(fs::read(dir.path().join(CORE)).unwrap() == fixture.core());
+    assert!(zgc_sim::Truth::read(&dir).unwrap() == fixture.truth());
+}
+
+#[test]
 fn segments_are_in_order_inside_the_file_and_hold_every_root() {
     for &layout in Layout::ALL {
         let heap = scenario(layout).run().unwrap();

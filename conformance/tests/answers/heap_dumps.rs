@@ -20,28 +20,67 @@ fn write(jvm: &Jvm, gzip: bool) -> (Vec<u8>, DumpSummary) {
     (file, summary)
 }
 
+/// The dump of `sample`, once it is known to have just the truth's objects and references.
+fn true_dump(sample: &Sample) -> Dump {
+    let (file, summary) = write(&sample.jvm(), false);
+    assert!(summary.damage.is_empty(), "{:?}", summary.damage);
+    let dump = Dump::read(&file);
+    assert!(dump.order.is_sorted());
+    assert_eq!(dump.objects.len(), sample.truth.objects.len());
+    for object in &sample.truth.objects {
+        let expected = object.references.iter().map(|reference| reference.link.object);
+        let expected: BTreeSet<_> = expected.collect();
+        let found: BTreeSet<_> = dump.objects[&object.address].iter().copied().collect();
+        // A class also names its loader and its resolved references.
+        assert!(found == expected || object.mirror_of.is_some() && found.is_superset(&expected));
+    }
+    dump
+}
+
 #[test]
 fn has_every_object_and_reference_of_the_truth() {
     for &layout in Layout::ALL {
         let sample = Sample::new(&busy(layout));
-        let (file, summary) = write(&sample.jvm(), false);
-        assert!(summary.damage.is_empty(), "{:?}", summary.damage);
-        let dump = Dump::read(&file);
-        assert!(dump.order.is_sorted());
-        assert_eq!(dump.objects.len(), sample.truth.objects.len());
-        for object in &sample.truth.objects {
-            let expected = object.references.iter().map(|reference| reference.link.object);
-            let expected: BTreeSet<_> = expected.collect();
-            let found: BTreeSet<_> = dump.objects[&object.address].iter().copied().collect();
-            // A class also names its loader and its resolved references.
-            assert!(
-                found == expected || object.mirror_of.is_some() && found.is_superset(&expected)
-            );
-        }
+        let dump = true_dump(&sample);
         const JAVA_FRAME: u64 = 0x03;
         assert!(dump.roots.contains(&(JAVA_FRAME, sample.address("order").0)));
         assert!(dump.frames.contains(&("ship".to_owned(), 7)));
     }
+}
+
+#[test]
+fn stale_pointers_get_their_ids_across_the_ends_of_blocks() {
+    let sample = Sample::of_toml(
+        r#"
+        ops = [
+          { op = "populate", objects = 30_001, graph = "nodes" },
+          { op = "populate", objects = 40_001, graph = "array" },
+          { op = "collect" },
+        ]
+        heap.relocate = "all"
+    "#,
+    );
+    let references = sample.truth.objects.iter().flat_map(|object| &object.references);
+    assert!(references.filter(|it| it.link.points_at != it.link.object).count() > 80_000);
+    true_dump(&sample);
+}
+
+#[test]
+fn a_field_that_the_oop_map_leaves_out_is_no_dangling_id() {
+    let scenario = Scenario::new(Layout::Jdk25).object("a", "Node").object("b", "Node");
+    let mut sample = Sample::new(&scenario.link("a", "data", "b").root("a"));
+    // The offset and count of `next`, `link` and `data`. The map loses the last.
+    let map = [16u32, 3].map(u32::to_le_bytes).concat();
+    let node = sample.truth.types.iter().find(|class| class.name == "Node").unwrap();
+    assert_eq!(node.class.as_ref().unwrap().reference_bitmap, [0b11100]);
+    while let Some(at) = sample.core.windows(8).position(|bytes| bytes == map) {
+        sample.core[at + 4] = 2;
+    }
+    let jvm = sample.jvm();
+    let live = jvm.live_set().unwrap();
+    assert!(live.damage().is_empty() && !live.contains(sample.address("b")));
+    let dump = Dump::read(&write(&jvm, false).0);
+    assert!(!dump.objects[&sample.address("a").0].contains(&sample.address("b").0));
 }
 
 #[test]
