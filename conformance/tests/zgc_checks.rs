@@ -100,6 +100,12 @@ impl Core {
         self.with(address, value.to_le_bytes())
     }
 
+    /// With `change` done to the word that `fault` would hit.
+    fn changed_at(&self, fault: Fault, change: impl Fn(u64) -> u64) -> Self {
+        let address = self.target_of(fault);
+        self.with_word(address, change(self.get(address)))
+    }
+
     fn collected_heap(&self) -> u64 {
         self.get(self.field("Universe::_collectedHeap"))
     }
@@ -271,4 +277,24 @@ fn a_forwarding_map_may_be_absent_only_if_it_was_never_written() {
         listed.bytes[header + P_VADDR..][..32].copy_from_slice(&columns);
         assert_eq!(listed.diagnosis().is_empty(), is_whole);
     }
+}
+
+#[test]
+fn a_good_mask_with_a_stray_bit_is_damage() {
+    let core = list(Layout::Jdk25, Step::Idle).changed_at(Fault::BadGoodMask, |good| good | 1);
+    core.shows("is no good mask");
+}
+
+#[test]
+fn the_mark_colour_must_suit_the_sequence_number() {
+    let other_mark = |good| good ^ 3 << 42;
+    let core = list(Layout::Jdk17, Step::MarkEnd).changed_at(Fault::BadGoodMask, other_mark);
+    core.shows("sequence number 2 of the single generation contradict");
+}
+
+#[test]
+fn totals_are_whole_granules() {
+    let core = list(Layout::Jdk17, Step::Idle).changed_at(Fault::WildTotals, |used| used - 8);
+    core.shows("bad-totals");
+    core.shows("cannot all be right");
 }

@@ -1,10 +1,9 @@
-//! What the agent knows of ZGC beyond its report, and damage too subtle for the catalogue.
+//! What the agent knows of ZGC beyond its report.
 
 use std::collections::BTreeSet;
 
-use zgc_agent::{Error, Jvm, Options};
+use zgc_agent::{Jvm, Options};
 use zgc_conformance::Case;
-use zgc_sim::fault::Fault;
 use zgc_sim::fixture::Fixture;
 use zgc_sim::{Layout, Scenario, Step, Truth};
 
@@ -12,20 +11,6 @@ fn decode(scenario: &Scenario) -> (Jvm, Truth) {
     let heap = scenario.run().unwrap();
     let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
     (Jvm::from_bytes(fixture.core(), &Options::default()).unwrap(), fixture.truth())
-}
-
-/// What `verify` finds after `change` to the word that `fault` would hit.
-fn diagnose(scenario: &Scenario, fault: Fault, change: impl Fn(u64) -> u64) -> String {
-    let heap = scenario.run().unwrap();
-    let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
-    let at = fixture.damage(&[fault], 0).unwrap().record.injuries[0].file_offset as usize;
-    let mut core = fixture.core();
-    let word = core[at..].first_chunk_mut().unwrap();
-    *word = change(u64::from_le_bytes(*word)).to_le_bytes();
-    match Jvm::from_bytes(core, &Options::default()).and_then(|jvm| jvm.verify()) {
-        Ok(log) | Err(Error::Damaged(log)) => log.iter().map(|it| format!("{it}\n")).collect(),
-        Err(error) => panic!("{error}"),
-    }
 }
 
 fn list(layout: Layout, step: Step) -> Scenario {
@@ -54,23 +39,4 @@ fn only_a_pinned_page_counts_as_pinned() {
     };
     assert!(is_pinned("jdk11/pinned"));
     assert!(!is_pinned("jdk11/medium-moved"));
-}
-
-#[test]
-fn a_good_mask_with_a_stray_bit_is_damage() {
-    let found = diagnose(&list(Layout::Jdk25, Step::Idle), Fault::BadGoodMask, |good| good | 1);
-    assert!(found.contains("is no good mask"), "{found}");
-}
-
-#[test]
-fn the_mark_colour_must_suit_the_sequence_number() {
-    let other_mark = |good| good ^ 3 << 42;
-    let found = diagnose(&list(Layout::Jdk17, Step::MarkEnd), Fault::BadGoodMask, other_mark);
-    assert!(found.contains("sequence number 2 of the single generation contradict"), "{found}");
-}
-
-#[test]
-fn totals_are_whole_granules() {
-    let found = diagnose(&list(Layout::Jdk17, Step::Idle), Fault::WildTotals, |used| used - 8);
-    assert!(found.starts_with("bad-totals") && found.contains("cannot all be right"), "{found}");
 }

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use serde_json::json;
-use zgc_agent::{ClassCount, LiveSet, Printable};
+use zgc_agent::{LiveSet, Printable};
 
 use super::outcome::{Outcome, conclude, write_json};
 use super::source::Source;
@@ -22,9 +22,9 @@ impl Args {
     pub fn run(self, out: &mut dyn Write) -> Outcome {
         let jvm = self.source.open()?;
         let live = self.source.trace(&jvm)?;
-        let (rows, is_complete) = (live.histogram(), live.damage().is_empty());
+        let is_complete = live.damage().is_empty();
         match (&self.class, self.source.reading.json) {
-            (None, false) => write_rows(out, &rows, live)?,
+            (None, false) => write_rows(out, live)?,
             (None, true) => write_json(
                 out,
                 &json!({
@@ -32,7 +32,7 @@ impl Args {
                     "scanned_conservatively": live.running_threads().map(|thread| &thread.name).collect::<Vec<_>>(),
                     "instances": live.object_count(),
                     "bytes": live.byte_count(),
-                    "histogram": rows,
+                    "histogram": live.histogram(),
                 }),
             )?,
             (Some(class), json) => {
@@ -55,10 +55,10 @@ impl Args {
     }
 }
 
-fn write_rows(out: &mut dyn Write, rows: &[ClassCount], live: &LiveSet) -> io::Result<()> {
+fn write_rows(out: &mut dyn Write, live: &LiveSet) -> io::Result<()> {
     writeln!(out, " num     #instances         #bytes  class name (module)")?;
     writeln!(out, "{}", "-".repeat(55))?;
-    for (number, row) in (1..).zip(rows) {
+    for (number, row) in (1..).zip(live.histogram()) {
         write!(
             out,
             "{number:>4}: {:>13}  {:>13}  {}",
