@@ -34,7 +34,6 @@ mod zgc;
 pub use damage::{Damage, DamageKind, DamageLog};
 pub use error::Error;
 pub use hotspot::pool_cache::CacheTable;
-pub use hotspot::roots::Root;
 pub use hotspot::threads::{Frame, FrameKind, Method, Thread, ThreadState};
 pub use jvm::Jvm;
 pub use open::Options;

@@ -17,6 +17,7 @@ pub enum Error {
     },
     /// The decoder cannot be used.
     #[error("cannot use the decoder `{decoder}`: {reason}")]
+    #[non_exhaustive]
     Decoder {
         /// As it was given.
         decoder: String,
@@ -25,6 +26,7 @@ pub enum Error {
     },
     /// A case could not be found or built.
     #[error("case {case}: {reason}")]
+    #[non_exhaustive]
     Case {
         /// Its name.
         case: String,
@@ -33,6 +35,7 @@ pub enum Error {
     },
     /// A line of a known-failures list makes no sense.
     #[error("known failures, line {line}: {reason}")]
+    #[non_exhaustive]
     KnownFailures {
         /// Counted from 1.
         line: usize,

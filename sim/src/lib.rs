@@ -23,7 +23,7 @@ mod heap;
 mod image;
 mod invariants;
 pub mod layout;
-pub mod limits;
+mod limits;
 mod mutator;
 pub mod scenario;
 pub mod truth;

@@ -15,6 +15,7 @@ pub enum SnapshotError {
     Exited(u32),
     /// The kernel does not let the caller trace the process.
     #[error("cannot trace process {pid}: {advice}")]
+    #[non_exhaustive]
     NotPermitted {
         /// The process.
         pid: u32,
@@ -26,6 +27,7 @@ pub enum SnapshotError {
         "thread {thread} of process {pid} did not stop, so the others were released; \
          it may be waiting for a disk or a network file system, so try again later"
     )]
+    #[non_exhaustive]
     WouldNotStop {
         /// The process.
         pid: u32,
@@ -34,6 +36,7 @@ pub enum SnapshotError {
     },
     /// The state of the process could not be read.
     #[error("cannot read the {what} of process {pid}: {cause}")]
+    #[non_exhaustive]
     Read {
         /// The process.
         pid: u32,
@@ -44,6 +47,7 @@ pub enum SnapshotError {
     },
     /// The output path names something that must not be replaced.
     #[error("will not replace {}, which is {what}; choose another name", path.display())]
+    #[non_exhaustive]
     WouldReplace {
         /// The output path.
         path: PathBuf,
@@ -52,6 +56,7 @@ pub enum SnapshotError {
     },
     /// The core could not be written.
     #[error("cannot write {}: {cause}; {}", path.display(), next_step(cause))]
+    #[non_exhaustive]
     Write {
         /// The output path.
         path: PathBuf,

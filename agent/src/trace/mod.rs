@@ -103,7 +103,7 @@ impl LiveSet {
     }
 
     /// The roots, in the order of their slots.
-    pub fn roots(&self) -> &[Root] {
+    pub(crate) fn roots(&self) -> &[Root] {
         &self.roots
     }
 

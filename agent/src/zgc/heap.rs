@@ -101,7 +101,7 @@ impl Heap {
     }
 
     /// The page that holds `offset`.
-    pub fn page_at(&self, offset: Offset) -> Option<&Page> {
+    pub(crate) fn page_at(&self, offset: Offset) -> Option<&Page> {
         self.pages.find(offset).map(|(_, page)| page)
     }
 
@@ -113,7 +113,7 @@ impl Heap {
 
     /// The offset of an address in the heap, in any of its views.
     #[inline]
-    pub fn offset_of(&self, address: Address) -> Option<Offset> {
+    pub(crate) fn offset_of(&self, address: Address) -> Option<Offset> {
         let is_view = views(self.colours).contains(&(address.0 >> self.colours.offset_bits));
         is_view.then_some(Offset(address.0 & self.colours.offset_mask()))
     }

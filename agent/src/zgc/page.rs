@@ -51,7 +51,7 @@ pub struct Page {
 
 impl Page {
     /// The first offset after the page.
-    pub fn end(&self) -> Offset {
+    pub(crate) fn end(&self) -> Offset {
         self.start + self.size
     }
 }

@@ -122,7 +122,7 @@ pub enum Status {
 
 impl Status {
     /// Whether this fails the run.
-    pub fn is_failure(self) -> bool {
+    pub(crate) fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::UnexpectedPass)
     }
 }
@@ -144,7 +144,7 @@ impl Results {
     }
 
     /// How many cases have this status.
-    pub fn count(&self, status: Status) -> usize {
+    pub(crate) fn count(&self, status: Status) -> usize {
         self.cases.iter().filter(|case| case.status == status).count()
     }
 

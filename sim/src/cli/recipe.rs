@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use zgc_sim::fixture::ResolvedReferences;
 use zgc_sim::scenario::{self, StopAt};
-use zgc_sim::{Layout, Scenario, Size, limits};
+use zgc_sim::{Layout, Scenario, Size};
 
 use super::Result;
 
@@ -131,9 +131,9 @@ impl Recipe {
 /// Reads UTF-8, or the UTF-16 with a byte order mark that Windows PowerShell writes.
 fn read_text(path: &Path) -> Result<String> {
     let mut bytes = Vec::new();
-    File::open(path)?.take(limits::SCENARIO_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    if bytes.len() > limits::SCENARIO_BYTES {
-        return Err(format!("it is larger than {}", Size(limits::SCENARIO_BYTES as u64)).into());
+    File::open(path)?.take(Scenario::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    if bytes.len() > Scenario::MAX_BYTES {
+        return Err(format!("it is larger than {}", Size(Scenario::MAX_BYTES as u64)).into());
     }
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
         String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()

@@ -109,12 +109,14 @@ pub enum Error {
     SameFolder(PathBuf),
     /// The core is not the one that its scenario gives in this release.
     #[error(
-        "the core in {} was changed, or made by another release of zgc-sim; generate it again",
+        "the core in {} was changed, or made by another release of zgc-sim; \
+         generate it again from what `zgc-sim show --scenario` prints",
         .0.display()
     )]
     NotReproducible(PathBuf),
     /// A file of the input is missing or malformed.
     #[error("cannot read {}: {source}", path.display())]
+    #[non_exhaustive]
     Unreadable {
         /// The file.
         path: PathBuf,

@@ -145,7 +145,7 @@ impl Heap {
     }
 
     /// Bytes committed.
-    pub fn capacity(&self) -> u64 {
+    pub(crate) fn capacity(&self) -> u64 {
         self.partitions.iter().map(|partition| partition.capacity).sum()
     }
 

@@ -23,12 +23,13 @@ pub struct Options {
 
 impl Options {
     /// The most that [`Self::min_segments`] may be.
-    pub const MAX_SEGMENTS: u32 = 1 << 20;
+    pub(crate) const MAX_SEGMENTS: u32 = 1 << 20;
 }
 
 /// The structure that holds a constant pool's resolved references and reference map.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
 pub enum ResolvedReferences {
     /// `ConstantPoolCache`, as in every JDK that has ZGC.
     #[default]

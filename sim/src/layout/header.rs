@@ -21,7 +21,7 @@ pub enum Header {
 
 impl Header {
     /// Bytes in the header: the offset of the first field, or of an array's length.
-    pub fn size(self) -> u32 {
+    pub(crate) fn size(self) -> u32 {
         match self {
             Self::Compact => 8,
             Self::Compressed => 12,

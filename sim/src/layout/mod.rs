@@ -98,7 +98,7 @@ impl Layout {
     }
 
     /// How many bits of a pointer can hold the heap offset.
-    pub fn offset_bits(self) -> std::ops::RangeInclusive<u32> {
+    pub(crate) fn offset_bits(self) -> std::ops::RangeInclusive<u32> {
         if self == Self::Jdk11 { 42..=42 } else { 42..=44 }
     }
 
@@ -108,7 +108,7 @@ impl Layout {
     }
 
     /// Whether a page with no target is compacted into itself. Otherwise it is pinned.
-    pub fn relocates_in_place(self) -> bool {
+    pub(crate) fn relocates_in_place(self) -> bool {
         self.jdk() >= 17
     }
 

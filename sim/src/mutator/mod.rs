@@ -26,6 +26,7 @@ pub enum Refusal {
     HeapFull(Size),
     /// A name stands for nothing.
     #[error("there is no {what} {name:?}; {advice}")]
+    #[non_exhaustive]
     Unknown {
         /// What kind of thing it should name.
         what: &'static str,

@@ -26,6 +26,7 @@ pub enum Problem {
     Syntax(String),
     /// A setting is out of range, or does not suit the layout.
     #[error("`{key}` {message}")]
+    #[non_exhaustive]
     Setting {
         /// Its key in the file.
         key: &'static str,

@@ -52,6 +52,8 @@ impl fmt::Display for Pick {
 /// A new object can be used until the next collector step. After that it must be strongly
 /// reachable. A `seed` is mixed with the scenario's, so an operation makes the same choices
 /// whatever comes before it. Single-generation layouts ignore `generation`.
+///
+/// A variant keeps its fields in every release, so that it can be written out in full.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(
     tag = "op",

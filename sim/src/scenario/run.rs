@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::text::Draft;
 use super::{Error, Event, Op, Problem, Refusal, Scenario};
 use crate::collector::count;
-use crate::fixture;
+use crate::fixture::Fixture;
 use crate::heap::{Generation, Heap, Size, Step};
 use crate::mutator::Mutator;
 
@@ -116,7 +116,7 @@ impl Scenario {
     /// Builds its heap, and writes that as a fixture in the folder `dir`.
     pub fn generate(&self, dir: impl AsRef<Path>) -> Result<Heap, Error> {
         let heap = self.run()?;
-        fixture::write(&heap, &self.fixture, dir)?;
+        Fixture::new(&heap, &self.fixture)?.write(dir)?;
         Ok(heap)
     }
 

@@ -25,6 +25,9 @@ const KEYWORD_KEYS: [&str; 11] = [
 ];
 
 impl Scenario {
+    /// The longest text that [`Self::from_toml`] takes.
+    pub const MAX_BYTES: usize = limits::SCENARIO_BYTES;
+
     /// Reads a scenario. Keys and keywords may be in any case, with `_` for `-`.
     pub fn from_toml(text: &str) -> Result<Self, Error> {
         if text.len() > limits::SCENARIO_BYTES {

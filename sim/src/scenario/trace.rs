@@ -67,7 +67,7 @@ impl Scenario {
                     return Err(Refusal::Invalid(message).into());
                 }
                 let step = TraceStep::new(steps.len(), moment);
-                fixture::write(heap, &self.fixture, new.join(&step.fixture))?;
+                fixture::Fixture::new(heap, &self.fixture)?.write(new.join(&step.fixture))?;
                 steps.push(step);
                 Ok(())
             };

@@ -16,7 +16,7 @@ use crate::heap::{Heap, ObjectId, Stale};
 use crate::limits::TRUTH_ITEM_BYTES;
 
 /// The name of the truth in a fixture's folder.
-pub const FILE_NAME: &str = "truth.bin";
+pub(crate) const FILE_NAME: &str = "truth.bin";
 const MAGIC: [u8; 8] = *b"ZGCTRUTH";
 const VERSION: u32 = 1;
 
@@ -26,6 +26,7 @@ const VERSION: u32 = 1;
 pub enum ReadError {
     /// The file does not open.
     #[error("cannot read {}: {source}; name a folder that `zgc-sim generate` wrote", path.display())]
+    #[non_exhaustive]
     Open {
         /// The file.
         path: PathBuf,

@@ -12,8 +12,8 @@ mod teller;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use file::write;
-pub use file::{FILE_NAME, ReadError};
+pub use file::ReadError;
+pub(crate) use file::{FILE_NAME, write};
 pub use items::*;
 pub use states::HardState;
 
