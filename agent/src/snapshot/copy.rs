@@ -31,6 +31,10 @@ impl Progress {
     pub fn get(&self) -> (u64, u64) {
         (self.done.load(Relaxed), self.total.load(Relaxed))
     }
+
+    pub fn expect(&self, pieces: &[Piece]) {
+        self.total.fetch_add(pieces.iter().map(|p| p.from.end - p.from.start).sum(), Relaxed);
+    }
 }
 
 #[derive(Default)]
@@ -40,13 +44,20 @@ pub(super) struct Copied {
     pub unreadable: Vec<u64>,
 }
 
+impl Copied {
+    pub fn add(&mut self, other: Self) {
+        self.stored += other.stored;
+        self.unreadable.extend(other.unreadable);
+        self.unreadable.sort_unstable();
+    }
+}
+
 pub(super) fn run(
     process: &Process,
     pieces: &[Piece],
     output: &Output,
     progress: &Progress,
 ) -> Result<Copied, SnapshotError> {
-    progress.total.store(pieces.iter().map(|p| p.from.end - p.from.start).sum(), Relaxed);
     let queue = Mutex::new(pieces.iter().flat_map(chunks));
     let work = || {
         let mut copied = Copied::default();
@@ -68,11 +79,8 @@ pub(super) fn run(
         let helpers: Vec<_> = (1..workers).map(|_| scope.spawn(work)).collect();
         let mut all: Copied = work()?;
         for helper in helpers {
-            let part = helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?;
-            all.stored += part.stored;
-            all.unreadable.extend(part.unreadable);
+            all.add(helper.join().unwrap_or_else(|payload| panic::resume_unwind(payload))?);
         }
-        all.unreadable.sort_unstable();
         Ok(all)
     })
 }
@@ -97,7 +105,7 @@ fn read(process: &Process, chunk: &Piece, buffer: &mut [u8]) -> Result<usize, Sn
     match &chunk.source {
         Source::File(file) => file
             .read_at(buffer, chunk.from.start)
-            .map_err(|cause| process.error("shared memory", cause)),
+            .map_err(|cause| process.error("mapped files", cause)),
         Source::Memory => {
             let remote = RemoteIoVec { base: chunk.from.start as usize, len: buffer.len() };
             match process_vm_readv(process.thread, &mut [IoSliceMut::new(buffer)], &[remote]) {

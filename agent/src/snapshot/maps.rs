@@ -21,6 +21,8 @@ pub(super) struct Mapping {
     pub name: Vec<u8>,
     /// Whether any page is resident or swapped out.
     pub touched: bool,
+    /// Whether any page is the process's own copy, and so may differ from the file.
+    pub modified: bool,
     /// Device memory, or memory that the process asked to keep out of cores.
     pub excluded: bool,
 }
@@ -78,8 +80,10 @@ fn parse_heading(line: &[u8]) -> Option<Mapping> {
 fn apply_attribute(mapping: &mut Mapping, line: &[u8]) {
     let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
     match words.next() {
-        Some(b"Rss:" | b"Swap:" | b"Private_Hugetlb:" | b"Shared_Hugetlb:") => {
-            mapping.touched |= words.next() != Some(b"0");
+        Some(b"Rss:") => mapping.touched |= words.next() != Some(b"0"),
+        Some(b"Anonymous:" | b"Swap:" | b"Private_Hugetlb:" | b"Shared_Hugetlb:") => {
+            mapping.modified |= words.next() != Some(b"0");
+            mapping.touched |= mapping.modified;
         }
         Some(b"VmFlags:") => {
             mapping.excluded = words.any(|flag| matches!(flag, b"dd" | b"io" | b"pf"));
@@ -101,7 +105,9 @@ mod tests {
         );
         let [library, heap, reserved] = &mappings[..] else { panic!("{mappings:?}") };
         assert_eq!((library.offset, &library.name[..]), (0x2000, &b"/a b/\xff.so"[..]));
-        assert!(library.touched && library.executable && !library.is_unlinked());
+        assert!(
+            library.touched && library.modified && library.executable && !library.is_unlinked()
+        );
         assert!(heap.shared && heap.is_unlinked() && heap.excluded);
         assert!(!reserved.readable && !reserved.touched && !reserved.has_file());
     }

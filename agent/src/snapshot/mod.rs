@@ -11,6 +11,7 @@ mod draft;
 mod elf;
 mod error;
 mod freeze;
+mod libraries;
 mod maps;
 mod notes;
 mod output;
@@ -27,6 +28,7 @@ use std::{panic, thread};
 use copy::Progress;
 pub use error::SnapshotError;
 use freeze::{Frozen, NoSuspend};
+use libraries::Libraries;
 use output::Output;
 use plan::Plan;
 use process::Process;
@@ -91,6 +93,7 @@ fn dump(
     output: &Output,
     progress: &Progress,
 ) -> Result<Snapshot, SnapshotError> {
+    let libraries = Libraries::open(process);
     let started = Instant::now();
     let frozen = Frozen::stop(process)?;
     let threads = frozen.registers()?;
@@ -98,13 +101,17 @@ fn dump(
     let process = &process.through(threads.first().ok_or(process.exited())?.id);
     let mappings = maps::parse(&process.read("smaps")?);
     let notes = notes::encode(process, &threads, &mappings)?;
-    let mut plan = Plan::new(process, &mappings, elf::head_size(mappings.len(), notes.len()))?;
-    let copied = copy::run(process, &plan.pieces, output, progress)?;
+    let head_size = elf::head_size(mappings.len(), notes.len());
+    let mut plan = Plan::new(process, &mappings, &libraries, head_size)?;
+    progress.expect(&plan.pieces);
+    progress.expect(&plan.later);
+    let mut copied = copy::run(process, &plan.pieces, output, progress)?;
     // A process that was killed meanwhile reads as empty in places, rather than failing.
     frozen.registers()?;
     drop(frozen);
     let pause = started.elapsed();
 
+    copied.add(copy::run(process, &plan.later, output, progress)?);
     let unreadable_bytes = plan.cut_at(&copied.unreadable);
     write_head(output.file(), &plan, &notes).map_err(|source| output.error(source))?;
     Ok(Snapshot {

@@ -11,6 +11,7 @@ use nix::errno::Errno;
 use nix::unistd::{Whence, lseek};
 
 use super::elf::Segment;
+use super::libraries::Libraries;
 use super::maps::{FileId, Mapping};
 use super::process::Process;
 use super::{PAGE, SnapshotError};
@@ -26,7 +27,7 @@ const PAGEMAP_BATCH: u64 = 1 << 15;
 #[derive(Clone)]
 pub(super) enum Source {
     Memory,
-    /// The file behind shared memory. Reading it maps nothing into the process.
+    /// The file behind a mapping. Reading it maps nothing into the process.
     File(Arc<File>),
 }
 
@@ -42,7 +43,10 @@ pub(super) struct Piece {
 pub(super) struct Plan {
     /// One for each mapping.
     pub segments: Vec<Segment>,
+    /// What must be copied while the process stands still.
     pub pieces: Vec<Piece>,
+    /// What can wait until it runs again.
+    pub later: Vec<Piece>,
     pub file_size: u64,
 }
 
@@ -76,11 +80,13 @@ impl Plan {
     pub fn new(
         process: &Process,
         mappings: &[Mapping],
+        libraries: &Libraries,
         head_size: u64,
     ) -> Result<Self, SnapshotError> {
         let mut plan = Self {
             segments: Vec::with_capacity(mappings.len()),
             pieces: Vec::new(),
+            later: Vec::new(),
             file_size: head_size.next_multiple_of(PAGE),
         };
         let pagemap_error = |cause| process.error("pagemap", cause);
@@ -95,7 +101,17 @@ impl Plan {
                     continue;
                 }
                 Keep::Zeros => Vec::new(),
-                Keep::Everything => vec![mapping.addresses.clone()],
+                Keep::Everything => match libraries.behind(mapping) {
+                    Some((file, from)) => {
+                        plan.later.push(Piece {
+                            source: Source::File(file),
+                            from,
+                            to: plan.file_size,
+                        });
+                        Vec::new()
+                    }
+                    None => vec![mapping.addresses.clone()],
+                },
                 Keep::TouchedPages => touched_runs(&pagemap, mapping).map_err(pagemap_error)?,
             };
             plan.segments[index].stored = mapping.size();

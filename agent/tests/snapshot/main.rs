@@ -97,6 +97,29 @@ fn reading_a_heap_does_not_make_it_resident() {
 }
 
 #[test]
+fn a_mapped_file_is_copied_as_the_process_sees_it() {
+    const LENGTH: u64 = HEAP_SIZE + 100;
+    let (mut subject, folder) = (Subject::start(), tempfile::tempdir().unwrap());
+    let path = folder.path().join("library");
+    fs::write(&path, vec![7; LENGTH as usize]).unwrap();
+    let bases = subject.ask(&format!("map twice {}", path.display()));
+    let resident_mib = |subject: &Subject| {
+        subject.status("VmRSS").trim_end_matches(" kB").parse::<u64>().unwrap() >> 10
+    };
+    let before = resident_mib(&subject);
+    let dump = Dump::of(&subject);
+    assert_eq!(dump.read(bases[0], 2), [7, 7]);
+    assert_eq!(dump.read(bases[1], MARK.len()), MARK);
+    assert!(bases.iter().all(|base| dump.read(base + LENGTH - 1, 2) == [7, 0]));
+    // Only the changed mapping was read through the process.
+    assert!(resident_mib(&subject) - before < HEAP_SIZE / MIB * 3 / 2);
+
+    fs::remove_file(&path).unwrap();
+    fs::write(&path, vec![9; LENGTH as usize]).unwrap();
+    assert_eq!(Dump::of(&subject).read(bases[0], 2), [7, 7]);
+}
+
+#[test]
 fn what_is_not_read_is_absent_rather_than_zero() {
     let mut subject = Subject::start();
     let (secret, short_file) = (subject.ask("secret")[0], subject.ask("past the end")[0]);

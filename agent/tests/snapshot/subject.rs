@@ -114,6 +114,14 @@ fn obey(request: &str) -> Vec<u64> {
             // SAFETY: nothing in this process reads the mapping.
             vec![leak(unsafe { MmapOptions::new().len(MIB as usize).map_copy(&file) }.unwrap())]
         }
+        _ if let Some(path) = request.strip_prefix("map twice ") => {
+            // SAFETY: the test leaves the file alone while it is mapped.
+            let map =
+                || unsafe { MmapOptions::new().map_copy(&File::open(path).unwrap()) }.unwrap();
+            let (unchanged, mut changed) = (map(), map());
+            changed[..MARK.len()].copy_from_slice(MARK);
+            vec![leak(unchanged), leak(changed)]
+        }
         "grow" => vec![vec![1u8; 256 * MIB as usize].leak().as_ptr() as u64],
         "count" => count(),
         "spawn" => {
