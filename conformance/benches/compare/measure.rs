@@ -78,9 +78,8 @@ pub fn peak_own_memory(command: &mut Command) -> u64 {
     peak
 }
 
-/// The time to copy `bytes` of resident memory into a new file.
-pub fn time_plain_write(path: &Path, bytes: u64) -> Duration {
-    let memory = vec![1; bytes as usize];
+/// The time to copy `memory` into a new file.
+pub fn time_plain_write(path: &Path, memory: &[u8]) -> Duration {
     remove(path);
     time(|| {
         let mut file = File::create(path).unwrap();

@@ -79,8 +79,10 @@ pub fn snapshot_pause(bench: &Bench) {
             remove(&output);
             Duration::from_secs_f64(facts["pause_ms"].as_f64().unwrap() / 1e3)
         };
+        // Made once, or it would take the pages that the last file freed and slow the copy.
+        let memory = vec![1; resident as usize];
         let mut copy = || {
-            let time = time_plain_write(&output, resident);
+            let time = time_plain_write(&output, &memory);
             remove(&output);
             time
         };

@@ -76,7 +76,7 @@ pub fn against_the_live_jvm(bench: &Bench) {
     row("`hprof`", hprof, live_dump.saturating_sub(start), which, Target::TimesFaster(1.0));
 
     let (plain, used) = (bench.folder.join("plain"), totals(&core).used.0);
-    time_plain_write(&plain, used);
+    time_plain_write(&plain, &vec![1; used as usize]);
     let floor = bench.median(|| time_plain_read(&plain));
     let which = format!("the floor: one sequential read of {}, the used heap", Bytes(used));
     row("`histo`", histo, floor, &which, Target::None);

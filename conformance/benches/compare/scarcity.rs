@@ -30,7 +30,7 @@ const SYS_CACHESTAT: libc::c_long = 451;
 pub fn cold_core(bench: &Bench) {
     let core = bench.core("random", bench.objects * 10);
     let (plain, used) = (bench.folder.join("plain"), totals(&core).used.0);
-    time_plain_write(&plain, used);
+    time_plain_write(&plain, &vec![1; used as usize]);
     make_cold(&plain);
     let floor = time_plain_read(&plain);
     remove(&plain);
