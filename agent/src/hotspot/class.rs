@@ -120,7 +120,7 @@ impl Shape {
 
 impl Class {
     /// Whether the oop maps have a reference at `offset`. Maps that are out of order may hide it.
-    pub(crate) fn maps(&self, offset: u64) -> bool {
+    pub(crate) fn has_reference_at(&self, offset: u64) -> bool {
         let before = self.references.partition_point(|slots| u64::from(slots.offset) <= offset);
         self.references[..before].last().is_some_and(|slots| {
             let within = offset.wrapping_sub(slots.offset.into());

@@ -21,7 +21,6 @@ const FIRST_RELEASE_WITH_UNLOADING: u32 = 12;
 
 /// A slot outside the heap that keeps an object reachable.
 #[derive(Clone, Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub(crate) struct Root {
     /// Address of the slot. A register of a running thread has an odd, made-up one.
     pub slot: Address,

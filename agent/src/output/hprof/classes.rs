@@ -83,8 +83,9 @@ impl<'a> ClassTable<'a> {
         let values: Vec<_> =
             visible.map(|(_, field)| (field.offset.into(), field.element)).collect();
         // The trace goes by the oop maps, and the dump by the fields, which damage can set apart.
-        let is_traced = self.live.damage().is_empty()
-            && values.iter().all(|&(at, kind)| kind != Element::Reference || class.maps(at));
+        let mut references = values.iter().filter(|(_, element)| *element == Element::Reference);
+        let is_traced =
+            self.live.damage().is_empty() && references.all(|&(at, _)| class.has_reference_at(at));
         Recipe { id, values, bytes: self.inheritance.visible_bytes(class), is_traced }
     }
 
