@@ -85,8 +85,8 @@ pub(super) fn run(
     })
 }
 
-/// On AMD's processors the kernel copies more slowly to a place just past the start
-/// of a page, which is where malloc puts a large block.
+/// On AMD's processors the kernel copies more slowly to a place just past the start of a page,
+/// which is where malloc puts a large block.
 fn page_aligned(room: &mut [u8]) -> &mut [u8] {
     let skipped = room.as_ptr().addr().wrapping_neg() % PAGE as usize;
     &mut room[skipped..]

@@ -19,21 +19,28 @@ use super::process::Process;
 const MOST_FILES: usize = 256;
 
 /// Open files with their lengths. Any other is read through the process, as all its memory is.
-pub(super) struct Libraries(BTreeMap<FileId, (Arc<File>, u64)>);
+pub(super) struct Libraries(BTreeMap<Key, (Arc<File>, u64)>);
+
+/// The name counts too, since subvolumes of one file system can repeat an inode number.
+type Key = (FileId, Vec<u8>);
+
+fn key(mapping: &Mapping) -> Key {
+    (mapping.file, mapping.name.clone())
+}
 
 impl Libraries {
     /// Call this while the process runs, since a network file system can be slow to answer.
     pub fn open(process: &Process) -> Self {
         let mappings = maps::parse(&process.read("maps").unwrap_or_default());
         let private = mappings.iter().filter(|it| !it.shared && !it.is_unlinked());
-        let by_file: BTreeMap<_, _> = private.map(|mapping| (mapping.file, mapping)).collect();
-        let opened = by_file.into_iter().filter_map(|(id, it)| Some((id, open(process, it)?)));
+        let by_file: BTreeMap<_, _> = private.map(|mapping| (key(mapping), mapping)).collect();
+        let opened = by_file.into_iter().filter_map(|(key, it)| Some((key, open(process, it)?)));
         Self(opened.take(MOST_FILES).collect())
     }
 
     /// The part of a file that `mapping` shows, if it shows nothing else.
     pub fn behind(&self, mapping: &Mapping) -> Option<(Arc<File>, Range<u64>)> {
-        let (file, length) = self.0.get(&mapping.file).filter(|_| !mapping.modified)?;
+        let (file, length) = self.0.get(&key(mapping)).filter(|_| !mapping.modified)?;
         let end = mapping.offset.checked_add(mapping.size())?;
         // The rest of the last page reads as zeros, and any page after it not at all.
         (end <= length.next_multiple_of(PAGE))

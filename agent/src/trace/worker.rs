@@ -136,7 +136,7 @@ impl InHand<'_> {
     }
 }
 
-/// Work found in the page in hand. Whatever would miss the cache waits here, to be prefetched in bulk.
+/// Work found in the page in hand. Whatever would miss the cache waits here, for a prefetch.
 #[derive(Default)]
 struct Waiting<'a> {
     /// Objects of this page that are taken on but not yet visited.
