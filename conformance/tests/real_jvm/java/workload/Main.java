@@ -2,6 +2,7 @@ package workload;
 
 import java.io.BufferedReader;
 import java.io.InputStreamReader;
+import java.lang.ref.WeakReference;
 import java.nio.charset.StandardCharsets;
 
 /**
@@ -61,6 +62,7 @@ public final class Main {
 
     /** Moves nearly every object, and leaves most pointers stale. */
     private static void settle() throws InterruptedException {
+        awaitWarmUp();
         // The first collection promotes the ballast, so that the second relocates old pages.
         System.gc();
         Ballast.drop();
@@ -68,6 +70,18 @@ public final class Main {
         Shared.readOneReferrer();
         References.create();
         Holders.awaitQuiet();
+    }
+
+    /**
+     * Waits out the collections that ZGC starts by itself as a new heap fills. One that came later
+     * would heal the stale pointers and clear the weak references. It decides ten times a second.
+     */
+    private static void awaitWarmUp() throws InterruptedException {
+        WeakReference<Object> clearedByCollection;
+        do {
+            clearedByCollection = new WeakReference<>(new Object());
+            Thread.sleep(300);
+        } while (clearedByCollection.get() == null);
     }
 
     /** The same collections and one that heals after them, while another thread repeats a step. */
