@@ -24,6 +24,9 @@ pub enum Error {
         /// What is wrong with it.
         reason: String,
     },
+    /// The decoder's own code never ran, so there is nothing to judge.
+    #[error("the decoder never started: {0}")]
+    NotStarted(String),
     /// A case could not be found or built.
     #[error("case {case}: {reason}")]
     #[non_exhaustive]

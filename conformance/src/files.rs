@@ -1,10 +1,10 @@
 //! Reading small files within a bound, and writing folders whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Read};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
+use crate::janitor::Scratch;
 use crate::{Error, text};
 
 /// Bytes in a known-failures list or a saved case. A list of 100,000 cases takes 4 MiB.
@@ -19,7 +19,7 @@ pub(crate) fn read_text(path: &Path) -> Result<String, Error> {
             return Err(io::Error::other(format!("larger than {} MiB", MAX_TEXT >> 20)));
         }
         let text = text::decode(&bytes).ok_or_else(|| io::Error::other("not text; save as UTF-8"));
-        Ok(text?.into_owned())
+        Ok(text?.trim_start_matches('\u{feff}').to_owned())
     };
     read().map_err(Error::io(path))
 }
@@ -45,11 +45,7 @@ pub(crate) fn write_folder<T>(
     let target = target.as_ref().map_err(|error| Error::Options(error.to_string()))?;
     let parent = target.parent().unwrap_or(target);
     fs::create_dir_all(parent).map_err(Error::io(parent))?;
-    let staging = tempfile::Builder::new()
-        .prefix(".zgc-conformance")
-        .permissions(Permissions::from_mode(0o777))
-        .tempdir_in(parent)
-        .map_err(Error::io(parent))?;
+    let staging = Scratch::within(parent)?;
     let (new, old) = (staging.path().join("new"), staging.path().join("old"));
     fs::create_dir(&new).map_err(Error::io(&new))?;
     let value = fill(&new)?;

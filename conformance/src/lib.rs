@@ -24,8 +24,11 @@
 
 // The layers, lowest first. Each uses only those above it in this list.
 mod error;
-mod files;
+mod janitor;
 mod text;
+
+mod edition;
+mod files;
 
 mod cases;
 
@@ -42,12 +45,15 @@ mod suite;
 pub use zgc_agent::report;
 pub use zgc_sim::Layout;
 
-pub use cases::{Case, Pattern, Selection, Shard, export_corpus, scenarios};
+pub use cases::{Case, Pattern, Selection, Shard, export_corpus, export_corpus_of, scenarios};
 pub use compare::Verdict;
 pub use decoders::{
-    AgentDecoder, CommandDecoder, Decoder, Failure, Input, JhsdbDecoder, Limits, parse_report,
-    report_schema,
+    AgentDecoder, CommandDecoder, Decoder, Failure, Input, JhsdbDecoder, Limits, format_report,
+    parse_report, report_schema,
 };
+pub use edition::Edition;
 pub use error::Error;
 pub use reports::{CaseResult, KnownFailures, Reached, Results, Shrunk, Status};
-pub use suite::{Progress, Suite};
+/// The earlier name of [`RunEvent`].
+pub use suite::RunEvent as Progress;
+pub use suite::{RunEvent, Suite};

@@ -11,10 +11,13 @@ use rayon::prelude::*;
 use zgc_agent::report::{RootKind, Section};
 
 use crate::cases::{Case, Fixture, Selection};
-use crate::compare::{Judgement, Standard, Verdict};
-use crate::decoders::{self, Decoder, Input, Limits};
+use crate::compare::{Criteria, Judgement, Verdict};
+use crate::decoders::{self, Decoder, Failure, Input, Limits};
+use crate::edition::Requirement;
+use crate::janitor::Scratch;
 use crate::reports::{CaseResult, Expectation, KnownFailures, Reached, Results, Shrunk, Status};
-use crate::{Error, shrink};
+use crate::text::printable;
+use crate::{Edition, Error, shrink};
 
 /// The settings of a run. Start from the default and change what you need.
 #[derive(Clone, Debug)]
@@ -22,7 +25,7 @@ use crate::{Error, shrink};
 pub struct Suite {
     /// Which cases to run.
     pub cases: Selection,
-    /// The sections to compare. The default is all.
+    /// The sections to compare. The default is [`Section::ALL`], which stands for all of the edition.
     pub sections: Vec<Section>,
     /// Compares only roots of these kinds, if there are any.
     pub root_kinds: Vec<RootKind>,
@@ -66,7 +69,7 @@ impl Default for Suite {
 /// News from a run that is under way.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub enum Progress<'a> {
+pub enum RunEvent<'a> {
     /// A case is done.
     #[non_exhaustive]
     Ran {
@@ -91,26 +94,43 @@ impl Suite {
     pub fn run_with_progress(
         &self,
         decoder: impl Decoder,
-        progress: &(dyn Fn(Progress) + Sync),
+        progress: &(dyn Fn(RunEvent) + Sync),
     ) -> Result<Results, Error> {
-        let mut sections = self.sections.clone();
-        sections.sort();
-        sections.dedup();
+        let (pinned, least) = (self.cases.edition, decoder.default_edition());
+        let edition = Requirement::resolve(&self.requirements(), pinned, least)?;
+        let mut sections = edition.sections();
+        sections.retain(|section| self.sections.contains(section));
         if sections.is_empty() {
             return Err(Error::Options("no section is selected".into()));
         }
-        let run = Run { suite: self, sections, decoder: Arc::new(decoder), progress };
+        let (decoder, scratch) = (Arc::new(decoder), Scratch::new()?);
+        let run = Run { suite: self, edition, sections, decoder, scratch, progress };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from));
         let pool = pool.build().map_err(|error| Error::Options(error.to_string()))?;
-        pool.install(|| run.all(&self.cases.cases()?))
+        pool.install(|| run.all(&self.cases.cases_in(edition)?))
+    }
+
+    /// The edition that each thing that it names needs.
+    fn requirements(&self) -> Vec<Requirement> {
+        let named = self.sections.iter().filter(|_| self.sections != Section::ALL);
+        let sections = named.map(|section| {
+            Requirement::new(format!("the section {section}"), |it| it.sections().contains(section))
+        });
+        let root_kinds = self.root_kinds.iter().map(|kind| {
+            let is_in = |it: Edition| it.root_kinds().is_none_or(|kinds| kinds.contains(kind));
+            Requirement::new(format!("the root kind {}", serde_json::json!(kind)), is_in)
+        });
+        self.cases.requirements().into_iter().chain(sections).chain(root_kinds).collect()
     }
 }
 
 struct Run<'a> {
     suite: &'a Suite,
+    edition: Edition,
     sections: Vec<Section>,
     decoder: Arc<dyn Decoder>,
-    progress: &'a (dyn Fn(Progress) + Sync),
+    scratch: Scratch,
+    progress: &'a (dyn Fn(RunEvent) + Sync),
 }
 
 /// One case, decoded and judged.
@@ -130,7 +150,7 @@ impl Run<'_> {
             let (result, states) = self.one(case)?;
             let now = usize::from(result.status.is_failure());
             let failed = failed.fetch_add(now, Ordering::Relaxed) + now;
-            (self.progress)(Progress::Ran { case: &result, total: cases.len(), failed });
+            (self.progress)(RunEvent::Ran { case: &result, total: cases.len(), failed });
             Ok((result, states))
         });
         let (mut results, states): (Vec<_>, Vec<_>) = each.collect::<Result<_, Error>>()?;
@@ -149,8 +169,15 @@ impl Run<'_> {
                 Err(error) => warnings.push(format!("not shrunk: {error}")),
             }
         }
-        let states = tally(&self.suite.cases, cases, &states);
-        Ok(Results { cases: results, states, warnings, seconds: started.elapsed().as_secs_f64() })
+        let states = tally(self.suite.cases.hard_states(self.edition), cases, &states);
+        Ok(Results {
+            edition: self.edition,
+            is_pinned: self.suite.cases.edition.is_some(),
+            cases: results,
+            states,
+            warnings,
+            seconds: started.elapsed().as_secs_f64(),
+        })
     }
 
     /// Runs a case, and gives the hard states that it was in too.
@@ -165,7 +192,7 @@ impl Run<'_> {
         let known = self.suite.known_failures.expectation(case.name(), &asked, &judgement);
         result.status = match known {
             Expectation::Met => Status::KnownFailure,
-            Expectation::Mended => Status::UnexpectedPass,
+            Expectation::NowPasses => Status::UnexpectedPass,
             Expectation::Unlisted if judgement.passed() => Status::Passed,
             Expectation::Unlisted => Status::Failed,
         };
@@ -178,7 +205,7 @@ impl Run<'_> {
 
     fn try_case(&self, case: &Case) -> Result<Trial, Error> {
         self.check_stop()?;
-        let fixture = Arc::new(case.build()?);
+        let fixture = Arc::new(case.build(&self.scratch)?);
         let mut input = Input {
             fixture: Arc::clone(&fixture),
             sections: self.sections.clone(),
@@ -195,9 +222,14 @@ impl Run<'_> {
         let answer = decoders::ask(&self.decoder, input);
         let seconds = started.elapsed().as_secs_f64();
         self.check_stop()?;
+        if let Err(Failure::NotStarted(reason)) = answer {
+            return Err(Error::NotStarted(reason));
+        }
         let Suite { root_kinds, recovery, .. } = self.suite;
-        let standard = Standard { sections: &asked, root_kinds, recovery: *recovery };
-        Ok(Trial { judgement: standard.judge(&fixture, answer), fixture, asked, seconds })
+        let of_edition = self.edition.root_kinds().filter(|_| root_kinds.is_empty());
+        let root_kinds = of_edition.unwrap_or(root_kinds);
+        let criteria = Criteria { sections: &asked, root_kinds, recovery: *recovery };
+        Ok(Trial { judgement: criteria.judge(&fixture, answer), fixture, asked, seconds })
     }
 
     fn check_stop(&self) -> Result<(), Error> {
@@ -205,7 +237,7 @@ impl Run<'_> {
     }
 
     fn shrink(&self, case: &Case) -> Result<Shrunk, Error> {
-        (self.progress)(Progress::Shrinking(case.name()));
+        (self.progress)(RunEvent::Shrinking(case.name()));
         let mut best = self.try_case(case)?;
         if best.judgement.passed() {
             let reason = "it passed on a second try, so the decoder is not repeatable".into();
@@ -230,10 +262,16 @@ impl Run<'_> {
     }
 
     fn replay(&self, case: &str) -> String {
+        let edition = self.edition.to_string();
+        // A decoder that gets the first edition unasked needs no word of editions.
+        let is_implied = self.edition == Edition::FIRST && self.suite.cases.edition.is_none();
         let Some(arguments) = &self.suite.replay_arguments else {
-            return format!("suite.cases.only = vec![Case::find({case:?})?];");
+            let pin = format!(" suite.cases.edition = Edition::new({edition});");
+            let pin = if is_implied { "" } else { &pin };
+            return format!("suite.cases.only = vec![Case::find({case:?})?];{pin}");
         };
-        let words = ["zgc-conformance", "run", "--no-shrink", "--case", case];
+        let mut words = vec!["zgc-conformance", "run", "--no-shrink", "--case", case];
+        words.extend(["--edition", &edition].into_iter().filter(|_| !is_implied));
         shell_words::join(words.into_iter().chain(arguments.iter().map(String::as_str)))
     }
 
@@ -241,7 +279,7 @@ impl Run<'_> {
     fn idle_known_failures(&self) -> Vec<String> {
         let patterns = self.suite.known_failures.patterns();
         let idle = patterns.filter(|pattern| !Case::could_match(pattern));
-        idle.map(|pattern| format!("the known failure `{pattern}` matches no case")).collect()
+        idle.map(|it| printable(&format!("the known failure `{it}` matches no case"))).collect()
     }
 }
 
@@ -259,7 +297,7 @@ fn worth_shrinking(results: &[CaseResult], most: usize) -> Vec<usize> {
 }
 
 fn tally(
-    selection: &Selection,
+    wanted: impl Iterator<Item = &'static str>,
     cases: &[Case],
     states: &[Vec<&'static str>],
 ) -> BTreeMap<&'static str, Reached> {
@@ -268,5 +306,5 @@ fn tally(
         let random = there.clone().filter(|(case, _)| case.is_random()).count();
         (state, Reached { named: there.count() - random, random })
     };
-    selection.hard_states().map(reached).collect()
+    wanted.map(reached).collect()
 }

@@ -2,18 +2,12 @@
 
 use std::borrow::Cow;
 
+use serde::Serialize;
+
 /// Decodes UTF-8, or UTF-16 with a byte order mark, and drops the mark.
 pub(crate) fn decode(bytes: &[u8]) -> Option<Cow<'_, str>> {
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        let (pairs, odd) = rest.as_chunks();
-        let units: Vec<u16> = pairs.iter().copied().map(unit).collect();
-        String::from_utf16(&units).ok().filter(|_| odd.is_empty()).map(Cow::Owned)
-    };
-    match bytes {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => str::from_utf8(bytes).ok().map(|text| text.trim_start_matches('\u{feff}').into()),
-    }
+    let (text, _, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    (!is_malformed).then_some(text)
 }
 
 /// Cuts the text down to `most` characters and an ellipsis.
@@ -24,20 +18,30 @@ pub(crate) fn shorten(text: &str, most: usize) -> Cow<'_, str> {
     }
 }
 
-/// Spells out the characters that a terminal would obey or XML would refuse. Line feeds stay.
-pub(crate) fn printable(text: &str) -> String {
+/// Whether a terminal would obey the character, or XML refuse it.
+fn is_unsafe(c: char) -> bool {
+    let reorders = matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2066}'..='\u{2069}');
+    let others = matches!(c, '\u{2028}'..='\u{202e}' | '\u{fffe}' | '\u{ffff}');
+    (c.is_control() && !matches!(c, '\n' | '\t')) || reorders || others
+}
+
+fn escape_unsafe(text: &str, escape: impl Fn(char) -> String) -> String {
     let mut plain = String::with_capacity(text.len());
-    for c in text.replace("\r\n", "\n").chars() {
-        let reorders = matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        match c {
-            '\n' | '\t' => plain.push(c),
-            _ if c.is_control() || reorders || matches!(c, '\u{fffe}' | '\u{ffff}') => {
-                plain.extend(c.escape_default());
-            }
-            _ => plain.push(c),
-        }
+    for c in text.chars() {
+        if is_unsafe(c) { plain += &escape(c) } else { plain.push(c) }
     }
     plain
+}
+
+/// Spells out the characters that a terminal would obey or XML would refuse. Line feeds stay.
+pub(crate) fn printable(text: &str) -> String {
+    escape_unsafe(&text.replace("\r\n", "\n"), |c| c.escape_default().to_string())
+}
+
+/// Indented JSON, in which those characters are escaped too. They can stand only in its strings.
+pub(crate) fn json(value: &impl Serialize) -> String {
+    let json = serde_json::to_string_pretty(value).expect("it is plain data") + "\n";
+    escape_unsafe(&json, |c| format!("\\u{:04x}", u32::from(c)))
 }
 
 /// A count with its noun: "1 object", "2 objects".
@@ -57,5 +61,7 @@ mod tests {
     #[test]
     fn escapes_cannot_reach_a_terminal() {
         assert_eq!(super::printable("a\u{1b}[2J\r\nb\0é"), "a\\u{1b}[2J\nb\\u{0}é");
+        let json = super::json(&["\u{1b}\u{7f}\u{9b}\u{202e}\u{200f}é"]);
+        assert_eq!(json, "[\n  \"\\u001b\\u007f\\u009b\\u202e\\u200fé\"\n]\n");
     }
 }

@@ -1,10 +1,11 @@
 //! Outside decoders, played by shell scripts: each verdict, the limits, and awkward paths.
 
 use std::path::Path;
+use std::process::Command;
 use std::time::Duration;
 
 use zgc_conformance::report::Section;
-use zgc_conformance::{Case, CaseResult, CommandDecoder, Failure, Input, Suite, Verdict};
+use zgc_conformance::{Case, CaseResult, CommandDecoder, Error, Failure, Input, Suite, Verdict};
 
 const AGENT: &str = env!("CARGO_BIN_EXE_zgc-conformance");
 
@@ -68,6 +69,85 @@ fn damage_needs_a_diagnosis_or_the_right_answer() {
     assert_eq!(run(&strict, "echo damaged >&2; exit 2").verdict, Some(Verdict::Refusal));
     let lazy = run(&strict, problem);
     assert!(lazy.details.iter().any(|line| line.contains("recoverable objects")), "{lazy:?}");
+}
+
+/// The verdict on a damaged core, for a decoder that ends with `status` and these last words.
+fn verdict_after(stdout: &str, stderr: &str, status: u8) -> Verdict {
+    let [stdout, stderr] = [stdout, stderr].map(shell_words::quote);
+    let script = format!("printf %s {stdout}; printf %s {stderr} >&2; exit {status}");
+    verdict("jdk25/fault-bad-class-pointer", &script)
+}
+
+#[test]
+fn a_runtime_that_dies_with_status_2_has_not_refused() {
+    let frames = "main.walk(...)\n\t/src/main.go:7 +0x1d\n".repeat(200);
+    let go = |cause: &str| format!("reading\n{cause}\n\ngoroutine 1 [running]:\n{frames}");
+    for stderr in [
+        &go("panic: bad page"),
+        &go("fatal error: runtime: out of memory"),
+        &go("SIGSEGV: segmentation violation"),
+        "panic: runtime error: index out of range [5] with length 3",
+        "Fatal error: exception Not_found",
+        "Illegal division by zero at decoder.pl line 9.",
+    ] {
+        assert_eq!(verdict_after("", stderr, 2), Verdict::Crash, "{stderr}");
+    }
+    for script in ["echo $((1 / 0))", "eval 'if then'", "set -u; echo $unset_name"] {
+        assert_eq!(verdict("jdk25/fault-bad-class-pointer", script), Verdict::Crash, "{script}");
+    }
+}
+
+#[test]
+fn a_refusal_may_use_alarming_words() {
+    for stderr in [
+        "fatal error: the core is truncated",
+        "no panic: the page at 0x40 is not found",
+        "libjvm.so: No such file or directory",
+        "recovered: bad page\ngoroutine 1 [running]:\nruntime/debug.Stack()",
+        "Traceback (most recent call last):\n  File \"mine.py\"\nValueError: bad class",
+    ] {
+        assert_eq!(verdict_after("", stderr, 2), Verdict::Pass, "{stderr}");
+    }
+}
+
+#[test]
+fn a_report_does_not_excuse_the_crash_that_follows_it() {
+    let (bare, diagnosis) = (r#"{"version":1}"#, r#"{"version":1,"problems":[{"kind":"a"}]}"#);
+    let traceback = "Traceback (most recent call last):\nKeyError: 7";
+    for (stdout, stderr, expected) in [
+        (bare, "bad class pointer", Verdict::Pass),
+        (bare, traceback, Verdict::Crash),
+        (diagnosis, traceback, Verdict::Pass),
+        (diagnosis, "Exception in thread \"main\" java.lang.Error", Verdict::Crash),
+        (diagnosis, "==7==ERROR: AddressSanitizer: heap-use-after-free", Verdict::Crash),
+    ] {
+        assert_eq!(verdict_after(stdout, stderr, 1), expected, "{stdout} {stderr}");
+    }
+}
+
+#[test]
+fn a_decoder_that_never_started_ends_the_run() {
+    let dir = tempfile::tempdir().unwrap();
+    let script = dir.path().join("script");
+    let make = r#"echo '#!/no/such/interpreter' > "$0"; chmod +x "$0""#;
+    assert!(Command::new("sh").args(["-c", make]).arg(&script).status().unwrap().success());
+    let python = r#"sh -c "echo \"python3: can't open file 'mine.py'\" >&2; exit 2""#;
+    let script = shell_words::quote(script.to_str().unwrap());
+    for line in [&script, "sh absent.sh", "sh -c absent-tool", "env absent-tool", python] {
+        for memory in [None, Some(1 << 30)] {
+            let mut suite = suite("jdk25/fault-truncated");
+            suite.limits.memory = memory;
+            let outcome = suite.run(CommandDecoder::new(line).unwrap());
+            assert!(matches!(outcome, Err(Error::NotStarted(_))), "{line}: {outcome:?}");
+        }
+    }
+}
+
+#[test]
+fn results_in_json_cannot_steer_a_terminal() {
+    let shouts = |_: &Input| Err(Failure::Refusal("\u{9b}2J \u{202e}".into()));
+    let json = suite("jdk25/undamaged").run(shouts).unwrap().to_json();
+    assert!(json.contains(r"\u009b2J \u202e"), "{json}");
 }
 
 fn is_running(pid: &str) -> bool {

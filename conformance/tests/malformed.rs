@@ -5,7 +5,7 @@ use std::path::Path;
 use assert_cmd::Command;
 use zgc_agent::{DamageLog, Error, Jvm};
 use zgc_conformance::report::{Report, Section};
-use zgc_conformance::{AgentDecoder, Decoder, Failure, Input, Suite};
+use zgc_conformance::{AgentDecoder, Decoder, Edition, Failure, Input, Suite};
 use zgc_sim::fault::{Fault, Record};
 
 /// What `zgc-agent verify` finds.
@@ -32,6 +32,7 @@ fn verifying(input: &Input) -> Result<Report, Failure> {
 #[test]
 fn verify_names_every_fault_and_the_rest_is_recovered() {
     let mut suite = Suite::default();
+    suite.cases.edition = Some(Edition::LATEST);
     (suite.cases.malformed, suite.cases.random, suite.recovery) = (true, 0, true);
     let results = suite.run(verifying).unwrap();
     results.assert_passed();
@@ -44,6 +45,7 @@ fn verify_names_every_fault_and_the_rest_is_recovered() {
 #[test]
 fn verify_finds_nothing_in_valid_fixtures() {
     let mut suite = Suite::default();
+    suite.cases.edition = Some(Edition::LATEST);
     (suite.cases.random, suite.cases.seed) = (60, 1);
     suite.sections = vec![Section::Heap];
     suite.run(verifying).unwrap().assert_passed();

@@ -7,9 +7,9 @@ use rayon::prelude::*;
 use serde::Serialize;
 use zgc_sim::Layout;
 
-use super::Case;
 use super::fixture::is_case_file;
-use crate::{Error, files};
+use super::{Case, Selection};
+use crate::{Edition, Error, files, text};
 
 /// The version of the corpus's arrangement.
 const VERSION: u32 = 1;
@@ -21,6 +21,7 @@ const SEEDS: &str = "seeds";
 #[derive(Serialize)]
 struct Index {
     version: u32,
+    edition: Edition,
     cases: Vec<Entry>,
 }
 
@@ -46,14 +47,26 @@ struct Entry {
 ///
 /// An earlier corpus in `dir` is replaced. Any other folder that is not empty is an error.
 pub fn export_corpus(dir: impl AsRef<Path>, layouts: &[Layout]) -> Result<usize, Error> {
-    let layouts = Layout::ALL.iter().copied().filter(|layout| layouts.contains(layout));
-    let cases = layouts.flat_map(|layout| [Case::named(layout), Case::catalogued_faults(layout)]);
-    let cases: Vec<_> = cases.flatten().collect();
+    export_corpus_of(Edition::LATEST, dir, layouts)
+}
+
+/// As [`export_corpus`], with only the cases of `edition`.
+pub fn export_corpus_of(
+    edition: Edition,
+    dir: impl AsRef<Path>,
+    layouts: &[Layout],
+) -> Result<usize, Error> {
+    let selection =
+        Selection { edition: Some(edition), layouts: layouts.to_vec(), ..Selection::default() };
+    let edition = selection.own_edition()?;
+    let cases = Case::fixed(edition, &selection.layouts_in(edition));
     files::write_folder(dir.as_ref(), is_corpus, |dir| {
         fs::create_dir(dir.join(SEEDS)).map_err(Error::io(dir))?;
         let entries = cases.par_iter().map(|case| export(case, dir)).collect::<Result<_, _>>()?;
-        let index = serde_json::to_string_pretty(&Index { version: VERSION, cases: entries });
-        files::write(&dir.join(INDEX), index.expect("the index is plain data") + "\n")
+        files::write(
+            &dir.join(INDEX),
+            text::json(&Index { version: VERSION, edition, cases: entries }),
+        )
     })?;
     Ok(cases.len())
 }

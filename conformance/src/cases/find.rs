@@ -8,12 +8,14 @@ use zgc_sim::scenario::Scenario;
 
 use super::fixture::Fixture;
 use super::{Case, DAMAGED, Damage, Pattern, RANDOM, Source};
-use crate::{Error, files, text};
+use crate::{Edition, Error, files, text};
 
-/// Every case whose name does not depend on a seed.
-static FIXED: LazyLock<Vec<Case>> = LazyLock::new(|| {
-    let of = |&layout| [Case::named(layout), Case::catalogued_faults(layout)];
-    Layout::ALL.iter().flat_map(of).flatten().collect()
+/// Every case whose name does not depend on a seed, with its edition, oldest edition first.
+static FIXED: LazyLock<Vec<(Edition, Case)>> = LazyLock::new(|| {
+    let of = |edition: Edition| {
+        Case::fixed(edition, &edition.layouts()).into_iter().map(move |case| (edition, case))
+    };
+    Edition::all().flat_map(of).collect()
 });
 
 impl Case {
@@ -38,7 +40,7 @@ impl Case {
         } else {
             let name =
                 if name.contains('/') { name } else { format!("{}/{name}", Layout::default()) };
-            let hint = match text::closest(&name, FIXED.iter().map(Case::name)) {
+            let hint = match text::closest(&name, FIXED.iter().map(|(_, case)| case.name())) {
                 Some(near) => format!("did you mean {near}?"),
                 None => "`zgc-conformance list` shows the names".to_owned(),
             };
@@ -47,20 +49,32 @@ impl Case {
     }
 
     fn by_name(name: &str) -> Option<Self> {
-        let generated = |prefix, make: fn(Layout, u64, u64) -> Self| {
+        let generated = |prefix, make: fn(Edition, Layout, u64, u64) -> Self| {
             let (layout, rest) = name.split_once('/')?;
             let (seed, index) = rest.strip_prefix(prefix)?.split_once('-')?;
-            Some(make(layout.parse().ok()?, seed.parse().ok()?, index.parse().ok()?))
+            let layout = layout.parse().ok()?;
+            Some(make(
+                Edition::first_with(|it| it.layouts().contains(&layout)),
+                layout,
+                seed.parse().ok()?,
+                index.parse().ok()?,
+            ))
         };
         generated(RANDOM, Self::random)
             .or_else(|| generated(DAMAGED, Self::randomly_damaged))
-            .or_else(|| FIXED.iter().find(|case| case.name == name).cloned())
+            .or_else(|| FIXED.iter().map(|(_, case)| case).find(|case| case.name == name).cloned())
+    }
+
+    /// The oldest edition that has it. For a case of the user's own, that goes by its layout.
+    pub(super) fn edition(&self) -> Edition {
+        let fixed = FIXED.iter().find(|(_, case)| case == self).map(|(edition, _)| *edition);
+        fixed.unwrap_or_else(|| Edition::first_with(|it| it.layouts().contains(&self.layout())))
     }
 
     /// Whether some run could have a case that `pattern` matches.
     pub(crate) fn could_match(pattern: &Pattern) -> bool {
         let text = pattern.to_string();
         [RANDOM, DAMAGED].iter().any(|prefix| text.contains(prefix.trim_end_matches('-')))
-            || FIXED.iter().any(|case| pattern.matches(&case.name))
+            || FIXED.iter().any(|(_, case)| pattern.matches(&case.name))
     }
 }

@@ -10,7 +10,8 @@ use zgc_sim::fixture::CORE;
 use zgc_sim::truth::Truth;
 
 use super::{Case, Harm, Source, expected};
-use crate::{Error, files};
+use crate::janitor::Scratch;
+use crate::{Error, files, text};
 
 /// What a saved case holds besides the simulator's files.
 const EXPECTED: &str = "expected.json";
@@ -71,12 +72,12 @@ impl Fixture {
 
 impl Case {
     /// Writes the fixture into a temporary folder, unless it is on disk already.
-    pub(crate) fn build(&self) -> Result<Fixture, Error> {
+    pub(crate) fn build(&self, within: &Scratch) -> Result<Fixture, Error> {
         if let Source::Saved { dir, .. } = &self.source {
             return Fixture::open(dir).map_err(|reason| self.failed(reason));
         }
-        let root = std::path::absolute(std::env::temp_dir()).map_err(Error::io("TMPDIR"))?;
-        let scratch = TempDir::with_prefix_in("zgc-case-", &root).map_err(Error::io(root))?;
+        let root = within.path();
+        let scratch = TempDir::with_prefix_in("case-", root).map_err(Error::io(root))?;
         let fixture = self.write(&scratch.path().join("fixture"))?;
         Ok(Fixture { _scratch: Some(scratch), ..fixture })
     }
@@ -101,8 +102,7 @@ impl Case {
     /// Writes the fixture with its scenario and its right report beside it.
     pub(super) fn export(&self, dir: &Path) -> Result<Fixture, Error> {
         let fixture = self.write(dir)?;
-        let json = serde_json::to_string_pretty(&fixture.expected).expect("a report is plain data");
-        files::write(&dir.join(EXPECTED), json + "\n")?;
+        files::write(&dir.join(EXPECTED), text::json(&fixture.expected))?;
         files::write(&dir.join(SCENARIO), self.to_toml())?;
         Ok(fixture)
     }

@@ -15,13 +15,15 @@ use std::sync::{Arc, LazyLock};
 use zgc_sim::Layout;
 use zgc_sim::scenario::{self, Scenario};
 
-pub use corpus::export_corpus;
+pub use corpus::{export_corpus, export_corpus_of};
 use damage::Damage;
 pub(crate) use damage::Harm;
 pub(crate) use fixture::Fixture;
 pub(crate) use random::held;
 pub use random::scenarios;
 pub use select::{Pattern, Selection, Shard};
+
+use crate::Edition;
 
 /// How the names of generated cases start, after the layout.
 const RANDOM: &str = "random-";
@@ -40,6 +42,7 @@ enum Source {
     Scenario(Arc<Scenario>),
     /// Drawn when needed, so that a long run holds no more than the names.
     Random {
+        edition: Edition,
         layout: Layout,
         seed: u64,
         index: u64,
@@ -74,7 +77,7 @@ impl Case {
             Source::Scenario(scenario) | Source::Saved { scenario, .. } => {
                 Scenario::clone(scenario)
             }
-            Source::Random { layout, seed, index } => random::scenario(*layout, *seed, *index),
+            Source::Random { layout, seed, index, .. } => random::scenario(*layout, *seed, *index),
         }
     }
 
@@ -95,40 +98,69 @@ impl Case {
         self.damage.smaller().into_iter().map(case).collect()
     }
 
+    fn layout(&self) -> Layout {
+        match &self.source {
+            Source::Scenario(scenario) | Source::Saved { scenario, .. } => scenario.layout,
+            Source::Random { layout, .. } => *layout,
+        }
+    }
+
+    /// The case that its name stands for in `edition`. Only random cases differ between editions.
+    fn in_edition(&self, edition: Edition) -> Self {
+        let Source::Random { layout, seed, index, .. } = self.source else { return self.clone() };
+        let make = if self.is_damaged() { Self::randomly_damaged } else { Self::random };
+        make(edition, layout, seed, index)
+    }
+
     /// The named scenarios that suit `layout`.
-    fn named(layout: Layout) -> Vec<Self> {
+    fn named(edition: Edition, layout: Layout) -> Vec<Self> {
         static NAMED: LazyLock<Vec<scenario::Named>> = LazyLock::new(scenario::named);
-        let suitable = NAMED.iter().filter(|named| named.scenario.suits(layout));
+        let find = |name: &String| {
+            NAMED.iter().find(|named| named.name == name).expect("no scenario is ever removed")
+        };
+        let suitable: Vec<_> = match edition.scenarios(layout) {
+            Some(names) => names.iter().map(find).collect(),
+            None => NAMED.iter().filter(|named| named.scenario.suits(layout)).collect(),
+        };
         let case = |named: &scenario::Named| {
             let mut scenario = named.scenario.clone();
             scenario.layout = layout;
             Self::new(format!("{layout}/{}", named.name), scenario)
         };
-        suitable.map(case).collect()
+        suitable.into_iter().map(case).collect()
     }
 
-    fn random(layout: Layout, seed: u64, index: u64) -> Self {
+    fn random(edition: Edition, layout: Layout, seed: u64, index: u64) -> Self {
         let (name, damage) = (format!("{layout}/{RANDOM}{seed}-{index}"), Damage::default());
-        Self { name, source: Source::Random { layout, seed, index }, damage }
+        Self { name, source: Source::Random { edition, layout, seed, index }, damage }
     }
 
     /// One case for each fault, after the heap that they all start from, undamaged. A decoder that
     /// refuses everything fails that one.
-    fn catalogued_faults(layout: Layout) -> Vec<Self> {
+    fn catalogued_faults(edition: Edition, layout: Layout) -> Vec<Self> {
         let sound = Self::new(format!("{layout}/undamaged"), damage::victim(layout));
-        let damaged = damage::catalogue(layout).map(|(fault, damage)| Self {
+        let possible: Vec<_> = damage::catalogue(layout).collect();
+        let faults = edition.faults().iter();
+        let faults = faults.filter_map(|&fault| possible.iter().find(|it| it.0 == fault));
+        let damaged = faults.map(|(fault, damage)| Self {
             name: format!("{layout}/fault-{fault}"),
             source: sound.source.clone(),
-            damage,
+            damage: damage.clone(),
         });
         [sound.clone()].into_iter().chain(damaged).collect()
     }
 
-    fn randomly_damaged(layout: Layout, seed: u64, index: u64) -> Self {
+    fn randomly_damaged(edition: Edition, layout: Layout, seed: u64, index: u64) -> Self {
         Self {
             name: format!("{layout}/{DAMAGED}{seed}-{index}"),
             damage: damage::random(layout, seed, index),
-            ..Self::random(layout, seed, index)
+            ..Self::random(edition, layout, seed, index)
         }
+    }
+
+    /// The cases on these layouts whose name does not depend on a seed.
+    fn fixed(edition: Edition, layouts: &[Layout]) -> Vec<Self> {
+        let of = |&layout| [Self::named(edition, layout), Self::catalogued_faults(edition, layout)];
+        layouts.iter().flat_map(of).flatten().collect()
     }
 }

@@ -7,13 +7,17 @@ use globset::{GlobBuilder, GlobMatcher};
 use zgc_sim::{HardState, Layout};
 
 use super::Case;
-use crate::Error;
+use crate::edition::Requirement;
+use crate::{Edition, Error};
 
 /// Which cases to run.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct Selection {
-    /// The layouts to cover. The default is all.
+    /// Pins the edition. Otherwise it is [the decoder's](crate::Decoder::default_edition), or the
+    /// oldest later one that has every layout, case, section and root kind that the run names.
+    pub edition: Option<Edition>,
+    /// The layouts to cover. The default is [`Layout::ALL`], which stands for all of the edition.
     pub layouts: Vec<Layout>,
     /// How many random cases follow the named ones. The layouts take turns.
     pub random: usize,
@@ -32,6 +36,7 @@ pub struct Selection {
 impl Default for Selection {
     fn default() -> Self {
         Self {
+            edition: None,
             layouts: Layout::ALL.to_vec(),
             random: 100,
             seed: 0,
@@ -46,10 +51,34 @@ impl Default for Selection {
 impl Selection {
     /// The cases, in order. Selecting none is an error, since such a run would prove nothing.
     pub fn cases(&self) -> Result<Vec<Case>, Error> {
-        let mut cases = if self.only.is_empty() { self.candidates() } else { self.only.clone() };
-        if let Some(idle) =
-            self.filters.iter().find(|filter| !cases.iter().any(|case| filter.matches(case.name())))
-        {
+        self.cases_in(self.own_edition()?)
+    }
+
+    /// Its edition, where no decoder has a say.
+    pub(super) fn own_edition(&self) -> Result<Edition, Error> {
+        Requirement::resolve(&self.requirements(), self.edition, Edition::FIRST)
+    }
+
+    /// The edition that each layout, case and filter that it names needs.
+    pub(crate) fn requirements(&self) -> Vec<Requirement> {
+        let named = self.layouts.iter().filter(|_| self.layouts != Layout::ALL);
+        let layouts = named.map(|layout| {
+            Requirement::new(format!("the layout {layout}"), |it| it.layouts().contains(layout))
+        });
+        let cases = self.only.iter().map(|case| Requirement {
+            edition: case.edition(),
+            option: format!("the case {}", case.name()),
+        });
+        let filters = self.filters.iter().filter_map(|filter| {
+            let edition = Edition::all().find(|&it| filter.matches_any(&self.candidates(it)))?;
+            Some(Requirement { edition, option: format!("every case that matches `{filter}`") })
+        });
+        layouts.chain(cases).chain(filters).collect()
+    }
+
+    pub(crate) fn cases_in(&self, edition: Edition) -> Result<Vec<Case>, Error> {
+        let mut cases = self.candidates(edition);
+        if let Some(idle) = self.filters.iter().find(|filter| !filter.matches_any(&cases)) {
             return Err(Error::Options(format!(
                 "no case matches `{idle}`; `zgc-conformance list` shows the names"
             )));
@@ -64,23 +93,35 @@ impl Selection {
     }
 
     /// The hard states that the selection sets out to reach.
-    pub(crate) fn hard_states(&self) -> impl Iterator<Item = &'static str> {
+    pub(crate) fn hard_states(&self, edition: Edition) -> impl Iterator<Item = &'static str> {
         let is_survey = self.only.is_empty() && self.filters.is_empty() && !self.malformed;
+        let layouts = self.layouts_in(edition);
         let possible = move |state: &&HardState| {
-            is_survey && self.layouts.iter().any(|&layout| state.applies_to(layout))
+            is_survey
+                && edition.has_hard_state(**state)
+                && layouts.iter().any(|&layout| state.applies_to(layout))
         };
         HardState::ALL.iter().filter(possible).map(|state| state.name())
     }
 
-    fn candidates(&self) -> Vec<Case> {
-        let layouts: Vec<_> =
-            Layout::ALL.iter().copied().filter(|layout| self.layouts.contains(layout)).collect();
+    /// Its layouts, in the order of the edition.
+    pub(super) fn layouts_in(&self, edition: Edition) -> Vec<Layout> {
+        edition.layouts().into_iter().filter(|layout| self.layouts.contains(layout)).collect()
+    }
+
+    fn candidates(&self, edition: Edition) -> Vec<Case> {
+        if !self.only.is_empty() {
+            return self.only.iter().map(|case| case.in_edition(edition)).collect();
+        }
+        let layouts = self.layouts_in(edition);
         let fixed = if self.malformed { Case::catalogued_faults } else { Case::named };
-        let mut cases: Vec<_> = layouts.iter().copied().flat_map(fixed).collect();
+        let mut cases: Vec<_> = layouts.iter().flat_map(|&layout| fixed(edition, layout)).collect();
         let random = if self.malformed { Case::randomly_damaged } else { Case::random };
         let turns = (0..).flat_map(|index| layouts.iter().map(move |&layout| (layout, index)));
         let wanted = if layouts.is_empty() { 0 } else { self.random };
-        cases.extend(turns.take(wanted).map(|(layout, index)| random(layout, self.seed, index)));
+        cases.extend(
+            turns.take(wanted).map(|(layout, index)| random(edition, layout, self.seed, index)),
+        );
         cases
     }
 }
@@ -93,6 +134,10 @@ impl Pattern {
     /// Whether it matches the case of that name.
     pub fn matches(&self, name: &str) -> bool {
         self.0.is_match(name) || name.split_once('/').is_some_and(|(_, rest)| self.0.is_match(rest))
+    }
+
+    fn matches_any(&self, cases: &[Case]) -> bool {
+        cases.iter().any(|case| self.matches(case.name()))
     }
 }
 
@@ -155,7 +200,7 @@ mod tests {
     fn a_filter_may_leave_out_the_layout_but_must_match() {
         let filter =
             |text: &str| Selection { filters: vec![text.parse().unwrap()], ..Selection::default() };
-        assert_eq!(names(&filter("RANDOM-0-1")).len(), Layout::ALL.len());
+        assert_eq!(names(&filter("RANDOM-0-1")).len(), Edition::FIRST.layouts().len());
         assert_eq!(names(&filter("jdk17/random-?-1")), ["jdk17/random-0-1"]);
         assert!(filter("no-such-*").cases().is_err());
     }

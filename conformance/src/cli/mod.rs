@@ -1,24 +1,20 @@
 //! The command line.
 
+mod output_file;
 mod run;
+mod signals;
 
-use std::fs::Permissions;
 use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 
 use clap::{Args, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use zgc_conformance::report::Section;
-use zgc_conformance::{Error, Layout, Pattern, Selection, Shard};
+use zgc_conformance::{Edition, Error, Layout, Pattern, Selection, Shard};
 
 const FINDING: u8 = 1;
 const UNUSABLE: u8 = 2;
-/// What a shell reports for SIGINT.
-const INTERRUPTED: u8 = 130;
 /// Random cases in one run. Their results are held in memory, about 500 bytes each.
 const MAX_CASES: i64 = 10_000_000;
 
@@ -42,9 +38,12 @@ enum Command {
         /// Only these layouts
         #[arg(long, value_name = "L,..", value_delimiter = ',')]
         layout: Vec<Layout>,
+        /// The edition of the suite
+        #[arg(long, value_name = "N|latest", default_value = "latest")]
+        edition: Edition,
     },
     /// Print the names of the cases that `run` would take
-    List(Choice),
+    List(CaseOptions),
     /// Print the JSON Schema of a report
     Schema,
     /// The built-in agent as a command, so that `run --malformed` can cap its time and memory
@@ -58,7 +57,11 @@ enum Command {
 
 #[derive(Args)]
 #[command(next_help_heading = "Cases")]
-struct Choice {
+struct CaseOptions {
+    /// The edition of the suite [default: latest; with --decoder or --jhsdb the oldest that has
+    /// all that the other options name]
+    #[arg(long, value_name = "N|latest")]
+    edition: Option<Edition>,
     /// Only these layouts [default: all]
     #[arg(long, value_name = "L,..", value_delimiter = ',')]
     layout: Vec<Layout>,
@@ -82,9 +85,12 @@ struct Choice {
     case: Vec<PathBuf>,
 }
 
-impl Choice {
+impl CaseOptions {
     fn selection(&self) -> Result<Selection, Error> {
         let mut selection = Selection::default();
+        // The library takes a list of every layout as naming none.
+        let names_all = self.layout == Layout::ALL;
+        selection.edition = self.edition.or(names_all.then_some(Edition::LATEST));
         selection.layouts = or_all(&self.layout);
         selection.random = self.cases.map_or(selection.random, |cases| cases as usize);
         selection.seed = self.seed;
@@ -104,7 +110,7 @@ fn or_all(layouts: &[Layout]) -> Vec<Layout> {
 pub fn main() -> ExitCode {
     let status = dispatch(Cli::parse().command).unwrap_or_else(|error| {
         warn("error", &error);
-        if matches!(error, Error::Interrupted) { INTERRUPTED } else { UNUSABLE }
+        if matches!(error, Error::Interrupted) { signals::exit_status() } else { UNUSABLE }
     });
     ExitCode::from(status)
 }
@@ -113,12 +119,14 @@ fn dispatch(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return run.execute(),
         Command::Decode { core, sections } => return decode(&core, &sections),
-        Command::Corpus { output, layout } => {
-            let cases = zgc_conformance::export_corpus(&output, &or_all(&layout))?;
+        Command::Corpus { output, layout, edition } => {
+            let cases = zgc_conformance::export_corpus_of(edition, &output, &or_all(&layout))?;
             print(&format!("{cases} cases in {}\n", output.display()))?;
         }
-        Command::List(choice) => {
-            let cases = choice.selection()?.cases()?;
+        Command::List(options) => {
+            let mut selection = options.selection()?;
+            selection.edition.get_or_insert(Edition::LATEST);
+            let cases = selection.cases()?;
             print(&cases.iter().flat_map(|case| [case.name(), "\n"]).collect::<String>())?;
         }
         Command::Schema => print(&zgc_conformance::report_schema())?,
@@ -129,7 +137,7 @@ fn dispatch(command: Command) -> Result<u8, Error> {
 fn decode(core: &Path, sections: &[Section]) -> Result<u8, Error> {
     let report = zgc_agent::Jvm::open(core).and_then(|jvm| jvm.report(sections));
     let report = report.map_err(|error| Error::Options(error.to_string()))?;
-    print(&serde_json::to_string(&report).expect("a report is plain data"))?;
+    print(&zgc_conformance::format_report(&report))?;
     Ok(if report.problems.is_empty() { 0 } else { FINDING })
 }
 
@@ -152,52 +160,4 @@ fn warn(level: &str, message: &impl std::fmt::Display) {
 fn progress_bar() -> ProgressBar {
     let style = ProgressStyle::with_template("{bar:30} {pos}/{len} {wide_msg}");
     ProgressBar::no_length().with_style(style.expect("the template is valid"))
-}
-
-/// Decoders run in process groups of their own, which Ctrl-C does not reach. So the run is asked
-/// to stop, and ends them. A second Ctrl-C does not wait.
-fn stop_on_signal(stop: Arc<AtomicBool>) {
-    let installed = ctrlc::set_handler(move || {
-        if stop.swap(true, Ordering::Relaxed) {
-            std::process::exit(INTERRUPTED.into());
-        }
-    });
-    if let Err(error) = installed {
-        warn("warning", &format!("an interrupted run may leave decoders running: {error}"));
-    }
-}
-
-/// A file that appears whole or not at all. It is begun before the run, so a bad path fails early.
-struct OutputFile {
-    path: PathBuf,
-    /// None for a device or a pipe, which is written in place.
-    staged: Option<tempfile::NamedTempFile>,
-}
-
-impl OutputFile {
-    fn begin(path: &Path) -> Result<Self, Error> {
-        let failed = |source| Error::Io { path: path.to_owned(), source };
-        if path.is_dir() {
-            return Err(failed(io::ErrorKind::IsADirectory.into()));
-        }
-        if path.exists() && !path.is_file() {
-            return Ok(Self { path: path.to_owned(), staged: None });
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path)).map_err(failed)?;
-        let parent = path.parent().unwrap_or(&path);
-        std::fs::create_dir_all(parent).map_err(failed)?;
-        let staged =
-            tempfile::Builder::new().permissions(Permissions::from_mode(0o666)).tempfile_in(parent);
-        Ok(Self { staged: Some(staged.map_err(failed)?), path })
-    }
-
-    fn finish(self, text: &str) -> Result<(), Error> {
-        let written = match self.staged {
-            Some(mut file) => file
-                .write_all(text.as_bytes())
-                .and_then(|()| Ok(file.persist(&self.path).map(drop)?)),
-            None => std::fs::write(&self.path, text),
-        };
-        written.map_err(|source| Error::Io { path: self.path, source })
-    }
 }

@@ -9,11 +9,12 @@ use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use zgc_conformance::report::{RootKind, Section};
 use zgc_conformance::{
-    AgentDecoder, Case, CommandDecoder, Error, JhsdbDecoder, KnownFailures, Limits, Progress,
-    Results, Selection, Suite,
+    AgentDecoder, Case, CommandDecoder, Edition, Error, JhsdbDecoder, KnownFailures, Limits,
+    Results, RunEvent, Selection, Suite,
 };
 
-use super::{Choice, FINDING, OutputFile};
+use super::output_file::OutputFile;
+use super::{CaseOptions, FINDING, signals};
 
 /// Seconds and MiB for a damaged fixture, unless told otherwise: room for a JVM to start.
 const MALFORMED_TIMEOUT: Duration = Duration::from_secs(10);
@@ -26,17 +27,17 @@ const JHSDB_TIMEOUT: Duration = Duration::from_secs(120);
 #[derive(Args)]
 pub struct Run {
     #[command(flatten)]
-    subject: Subject,
+    decoding: DecoderOptions,
     #[command(flatten)]
-    choice: Choice,
+    cases: CaseOptions,
     #[command(flatten)]
-    outputs: Outputs,
+    outputs: ResultOptions,
 }
 
 /// The options that a replay needs again.
 #[derive(Args)]
 #[command(next_help_heading = "Decoder")]
-struct Subject {
+struct DecoderOptions {
     /// A command that prints a report, such as 'python3 decoder.py {core}' [default: the agent]
     #[arg(long, value_name = "COMMAND")]
     decoder: Option<String>,
@@ -65,7 +66,7 @@ struct Subject {
 
 #[derive(Args)]
 #[command(next_help_heading = "Results")]
-struct Outputs {
+struct ResultOptions {
     /// Cases to run at once [default: one for each CPU]
     #[arg(short, long, value_name = "N")]
     jobs: Option<NonZeroUsize>,
@@ -109,42 +110,45 @@ fn root_kind(text: &str) -> Result<String, serde::de::value::Error> {
 impl Run {
     pub fn execute(&self) -> Result<u8, Error> {
         let mut suite = self.suite()?;
-        let files = self.outputs.begin(&self.choice.case)?;
-        super::stop_on_signal(suite.stop.clone());
+        let files = self.outputs.check(&self.cases.case)?;
+        signals::stop_on_signal(suite.stop.clone())
+            .map_err(|error| Error::Options(format!("cannot watch for signals: {error}")))?;
         let bar = super::progress_bar();
         let results = self.run(&mut suite, &|progress| match progress {
-            Progress::Ran { total, failed, .. } => {
+            RunEvent::Ran { total, failed, .. } => {
                 bar.set_length(total as u64);
                 bar.set_message(format!("{failed} failed"));
                 bar.inc(1);
             }
-            Progress::Shrinking(name) => bar.set_message(format!("shrinking {name}")),
+            RunEvent::Shrinking(name) => bar.set_message(format!("shrinking {name}")),
             _ => {}
         });
         bar.finish_and_clear();
         let results = results?;
         results.warnings.iter().for_each(|warning| super::warn("warning", warning));
-        super::print(&results.to_string())?;
+        // A full stdout must not cost the files.
+        let printed = super::print(&results.to_string());
         for (file, render) in files {
-            file.finish(&render(&results))?;
+            file.write(&render(&results))?;
         }
+        printed?;
         Ok(if results.passed() { 0 } else { FINDING })
     }
 
     fn suite(&self) -> Result<Suite, Error> {
-        let Self { subject, choice, outputs } = self;
+        let Self { decoding, cases, outputs } = self;
         let mut suite = Suite::default();
-        suite.cases = choice.selection()?;
-        if !subject.sections.is_empty() {
-            suite.sections = subject.sections.clone();
+        suite.cases = cases.selection()?;
+        if !decoding.sections.is_empty() {
+            suite.sections = decoding.sections.clone();
         }
-        suite.root_kinds = subject.root_kinds.iter().flat_map(|k| parse_root_kind(k)).collect();
-        suite.recovery = subject.recovery;
-        suite.limits = subject.limits(is_malformed(&suite.cases));
+        suite.root_kinds = decoding.root_kinds.iter().flat_map(|k| parse_root_kind(k)).collect();
+        suite.recovery = decoding.recovery;
+        suite.limits = decoding.limits(is_malformed(&suite.cases));
         suite.jobs = outputs.jobs;
         suite.shrink = if outputs.no_shrink { 0 } else { outputs.shrink };
         suite.save = Some(outputs.save.clone());
-        suite.replay_arguments = Some(subject.arguments());
+        suite.replay_arguments = Some(decoding.arguments());
         if let Some(path) = &outputs.known_failures {
             suite.known_failures = KnownFailures::read(path)?;
         }
@@ -154,23 +158,24 @@ impl Run {
     fn run(
         &self,
         suite: &mut Suite,
-        progress: &(dyn Fn(Progress) + Sync),
+        progress: &(dyn Fn(RunEvent) + Sync),
     ) -> Result<Results, Error> {
-        if let Some(command) = &self.subject.decoder {
+        if let Some(command) = &self.decoding.decoder {
             return suite.run_with_progress(CommandDecoder::new(command)?, progress);
         }
-        if let Some(home) = &self.subject.jhsdb {
+        if let Some(home) = &self.decoding.jhsdb {
             let jhsdb = JhsdbDecoder::new(home)?;
-            if self.choice.layout.is_empty() {
+            if self.cases.layout.is_empty() {
                 suite.cases.layouts = jhsdb.layouts().to_vec();
             }
-            if self.subject.sections.is_empty() {
+            if self.decoding.sections.is_empty() {
                 suite.sections = JhsdbDecoder::SECTIONS.to_vec();
             }
-            suite.cases.random = self.choice.cases.unwrap_or(0) as usize;
+            suite.cases.random = self.cases.cases.unwrap_or(0) as usize;
             return suite.run_with_progress(jhsdb, progress);
         }
         suite.recovery = true;
+        suite.cases.edition.get_or_insert(Edition::LATEST);
         if suite.limits.memory.is_none() {
             return suite.run_with_progress(AgentDecoder, progress);
         }
@@ -186,7 +191,7 @@ fn is_malformed(selection: &Selection) -> bool {
     selection.malformed || selection.only.iter().any(Case::is_damaged)
 }
 
-impl Subject {
+impl DecoderOptions {
     fn limits(&self, malformed: bool) -> Limits {
         let mib = |n: u32| u64::from(n) << 20;
         let (time, memory) = match (&self.jhsdb, &self.decoder) {
@@ -221,8 +226,8 @@ impl Subject {
 
 type Render = fn(&Results) -> String;
 
-impl Outputs {
-    fn begin(&self, cases: &[PathBuf]) -> Result<Vec<(OutputFile, Render)>, Error> {
+impl ResultOptions {
+    fn check(&self, cases: &[PathBuf]) -> Result<Vec<(OutputFile, Render)>, Error> {
         let wanted: [(_, Render); 3] = [
             (&self.junit, Results::to_junit),
             (&self.json, Results::to_json),
@@ -233,7 +238,7 @@ impl Outputs {
         let mut files = Vec::new();
         for (path, render) in wanted {
             let Some(path): Option<&Path> = path.as_deref() else { continue };
-            let file = OutputFile::begin(path)?;
+            let file = OutputFile::check(path)?;
             if taken.iter().any(|other| file.path.starts_with(other)) {
                 return Err(Error::Options(format!(
                     "{} is an input, or another output; choose a file of its own",

@@ -7,8 +7,8 @@ use zgc_sim::truth::{Link, Object, Truth};
 
 use super::diff::{Change, Difference, plain};
 
-/// Tells the `most` telling differences of one section, and counts the rest.
-pub(super) fn tell(truth: &Truth, found: &[Difference], most: usize) -> Vec<String> {
+/// Describes the `most` important differences of one section, and counts the rest.
+pub(super) fn describe(truth: &Truth, found: &[Difference], most: usize) -> Vec<String> {
     let mut found: Vec<_> = found.iter().collect();
     // One misread pointer leaves objects missing and extra too, so it goes first.
     found.sort_by_key(|it| !matches!(&it.change, Change::Wrong { field, .. } if field == "object"));

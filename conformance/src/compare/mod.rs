@@ -13,8 +13,8 @@ use crate::cases::{Fixture, Harm};
 use crate::decoders::Failure;
 use crate::text::{count, shorten};
 
-/// Differences told for the first wrong section. Later ones, often its echo, get one each.
-const TOLD: usize = 3;
+/// Differences shown for the first wrong section. Later ones, often its echo, get one each.
+const SHOWN: usize = 3;
 /// Characters of one of them, which may quote the decoder.
 const LONGEST: usize = 600;
 
@@ -79,7 +79,7 @@ impl From<Failure> for Judgement {
     fn from(failure: Failure) -> Self {
         let verdict = match failure {
             Failure::Refusal(_) => Verdict::Refusal,
-            Failure::Crash(_) => Verdict::Crash,
+            Failure::Crash(_) | Failure::NotStarted(_) => Verdict::Crash,
             Failure::Timeout(_) => Verdict::Timeout,
             Failure::Unreadable(_) => Verdict::UnreadableOutput,
         };
@@ -88,7 +88,7 @@ impl From<Failure> for Judgement {
 }
 
 /// What a decoder is held to.
-pub(crate) struct Standard<'a> {
+pub(crate) struct Criteria<'a> {
     pub sections: &'a [Section],
     /// Empty for all kinds.
     pub root_kinds: &'a [RootKind],
@@ -96,7 +96,7 @@ pub(crate) struct Standard<'a> {
     pub recovery: bool,
 }
 
-impl Standard<'_> {
+impl Criteria<'_> {
     pub fn judge(&self, fixture: &Fixture, answer: Result<Report, Failure>) -> Judgement {
         let Some(harm) = fixture.harm() else {
             return answer.map_or_else(Judgement::from, |report| self.compare(fixture, report));
@@ -146,7 +146,7 @@ impl Standard<'_> {
             diff::normalize(report);
         }
         let mut judgement = Judgement::pass();
-        for problem in got.problems.iter().take(TOLD) {
+        for problem in got.problems.iter().take(SHOWN) {
             let at = problem.address.map(|address| format!(" at {address}")).unwrap_or_default();
             let (kind, message) = (&problem.kind, &problem.message);
             judgement.fault(None, [format!("the core is sound; you gave {kind}{at}: {message}")]);
@@ -154,8 +154,8 @@ impl Standard<'_> {
         for &section in self.sections {
             let found = diff::differences(section, &expected, &got);
             if !found.is_empty() {
-                let most = if judgement.sections.is_empty() { TOLD } else { 1 };
-                judgement.fault(Some(section), explain::tell(fixture.truth(), &found, most));
+                let most = if judgement.sections.is_empty() { SHOWN } else { 1 };
+                judgement.fault(Some(section), explain::describe(fixture.truth(), &found, most));
             }
         }
         judgement
@@ -169,7 +169,7 @@ fn check_recovery(owed: &[Hex], report: &Report) -> Judgement {
     if let Some(first) = lost.first() {
         let (lost, owed) = (lost.len(), count(owed.len(), "recoverable object"));
         let detail = format!("objects: you left out {lost} of {owed}, such as {first}");
-        let problems = report.problems.iter().take(TOLD);
+        let problems = report.problems.iter().take(SHOWN);
         let problems = problems.map(|found| format!("you gave {}: {}", found.kind, found.message));
         judgement.fault(Some(Section::Objects), [detail].into_iter().chain(problems));
     }

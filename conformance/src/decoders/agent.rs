@@ -4,6 +4,7 @@ use zgc_agent::Jvm;
 use zgc_agent::report::Report;
 
 use super::{Decoder, Failure, Input};
+use crate::Edition;
 
 /// `zgc-agent`, called in this process.
 #[derive(Clone, Copy, Debug, Default)]
@@ -14,5 +15,9 @@ impl Decoder for AgentDecoder {
         Jvm::open(input.core())
             .and_then(|jvm| jvm.report(input.sections()))
             .map_err(|error| Failure::Refusal(error.to_string()))
+    }
+
+    fn default_edition(&self) -> Edition {
+        Edition::LATEST
     }
 }

@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use zgc_agent::report::{Problem, Report};
 
 use super::process::{self, Output};
-use super::{Decoder, Failure, Input, parse};
-use crate::Error;
+use super::{Decoder, Failure, Input, parse, stderr};
+use crate::{Error, text};
 
 const CORE: &str = "{core}";
 const DIR: &str = "{dir}";
@@ -18,6 +18,8 @@ const SECTIONS: &str = "{sections}";
 const CLEAN: i32 = 0;
 const DAMAGED: i32 = 1;
 const REFUSED: i32 = 2;
+/// Characters of the line of stderr that shows a crash.
+const QUOTED: usize = 200;
 
 /// A command that prints a report on stdout.
 #[derive(Clone, Debug)]
@@ -87,7 +89,7 @@ impl Decoder for CommandDecoder {
         ];
         let mut command = process::command(&self.program, input.limits());
         command.args(self.arguments.iter().map(|word| expand(word, &values)));
-        interpret(process::run(&mut command, input)?, input.limits().output)
+        interpret(&process::run(&mut command, input)?, input.limits().output)
     }
 
     fn keeps_time(&self) -> bool {
@@ -95,22 +97,29 @@ impl Decoder for CommandDecoder {
     }
 }
 
-fn interpret(Output { status, stdout, stderr }: Output, limit: u64) -> Result<Report, Failure> {
-    let crash = |what: &str| Failure::Crash(format!("{status}{what}\n{stderr}").trim().to_owned());
+fn interpret(output: &Output, limit: u64) -> Result<Report, Failure> {
+    let (status, said) = (output.status, output.last_words());
+    let crash = |what: &str| Failure::Crash(format!("{status}{what}\n{said}").trim().to_owned());
+    let died = |line| crash(&format!(", from its runtime: {}", text::shorten(line, QUOTED)));
     match status.code() {
-        Some(CLEAN) => parse::parse_within(&stdout, limit),
+        Some(CLEAN) => parse::parse_within(&output.stdout, limit),
         // Python and Java exit with 1 on an uncaught exception, so that alone is no diagnosis.
         Some(DAMAGED) => {
-            let mut report =
-                parse::parse_within(&stdout, limit).map_err(|_| crash(", without a report"))?;
-            if report.problems.is_empty() {
+            let report = parse::parse_within(&output.stdout, limit);
+            let mut report = report.map_err(|_| crash(", without a report"))?;
+            let lists_problems = !report.problems.is_empty();
+            if let Some(line) = stderr::crash_with_status_1(&output.stderr, lists_problems) {
+                return Err(died(line));
+            }
+            if !lists_problems {
                 let kind = "exit-status-1".to_owned();
-                report.problems.push(Problem { kind, address: None, message: stderr });
+                report.problems.push(Problem { kind, address: None, message: said.to_owned() });
             }
             Ok(report)
         }
-        Some(REFUSED) if stderr.is_empty() => Err(crash(", without a reason on stderr")),
-        Some(REFUSED) => Err(Failure::Refusal(stderr)),
+        Some(REFUSED) if said.is_empty() => Err(crash(", without a reason on stderr")),
+        Some(REFUSED) => Err(stderr::crash_with_status_2(&output.stderr)
+            .map_or_else(|| Failure::Refusal(said.to_owned()), died)),
         _ => Err(crash("")),
     }
 }

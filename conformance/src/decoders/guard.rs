@@ -28,7 +28,7 @@ pub(crate) fn ask(decoder: &Arc<dyn Decoder>, input: Input) -> Result<Report, Fa
         .name("decoder".into())
         .stack_size(STACK)
         .spawn(move || sender.send(call()).is_ok())
-        .map_err(|error| Failure::Crash(format!("cannot start a thread: {error}")))?;
+        .map_err(|error| Failure::NotStarted(format!("cannot start a thread: {error}")))?;
     receiver.recv_timeout(time).unwrap_or(Err(Failure::Timeout(time)))
 }
 

@@ -79,17 +79,22 @@ impl JhsdbDecoder {
             writeln!(file, "{}\nquit", commands.join("\n"))?;
             file.rewind().map(|()| file)
         });
-        let script = script.map_err(|error| Failure::Crash(format!("temporary file: {error}")))?;
+        let script =
+            script.map_err(|error| Failure::NotStarted(format!("temporary file: {error}")))?;
         let mut command = process::command(&self.program, input.limits());
         command.args(JVM_OPTIONS).args(["clhsdb", "--exe", "java", "--core", "core"]);
         let output = process::run(command.current_dir(input.dir()).stdin(script), input)?;
         let stdout = String::from_utf8_lossy(&output.stdout);
         let answers: Vec<_> = stdout.split(PROMPT).skip(1).map(str::to_owned).collect();
         if !output.status.success() || answers.len() <= commands.len() {
-            return Err(Failure::Crash(format!("{}\n{}", output.status, output.stderr)));
+            return Err(Failure::Crash(format!("{}\n{}", output.status, output.last_words())));
         }
         if !answers[0].contains("ZHeap") && !answers[0].contains("XHeap") {
-            return Err(Failure::Refusal(format!("{}\n{}", answers[0].trim(), output.stderr)));
+            return Err(Failure::Refusal(format!(
+                "{}\n{}",
+                answers[0].trim(),
+                output.last_words()
+            )));
         }
         Ok(answers)
     }

@@ -6,6 +6,7 @@ mod guard;
 mod jhsdb;
 mod parse;
 mod process;
+mod stderr;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -19,8 +20,9 @@ pub use agent::AgentDecoder;
 pub use command::CommandDecoder;
 pub(crate) use guard::ask;
 pub use jhsdb::JhsdbDecoder;
-pub use parse::{parse_report, report_schema};
+pub use parse::{format_report, parse_report, report_schema};
 
+use crate::Edition;
 use crate::cases::Fixture;
 
 /// Something that reads a core and says what is in it.
@@ -40,6 +42,11 @@ pub trait Decoder: Send + Sync + 'static {
     /// the clock, and abandons the thread of a call that is late.
     fn keeps_time(&self) -> bool {
         false
+    }
+
+    /// The edition that it is held to, unless the run pins one or names something newer.
+    fn default_edition(&self) -> Edition {
+        Edition::FIRST
     }
 }
 
@@ -130,4 +137,7 @@ pub enum Failure {
     /// What it printed is no report.
     #[error("{0}")]
     Unreadable(String),
+    /// Its own code never ran. That is no verdict: it ends the run with an error.
+    #[error("{0}")]
+    NotStarted(String),
 }

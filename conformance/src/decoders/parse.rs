@@ -18,12 +18,18 @@ pub fn parse_report(bytes: &[u8]) -> Result<Report, Failure> {
     parse_within(bytes, Limits::OUTPUT)
 }
 
+/// Writes a report as JSON that is safe to show in a terminal.
+pub fn format_report(report: &Report) -> String {
+    text::json(report)
+}
+
 pub(super) fn parse_within(bytes: &[u8], limit: u64) -> Result<Report, Failure> {
     if bytes.len() as u64 > limit {
         return Err(too_long(limit));
     }
     let json = text::decode(bytes)
         .ok_or_else(|| Failure::Unreadable("the output is not UTF-8 text".into()))?;
+    let json = json.trim_start_matches('\u{feff}');
     if json.trim().is_empty() {
         return Err(Failure::Unreadable("nothing was printed on stdout".into()));
     }
@@ -31,17 +37,17 @@ pub(super) fn parse_within(bytes: &[u8], limit: u64) -> Result<Report, Failure> 
     if !json.trim_start().starts_with('{') {
         return Err(Failure::Unreadable(format!(
             "stdout must hold one JSON object and nothing else (log to stderr), but starts with {:?}",
-            excerpt(&json, 0)
+            excerpt(json, 0)
         )));
     }
     // The version comes first: a later format need not parse as this one.
-    let Versioned { version } = from_json(&json)?;
+    let Versioned { version } = from_json(json)?;
     if version != VERSION {
         return Err(Failure::Unreadable(format!(
             "the report has version {version}, and this release reads version {VERSION}"
         )));
     }
-    from_json(&json)
+    from_json(json)
 }
 
 pub(super) fn too_long(limit: u64) -> Failure {

@@ -13,10 +13,14 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::{Failure, Input, Limits, parse};
+use super::{Failure, Input, Limits, parse, stderr};
+use crate::janitor::Janitor;
+use crate::text::printable;
 
-/// Bytes kept from the end of stderr.
-const STDERR_TAIL: usize = 2048;
+/// Bytes kept from the end of stderr, where the cause of a crash can precede long stack traces.
+const STDERR_KEPT: usize = 1 << 20;
+/// Bytes of that which are shown.
+const STDERR_SHOWN: usize = 2048;
 /// Milliseconds between looks at the clock while the program is silent.
 const TICK: u8 = 20;
 /// The pause between looks at a program that has closed its output.
@@ -31,6 +35,14 @@ pub(super) struct Output {
     pub stderr: String,
 }
 
+impl Output {
+    /// As much of the end of stderr as a message can hold.
+    pub fn last_words(&self) -> &str {
+        let start = self.stderr.len().saturating_sub(STDERR_SHOWN);
+        &self.stderr[self.stderr.ceil_char_boundary(start)..]
+    }
+}
+
 /// A command for `program`, with the limit on memory in force and nothing on stdin.
 pub(super) fn command(program: impl AsRef<OsStr>, limits: &Limits) -> Command {
     let mut command = match limits.memory {
@@ -38,8 +50,11 @@ pub(super) fn command(program: impl AsRef<OsStr>, limits: &Limits) -> Command {
         // of runtimes such as Java's and Go's. The shell sets it without any unsafe code here.
         Some(bytes) => {
             let mut shell = Command::new("/bin/sh");
-            shell.args(["-c", r#"ulimit -c 0; ulimit -d "$0" && exec "$@""#]);
-            shell.arg((bytes >> 10).to_string()).arg(program);
+            let (kib, refusal) = (bytes >> 10, stderr::CANNOT_CAP);
+            let script = format!(
+                r#"ulimit -c 0; ulimit -d {kib} 2>&- && exec "$@"; echo '{refusal}' >&2; exit 126"#
+            );
+            shell.args(["-c", &script, "sh"]).arg(program);
             shell
         }
         None => Command::new(program),
@@ -51,9 +66,18 @@ pub(super) fn command(program: impl AsRef<OsStr>, limits: &Limits) -> Command {
 /// Runs the command to its end, or to a limit. Its whole process group is killed either way.
 pub(super) fn run(command: &mut Command, input: &Input) -> Result<Output, Failure> {
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn();
-    child.and_then(|child| watch(&mut Group(child), input)).unwrap_or_else(|error| {
-        Err(Failure::Crash(format!("cannot run {}: {error}", command.get_program().display())))
-    })
+    let output = child.and_then(|child| {
+        let mut group = Group(child);
+        let _janitor = Janitor::of_group(&group.0)?;
+        watch(&mut group, input)
+    });
+    let program = command.get_program().display();
+    let output = output.map_err(|error| Failure::NotStarted(format!("{program}: {error}")))??;
+    let never_started = |status| stderr::never_started(status, &output.stderr);
+    if output.stdout.is_empty() && output.status.code().is_some_and(never_started) {
+        return Err(Failure::NotStarted(printable(output.last_words())));
+    }
+    Ok(output)
 }
 
 /// A child that leads a process group.
@@ -84,7 +108,9 @@ fn watch(Group(child): &mut Group, input: &Input) -> io::Result<Result<Output, F
         }
         if err_ready {
             read_some(&mut err, &mut stderr)?;
-            stderr.drain(..stderr.len().saturating_sub(STDERR_TAIL));
+            if stderr.len() > 2 * STDERR_KEPT {
+                stderr.drain(..STDERR_KEPT);
+            }
         }
         if stdout.len() as u64 > limits.output {
             return Ok(Err(parse::too_long(limits.output)));

@@ -7,6 +7,7 @@ use zgc_agent::report::Section;
 
 use crate::cases::Pattern;
 use crate::compare::Judgement;
+use crate::text::printable;
 use crate::{Error, files};
 
 /// The first line of a list that this release writes. A list without it is of this version too.
@@ -42,7 +43,7 @@ pub(crate) enum Expectation {
     /// It fails just as listed.
     Met,
     /// It passes, or one of its listed sections does.
-    Mended,
+    NowPasses,
 }
 
 impl KnownFailures {
@@ -60,7 +61,7 @@ impl KnownFailures {
     ) -> Expectation {
         let entries: Vec<_> = self.0.iter().filter(|entry| entry.pattern.matches(case)).collect();
         if entries.iter().any(|entry| entry.sections.is_empty()) {
-            return if judgement.passed() { Expectation::Mended } else { Expectation::Met };
+            return if judgement.passed() { Expectation::NowPasses } else { Expectation::Met };
         }
         let sections = entries.iter().flat_map(|entry| &entry.sections);
         let listed: Vec<_> = sections.filter(|section| asked.contains(section)).collect();
@@ -72,7 +73,7 @@ impl KnownFailures {
         } else if listed.iter().all(|section| wrong.contains(section)) {
             Expectation::Met
         } else {
-            Expectation::Mended
+            Expectation::NowPasses
         }
     }
 
@@ -88,7 +89,7 @@ impl FromStr for KnownFailures {
         let text = text.trim_start_matches('\u{feff}').replace("\r\n", "\n");
         let mut entries = Vec::new();
         for (index, line) in text.split(['\n', '\r']).enumerate() {
-            let entry = parse_line(&line.to_lowercase());
+            let entry = parse_line(&line.to_lowercase()).map_err(|reason| printable(&reason));
             entries
                 .extend(entry.map_err(|reason| Error::KnownFailures { line: index + 1, reason })?);
         }
@@ -115,7 +116,7 @@ fn parse_line(line: &str) -> Result<Option<Entry>, String> {
 
 #[cfg(test)]
 mod tests {
-    use Expectation::{Mended, Met, Unlisted};
+    use Expectation::{Met, NowPasses, Unlisted};
     use Section::{Pages, Roots};
 
     use super::*;
@@ -145,8 +146,8 @@ mod tests {
 
     #[test]
     fn what_starts_to_pass_is_noticed() {
-        assert_eq!(expect("jdk17/*", Verdict::Pass, &[]), Mended);
-        assert_eq!(expect("*/a-b roots,pages", Verdict::WrongAnswer, &[Roots]), Mended);
+        assert_eq!(expect("jdk17/*", Verdict::Pass, &[]), NowPasses);
+        assert_eq!(expect("*/a-b roots,pages", Verdict::WrongAnswer, &[Roots]), NowPasses);
         assert_eq!(expect("*/a-b threads", Verdict::Pass, &[]), Unlisted, "not asked for");
     }
 
@@ -155,6 +156,7 @@ mod tests {
         let reason = |list: &str| list.parse::<KnownFailures>().unwrap_err().to_string();
         assert!(reason("a\r\nb is broken").contains("line 2: there is no section \"is\""));
         assert!(reason("jdk17/[").contains("line 1"));
+        assert!(!reason("\u{1b}[32m").contains('\u{1b}'));
         assert!(reason("# zgc-conformance known failures, version 2").contains("upgrade"));
     }
 }

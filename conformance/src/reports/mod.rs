@@ -14,6 +14,7 @@ use zgc_agent::report::Section;
 pub(crate) use known::Expectation;
 pub use known::KnownFailures;
 
+use crate::Edition;
 use crate::compare::Verdict;
 
 /// The version of the JSON results.
@@ -23,6 +24,11 @@ const VERSION: u32 = 1;
 #[derive(Clone, Debug, Serialize)]
 #[non_exhaustive]
 pub struct Results {
+    /// The edition of the suite that ran.
+    pub edition: Edition,
+    /// Whether the run asked for just that edition.
+    #[serde(skip)]
+    pub(crate) is_pinned: bool,
     /// Every selected case, in order.
     pub cases: Vec<CaseResult>,
     /// How often each hard state was reached, by name. Empty in a malformed or filtered run.
@@ -158,7 +164,7 @@ impl Results {
             results: &'a Results,
         }
         let document = Document { version: VERSION, passed: self.passed(), results: self };
-        serde_json::to_string_pretty(&document).expect("the results are plain data") + "\n"
+        crate::text::json(&document)
     }
 
     /// A list of known failures under which this run would pass.

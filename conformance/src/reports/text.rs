@@ -5,10 +5,11 @@ use std::fmt::{self, Write};
 use zgc_agent::report::Section;
 
 use super::{CaseResult, Reached, Results, Status};
+use crate::Edition;
 use crate::text::{count, printable, shorten};
 
-/// Failures that are told in full, besides those that were shrunk.
-const TOLD_IN_FULL: usize = 5;
+/// Failures that are shown in full, besides those that were shrunk.
+const SHOWN_IN_FULL: usize = 5;
 /// Failures that get at least a line.
 const LISTED: usize = 40;
 /// Characters of such a line.
@@ -83,7 +84,7 @@ impl Results {
         let mut failures: Vec<_> = self.cases.iter().filter(|c| c.status.is_failure()).collect();
         failures.sort_by_key(|case| case.shrunk.is_none());
         let shrunk = failures.iter().filter(|case| case.shrunk.is_some()).count();
-        let (in_full, brief) = failures.split_at(TOLD_IN_FULL.max(shrunk).min(failures.len()));
+        let (in_full, brief) = failures.split_at(SHOWN_IN_FULL.max(shrunk).min(failures.len()));
         for case in in_full {
             writeln!(out, "FAIL {}: {}", case.name, case.headline())?;
             for line in case.account().lines() {
@@ -109,6 +110,13 @@ impl Results {
                 0 => {}
                 n => writeln!(out, "{section}: not supported in {}", count(n, "case"))?,
             }
+        }
+        if !self.is_pinned && self.edition < Edition::LATEST {
+            let (this, latest) = (self.edition, Edition::LATEST);
+            writeln!(
+                out,
+                "This is edition {this} of the suite; a newer edition exists: try --edition {latest}."
+            )?;
         }
         let cases = count(self.cases.len(), "case");
         write!(out, "{cases} in {:.1} s: {} passed", self.seconds, self.count(Status::Passed))?;
