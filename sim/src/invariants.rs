@@ -5,7 +5,7 @@
 
 use crate::heap::{
     Forwarding, Generation, Heap, OLD_AGE, ObjectId, ObjectSet, Offset, Page, PageKind, Phase,
-    Pointer, Progress, Step,
+    Pointer, Relocation, Step,
 };
 use crate::layout::GRANULE;
 
@@ -22,21 +22,19 @@ macro_rules! require {
     };
 }
 
-impl Heap {
-    /// Checks its pages, live maps, tables, remembered sets and every reachable pointer.
-    pub fn check(&self) -> Result<(), Violation> {
-        let checker = Checker(self);
-        let roots = self.root_pointers();
-        let targets = roots.iter().filter_map(|&(id, ..)| self.root(id).target);
-        let reachable = self.graph.reach(targets, |_, _| true);
-        checker.pages()?;
-        for (id, pointer, _) in roots {
-            checker.pointer(pointer, self.root(id).target).map_err(within(self.root(id)))?;
-        }
-        reachable.iter().try_for_each(|id| checker.object(id).map_err(within(id)))?;
-        checker.no_overlap(&reachable)?;
-        checker.marking_is_complete()
+/// Checks the pages, live maps, tables, remembered sets and every reachable pointer.
+pub(crate) fn check(heap: &Heap) -> Result<(), Violation> {
+    let checker = Checker(heap);
+    let roots = heap.root_pointers();
+    let targets = roots.iter().filter_map(|&(id, ..)| heap.root(id).target);
+    let reachable = heap.graph.reach(targets, |_, _| true);
+    checker.pages()?;
+    for (id, pointer, _) in roots {
+        checker.pointer(pointer, heap.root(id).target).map_err(within(heap.root(id)))?;
     }
+    reachable.iter().try_for_each(|id| checker.object(id).map_err(within(id)))?;
+    checker.no_overlap(&reachable)?;
+    checker.marking_is_complete()
 }
 
 fn within(place: impl std::fmt::Debug) -> impl FnOnce(Violation) -> Violation {
@@ -82,7 +80,7 @@ impl Checker<'_> {
     }
 
     fn table(&self, table: &Forwarding) -> Result<(), Violation> {
-        let empty = self.0.layout.entry_format().empty();
+        let empty = self.0.profile.entry_format().empty();
         let used = table.slots.iter().filter(|&&slot| slot != empty).count();
         require!(table.slots.len().is_power_of_two(), "the table's length is no power of two");
         require!(used == table.moved.len(), "an object has two entries, or none");
@@ -97,7 +95,7 @@ impl Checker<'_> {
         };
         let end = at + heap.size_of(heap.type_of(id));
         let mut tables = heap.generations.iter().filter_map(|state| state.tables.get(at));
-        let compacting = tables.find(|table| table.progress == Progress::Compacting);
+        let compacting = tables.find(|table| table.relocation == Relocation::Compacting);
         require!(end <= compacting.map_or(page.top, |table| table.old_top), "it is above top");
         require!(page.aligned(at - page.start) == at - page.start, "it is not aligned");
         require!(heap.read_id(at) == Some(id), "another object's header is in its place");
@@ -141,7 +139,7 @@ impl Checker<'_> {
 
     fn resolve(&self, pointer: Pointer) -> Result<Option<Offset>, Violation> {
         let heap = self.0;
-        let decoded = if heap.layout.is_generational() {
+        let decoded = if heap.profile.is_generational() {
             self.decode_generational(pointer)?
         } else {
             self.decode_single(pointer)?
@@ -152,7 +150,7 @@ impl Checker<'_> {
         };
         let Some(table) = state.tables.get(offset) else { return Ok(Some(offset)) };
         let entry = table.find(offset);
-        let is_due = state.phase() == Phase::Relocate && table.progress != Progress::Done;
+        let is_due = state.phase() == Phase::Relocate && table.relocation != Relocation::Done;
         require!(entry.is_some() || is_due, "{pointer:?} is stale and has no entry");
         Ok(entry.or(Some(offset)))
     }

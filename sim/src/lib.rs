@@ -26,6 +26,7 @@ pub mod layout;
 mod limits;
 mod mutator;
 pub mod scenario;
+mod shortcuts;
 pub mod truth;
 
 pub use heap::{

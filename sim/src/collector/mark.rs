@@ -1,12 +1,11 @@
 //! Marking, which also heals every pointer that it follows.
 
-use super::count;
+use super::{Collector, count};
 use crate::heap::{
-    Generation, Heap, LiveMap, MarkEntry, OLD_AGE, Offset, Phase, Pointer, Step, colour,
-    reference_slot,
+    Generation, LiveMap, MarkEntry, OLD_AGE, Offset, Phase, Pointer, Step, colour, reference_slot,
 };
 
-impl Heap {
+impl Collector<'_> {
     pub(super) fn mark_start(&mut self, generation: Generation) -> String {
         self.flip_mark(generation);
         match generation {
@@ -21,7 +20,7 @@ impl Heap {
             }
             Generation::Old => {
                 self.flip_mark(Generation::Young);
-                self.generation_mut(Generation::Young).marking.major = true;
+                self.heap.generation_mut(Generation::Young).marking.major = true;
                 "One pause starts both generations: it flips the MarkedOld, MarkedYoung and \
                  Remembered bits. The young cycle runs first, and gives the old one its roots."
             }
@@ -31,14 +30,14 @@ impl Heap {
 
     /// Makes every page of the generation a candidate: new objects go to new pages.
     fn flip_mark(&mut self, generation: Generation) {
-        let state = self.generation_mut(generation);
+        let state = self.heap.generation_mut(generation);
         state.step = Step::MarkStart;
         state.seqnum += 1;
         let seqnum = state.seqnum;
-        self.colours.flip_mark(generation, seqnum);
+        self.heap.colours.flip_mark(generation, seqnum);
         let is_old = generation == Generation::Old;
-        self.open_pages.retain(|open, _| (open.age == OLD_AGE) != is_old);
-        self.tlab = Default::default();
+        self.heap.open_pages.retain(|open, _| (open.age == OLD_AGE) != is_old);
+        self.heap.tlab = Default::default();
     }
 
     pub(super) fn mark_some(
@@ -50,10 +49,10 @@ impl Heap {
         if is_first {
             self.mark_roots(generation);
         }
-        let work = work.unwrap_or(if is_first { self.graph.len() / 8 } else { usize::MAX });
+        let work = work.unwrap_or(if is_first { self.heap.graph.len() / 8 } else { usize::MAX });
         let mut marked = 0;
         while marked < work
-            && let Some(entry) = self.generation_mut(generation).marking.stack.pop()
+            && let Some(entry) = self.heap.generation_mut(generation).marking.stack.pop()
         {
             marked += usize::from(self.mark_and_follow(generation, entry));
         }
@@ -72,22 +71,22 @@ impl Heap {
     fn mark_roots(&mut self, generation: Generation) {
         if generation == Generation::Young {
             // Young cycles leave weak roots to the old generation, and take them for strong.
-            for root in [self.strong_global_roots(), self.weak_roots()].concat() {
+            for root in [self.heap.strong_global_roots(), self.heap.weak_roots()].concat() {
                 self.heal_root(root, Self::mark_young_barrier);
             }
             self.scan_remembered();
         } else {
-            for root in self.strong_global_roots() {
-                self.heal_root(root, |heap, pointer| heap.mark_barrier(pointer, false));
+            for root in self.heap.strong_global_roots() {
+                self.heal_root(root, |collector, pointer| collector.mark_barrier(pointer, false));
             }
         }
         self.process_all_stacks();
     }
 
     pub(super) fn mark_end(&self, generation: Generation) -> String {
-        let pages = self.pages.sorted();
+        let pages = self.heap.pages.sorted();
         let marked =
-            pages.iter().filter(|page| page.generation == generation && self.is_marked(page));
+            pages.iter().filter(|page| page.generation == generation && self.heap.is_marked(page));
         let objects: usize = marked.clone().map(|page| page.live.objects as usize).sum();
         format!(
             "A pause ends marking, as nothing is left to follow. The live maps hold {} in {}.",
@@ -98,13 +97,13 @@ impl Heap {
 
     /// Queues an object for marking, if its generation is marking and it still needs that.
     pub(super) fn mark(&mut self, object: Offset, finalizable: bool) {
-        let page = &self.pages[object];
+        let page = &self.heap.pages[object];
         let generation = page.generation;
-        if self.is_in(generation, Phase::Mark) && !self.is_allocating(page) {
+        if self.is_in(generation, Phase::Mark) && !self.heap.is_allocating(page) {
             let bit = page.live_bit(object) + u64::from(!finalizable);
-            if !(self.is_marked(page) && page.live.bits.get(bit)) {
+            if !(self.heap.is_marked(page) && page.live.bits.get(bit)) {
                 let entry = MarkEntry::new(object, finalizable && generation != Generation::Young);
-                self.generation_mut(generation).marking.stack.push(entry);
+                self.heap.generation_mut(generation).marking.stack.push(entry);
             }
         }
     }
@@ -112,9 +111,9 @@ impl Heap {
     /// Marks one object and follows its references. It says whether the object is new to the map.
     fn mark_and_follow(&mut self, generation: Generation, entry: MarkEntry) -> bool {
         let (object, finalizable) = (entry.object(), entry.is_finalizable());
-        let kind = self.type_at(object);
-        let (size, seqnum) = (self.size_of(kind), self.generation(generation).seqnum);
-        let page = &mut self.pages[object];
+        let kind = self.heap.type_at(object);
+        let (size, seqnum) = (self.heap.size_of(kind), self.heap.generation(generation).seqnum);
+        let page = &mut self.heap.pages[object];
         if page.live.seqnum != seqnum {
             page.live = LiveMap { seqnum, ..LiveMap::default() };
         }
@@ -127,13 +126,15 @@ impl Heap {
         } else if !is_stronger {
             return false;
         }
-        let slots = self.slots_of(kind);
+        let slots = self.heap.slots_of(kind);
         let discovered =
             generation != Generation::Young && !finalizable && self.discover(object, slots.class);
         for slot in (0..slots.len).filter(|&slot| !discovered || slot != reference_slot::REFERENT) {
-            self.heal(object + self.slot_offset(slots, slot), |heap, pointer| match generation {
-                Generation::Young => heap.mark_young_field_barrier(pointer),
-                _ => heap.mark_barrier(pointer, finalizable),
+            self.heal(object + self.heap.slot_offset(slots, slot), |collector, pointer| {
+                match generation {
+                    Generation::Young => collector.mark_young_field_barrier(pointer),
+                    _ => collector.mark_barrier(pointer, finalizable),
+                }
             });
         }
         is_new
@@ -143,10 +144,10 @@ impl Heap {
     pub(super) fn mark_barrier(&mut self, pointer: Pointer, finalizable: bool) -> Pointer {
         let is_good = |finalizable| {
             let wanted = self.mark_colour(finalizable);
-            if self.layout.is_generational() {
+            if self.heap.profile.is_generational() {
                 (pointer.0 ^ wanted) & colour::ALL & !colour::REMEMBERED == 0
             } else {
-                (pointer.0 ^ wanted) >> self.colours.offset_bits() == 0
+                (pointer.0 ^ wanted) >> self.heap.colours.offset_bits() == 0
             }
         };
         if pointer.0 == 0 || is_good(false) || finalizable && is_good(true) {
@@ -156,30 +157,30 @@ impl Heap {
         if let Some(target) = target {
             self.mark(target, finalizable);
         }
-        self.colours.paint(target, self.mark_colour(finalizable && target.is_some()))
+        self.heap.colours.paint(target, self.mark_colour(finalizable && target.is_some()))
     }
 
     /// The colour that old and single-generation marking leave.
     pub(super) fn mark_colour(&self, finalizable: bool) -> u64 {
-        match (self.layout.is_generational(), finalizable) {
-            (false, false) => self.colours.good(),
-            (false, true) => self.colours.good() | self.colours.finalizable_bit(),
-            (true, false) => self.colours.mark_good() | colour::REMEMBERED,
-            (true, true) => self.colours.finalizable_good() | colour::REMEMBERED,
+        match (self.heap.profile.is_generational(), finalizable) {
+            (false, false) => self.heap.colours.good(),
+            (false, true) => self.heap.colours.good() | self.heap.colours.finalizable_bit(),
+            (true, false) => self.heap.colours.mark_good() | colour::REMEMBERED,
+            (true, true) => self.heap.colours.finalizable_good() | colour::REMEMBERED,
         }
     }
 
     /// The barrier of young marking for a field of a young object.
     fn mark_young_field_barrier(&mut self, pointer: Pointer) -> Pointer {
-        if pointer.0 == 0 || pointer.0 & colour::ALL == self.colours.good() {
+        if pointer.0 == 0 || pointer.0 & colour::ALL == self.heap.colours.good() {
             return pointer;
         }
         let target = self.remap(pointer);
-        let major = self.generation(Generation::Young).marking.major;
+        let major = self.heap.generation(Generation::Young).marking.major;
         if let Some(target) = target.filter(|&target| major || self.is_young(target)) {
             self.mark(target, false);
         }
-        self.colours.paint_good(target)
+        self.heap.colours.paint_good(target)
     }
 
     /// The barrier of young marking for a root or a remembered field. It leaves an old target, and
@@ -193,10 +194,10 @@ impl Heap {
             Some(_) => bits = bits & !OLD_MARKS | pointer.0 & OLD_MARKS,
             None => {}
         }
-        self.colours.paint(target, bits)
+        self.heap.colours.paint(target, bits)
     }
 
     pub(super) fn is_young(&self, object: Offset) -> bool {
-        self.pages[object].generation == Generation::Young
+        self.heap.pages[object].generation == Generation::Young
     }
 }

@@ -26,17 +26,28 @@ pub struct Event {
     pub sentence: String,
 }
 
-impl Heap {
+/// The collector at work on a heap, whose generations hold all its state. The barriers are its
+/// code too, though the mutator's threads run them.
+pub(crate) struct Collector<'a> {
+    heap: &'a mut Heap,
+}
+
+impl<'a> Collector<'a> {
+    pub(crate) fn of(heap: &'a mut Heap) -> Self {
+        Self { heap }
+    }
+
     /// Takes the next step of `wanted`, or of the young generation if the old one must wait for it.
     ///
     /// `work` bounds the objects that it marks or relocates. Without it, the first such step does a
     /// part, and the second the rest.
     pub(crate) fn advance(&mut self, wanted: Generation, work: Option<u32>) -> Event {
-        let wanted = self.generation(wanted).id;
+        let wanted = self.heap.generation(wanted).id;
         let waits = wanted == Generation::Old && self.old_must_wait();
         let (generation, work) = if waits { (Generation::Young, None) } else { (wanted, work) };
         let step = self.next_step(generation);
-        let is_first = std::mem::replace(&mut self.generation_mut(generation).step, step) != step;
+        let is_first =
+            std::mem::replace(&mut self.heap.generation_mut(generation).step, step) != step;
         let work = work.map(|work| work as usize);
         let sentence = match step {
             Step::MarkStart => self.mark_start(generation),
@@ -53,14 +64,14 @@ impl Heap {
 
     /// The old generation flips colours only between young cycles, and gets its roots from one.
     fn old_must_wait(&self) -> bool {
-        let young = self.generation(Generation::Young);
+        let young = self.heap.generation(Generation::Young);
         let flips =
             matches!(self.next_step(Generation::Old), Step::MarkStart | Step::RelocateStart);
         young.step != Step::Idle && (flips || young.marking.major)
     }
 
     fn next_step(&self, generation: Generation) -> Step {
-        let state = self.generation(generation);
+        let state = self.heap.generation(generation);
         match state.step {
             Step::Idle => Step::MarkStart,
             Step::Mark if state.marking.stack.is_empty() => Step::MarkEnd,
@@ -74,11 +85,11 @@ impl Heap {
     }
 
     fn is_in(&self, generation: Generation, phase: Phase) -> bool {
-        self.generation(generation).phase() == phase
+        self.heap.generation(generation).phase() == phase
     }
 
     fn end_cycle(&mut self, generation: Generation) -> String {
-        let state = self.generation_mut(generation);
+        let state = self.heap.generation_mut(generation);
         state.marking.major = false;
         let tables = state.tables.all.len();
         for object in std::mem::take(&mut state.promoted) {

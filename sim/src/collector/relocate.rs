@@ -1,25 +1,25 @@
 //! Relocation, by the collector's workers and by whoever loads a pointer first.
 
-use super::count;
-use crate::heap::{Forwarding, Generation, Heap, OLD_AGE, Offset, OpenPage, Progress};
+use super::{Collector, count};
+use crate::heap::{Forwarding, Generation, OLD_AGE, Offset, OpenPage, Relocation};
 
 /// Names a forwarding table: its generation, and its position there.
 type Table = (Generation, usize);
 
-impl Heap {
+impl Collector<'_> {
     fn table(&self, (generation, position): Table) -> &Forwarding {
-        &self.generation(generation).tables.all[position]
+        &self.heap.generation(generation).tables.all[position]
     }
 
     fn table_mut(&mut self, (generation, position): Table) -> &mut Forwarding {
-        &mut self.generation_mut(generation).tables.all[position]
+        &mut self.heap.generation_mut(generation).tables.all[position]
     }
 
     pub(super) fn relocate_start(&mut self, generation: Generation) -> String {
         if generation == Generation::Old {
             self.remap_young_roots();
         }
-        self.colours.flip_relocate(generation);
+        self.heap.colours.flip_relocate(generation);
         self.heal_roots_in_pause();
         let flip = match generation {
             Generation::Single => "A pause makes Remapped the good colour",
@@ -40,11 +40,12 @@ impl Heap {
         is_first: bool,
         work: Option<usize>,
     ) -> String {
-        let tables = &self.generation(generation).tables.all;
-        let (total, first) = (tables.len(), self.generation(generation).relocating);
+        let tables = &self.heap.generation(generation).tables.all;
+        let (total, first) = (tables.len(), self.heap.generation(generation).relocating);
         let half = || {
-            let pending = tables.iter().filter(|table| table.progress != Progress::Done);
-            let left = |t: &Forwarding| self.pages[t.start].live.objects as usize - t.moved.len();
+            let pending = tables.iter().filter(|table| table.relocation != Relocation::Done);
+            let left =
+                |t: &Forwarding| self.heap.pages[t.start].live.objects as usize - t.moved.len();
             pending.map(left).sum::<usize>().div_ceil(2)
         };
         let work = work.unwrap_or_else(|| if is_first { half() } else { usize::MAX });
@@ -56,9 +57,10 @@ impl Heap {
                 position += 1;
             }
         }
-        self.generation_mut(generation).relocating = position;
-        let touched = &self.generation(generation).tables.all[first..total.min(position + 1)];
-        let how = match (touched.iter().any(|t| t.in_place), self.layout.relocates_in_place()) {
+        self.heap.generation_mut(generation).relocating = position;
+        let touched = &self.heap.generation(generation).tables.all[first..total.min(position + 1)];
+        let how = match (touched.iter().any(|t| t.in_place), self.heap.profile.relocates_in_place())
+        {
             (false, _) => "A finished page is freed at once, though its table stays.",
             (true, true) => "With no target page to be had, a page is compacted into itself.",
             (true, false) => {
@@ -85,11 +87,12 @@ impl Heap {
             return to;
         }
         let Forwarding { kind, to_age: age, in_place, .. } = *self.table(table);
-        let size = self.size_of(self.type_at(from));
-        if !in_place && let Some(to) = self.allocate_in(OpenPage { kind, age, worker: false }, size)
+        let size = self.heap.size_of(self.heap.type_at(from));
+        if !in_place
+            && let Some(to) = self.heap.allocate_in(OpenPage { kind, age, worker: false }, size)
         {
             self.move_object(table, from, to, size);
-        } else if self.layout.relocates_in_place() {
+        } else if self.heap.profile.relocates_in_place() {
             // Only a worker may compact a page, so the thread waits for that.
             self.finish_table(generation, position);
         } else {
@@ -107,10 +110,10 @@ impl Heap {
     /// Relocates the next object of a page. If there is none, it releases the page and says so.
     fn relocate_next(&mut self, table: Table) -> bool {
         let forwarding = self.table(table);
-        if forwarding.progress == Progress::Done {
+        if forwarding.relocation == Relocation::Done {
             return false;
         }
-        let (page, step) = (&self.pages[forwarding.start], 1 << forwarding.alignment_shift);
+        let (page, step) = (&self.heap.pages[forwarding.start], 1 << forwarding.alignment_shift);
         let mut next = page.next_live(forwarding.cursor);
         while let Some(from) = next.filter(|&from| forwarding.find(from).is_some()) {
             next = page.next_live(from + step);
@@ -120,11 +123,11 @@ impl Heap {
             return false;
         };
         self.table_mut(table).cursor = from + step;
-        let size = self.size_of(self.type_at(from));
+        let size = self.heap.size_of(self.heap.type_at(from));
         let to = self.worker_target(table, size).unwrap_or_else(|| {
             self.go_in_place(table);
-            let compacts = self.layout.relocates_in_place();
-            compacts.then(|| self.pages[from].bump(size)).flatten().unwrap_or(from)
+            let compacts = self.heap.profile.relocates_in_place();
+            compacts.then(|| self.heap.pages[from].bump(size)).flatten().unwrap_or(from)
         });
         self.move_object(table, from, to, size);
         true
@@ -133,10 +136,10 @@ impl Heap {
     fn worker_target(&mut self, table: Table, size: u64) -> Option<Offset> {
         let Forwarding { kind, to_age: age, in_place, .. } = *self.table(table);
         let open = OpenPage { kind, age, worker: true };
-        match (in_place, self.config.in_place) {
+        match (in_place, self.heap.config.in_place) {
             (true, _) => None,
-            (false, true) => self.bump_open_page(open, size),
-            (false, false) => self.allocate_in(open, size),
+            (false, true) => self.heap.bump_open_page(open, size),
+            (false, false) => self.heap.allocate_in(open, size),
         }
     }
 
@@ -146,23 +149,23 @@ impl Heap {
             return;
         }
         let Forwarding { start, to_age, .. } = *self.table(table);
-        if self.layout.relocates_in_place() {
-            self.table_mut(table).progress = Progress::Compacting;
-            self.reset_page(start, to_age);
-            self.pages[start].top = start;
-            self.pages[start].flip_promoted = false;
+        if self.heap.profile.relocates_in_place() {
+            self.table_mut(table).relocation = Relocation::Compacting;
+            self.heap.reset_page(start, to_age);
+            self.heap.pages[start].top = start;
+            self.heap.pages[start].flip_promoted = false;
         } else {
-            self.pages[start].pinned = true;
+            self.heap.pages[start].pinned = true;
         }
     }
 
     fn move_object(&mut self, table: Table, from: Offset, to: Offset, size: u64) {
-        let id = self.id_at(from);
+        let id = self.heap.id_at(from);
         if from != to {
-            self.memory.copy(from, to, size);
+            self.heap.memory.copy(from, to, size);
         }
         self.table_mut(table).insert(from, to, id);
-        self.graph.record_move(id, to);
+        self.heap.graph.record_move(id, to);
         match table.0 {
             Generation::Old => self.move_remembered(from, to, size),
             Generation::Young if self.table(table).to_age == OLD_AGE => self.remember_promoted(to),
@@ -171,16 +174,16 @@ impl Heap {
     }
 
     fn release(&mut self, table: Table) {
-        let Forwarding { start, kind, to_age: age, old_top, progress, in_place, .. } =
+        let Forwarding { start, kind, to_age: age, old_top, relocation, in_place, .. } =
             *self.table(table);
-        self.table_mut(table).progress = Progress::Done;
-        if progress == Progress::Compacting {
+        self.table_mut(table).relocation = Relocation::Done;
+        if relocation == Relocation::Compacting {
             // The room that compaction made is where the next page's objects go.
-            let top = self.pages[start].top;
-            self.vacate(top, old_top - top);
-            self.open_pages.insert(OpenPage { kind, age, worker: true }, start);
+            let top = self.heap.pages[start].top;
+            self.heap.vacate(top, old_top - top);
+            self.heap.open_pages.insert(OpenPage { kind, age, worker: true }, start);
         } else if !in_place {
-            self.free_page(start);
+            self.heap.free_page(start);
         }
     }
 }

@@ -1,19 +1,20 @@
 //! Thread stacks. Since JDK 16 they are brought up to date lazily, from the top down.
 
-use crate::heap::{Heap, RootId};
-use crate::layout::Layout;
+use super::Collector;
+use crate::heap::RootId;
+use crate::layout::profile::PauseRoots;
 
-impl Heap {
+impl Collector<'_> {
     /// Brings a thread's own roots and its top `frames` frames up to date, as it must before it
     /// runs.
     pub(crate) fn process_stack(&mut self, thread: usize, frames: usize) {
-        let good = self.colours.good();
-        let colour = std::mem::replace(&mut self.threads[thread].colour, good);
+        let good = self.heap.colours.good();
+        let colour = std::mem::replace(&mut self.heap.threads[thread].colour, good);
         if colour != good {
-            self.process_slots(self.threads[thread].own_roots(self), colour);
+            self.process_slots(self.heap.threads[thread].own_roots(self.heap), colour);
         }
-        for position in (0..self.threads[thread].frames.len()).rev().take(frames.max(1)) {
-            let frame = &mut self.threads[thread].frames[position];
+        for position in (0..self.heap.threads[thread].frames.len()).rev().take(frames.max(1)) {
+            let frame = &mut self.heap.threads[thread].frames[position];
             let colour = std::mem::replace(&mut frame.colour, good);
             if colour != good {
                 let slots = frame.roots().collect();
@@ -23,27 +24,28 @@ impl Heap {
     }
 
     pub(super) fn process_all_stacks(&mut self) {
-        for thread in 0..self.threads.len() {
+        for thread in 0..self.heap.threads.len() {
             self.process_stack(thread, usize::MAX);
         }
     }
 
     fn process_slots(&mut self, slots: Vec<RootId>, colour: u64) {
         for slot in slots {
-            let target = self.remap(self.root_pointer(slot, colour));
+            let target = self.remap(self.heap.root_pointer(slot, colour));
             if let Some(target) = target {
                 self.mark(target, false);
             }
-            self.roots[slot.index()].raw = self.root_bits(self.layout.is_generational(), target);
+            self.heap.roots[slot.index()].raw =
+                self.heap.root_bits(self.heap.profile.is_generational(), target);
         }
     }
 
     /// Heals the roots that have no barrier, which early ZGC does in the pause after each flip.
     pub(super) fn heal_roots_in_pause(&mut self) {
-        let roots = match self.layout {
-            Layout::Jdk11 => self.strong_global_roots(),
-            Layout::Jdk13 => self.storages.vm_global.clone(),
-            _ => return,
+        let roots = match self.heap.profile.pause_roots {
+            PauseRoots::All => self.heap.strong_global_roots(),
+            PauseRoots::StaticsAndThreads => self.heap.storages.vm_global.clone(),
+            PauseRoots::None => return,
         };
         for root in roots {
             self.heal_root(root, Self::load_barrier);

@@ -38,7 +38,7 @@ pub(super) struct Injector<'a> {
     pub live: Vec<ObjectId>,
     /// What the VM's unexported statics hold, before JDK 17. Decoders know such a root only by the
     /// sound object that it leads to, so damage to that object would pass unseen.
-    pub elusive: ObjectSet,
+    pub held_by_statics: ObjectSet,
     pub rng: ChaCha8Rng,
     pub loss: Loss,
     /// Where the file will be cut, once all other damage is done.
@@ -49,13 +49,15 @@ pub(super) struct Injector<'a> {
 impl<'a> Injector<'a> {
     pub(super) fn new(fixture: &'a Fixture<'a>) -> Self {
         let (heap, file) = (fixture.heap, fixture.core_file());
-        let statics = heap.storages.vm_global.iter().filter(|_| !heap.layout.has_storage_set());
+        let statics = heap.storages.vm_global.iter().filter(|_| !heap.profile.has_storage_set());
         Self {
             heap,
             tables: &fixture.image.tables,
             places: &fixture.image.places,
             live: reachable(heap, &Loss::default()).iter().collect(),
-            elusive: heap.graph.reach(statics.filter_map(|&id| heap.root(id).target), |_, _| false),
+            held_by_statics: heap
+                .graph
+                .reach(statics.filter_map(|&id| heap.root(id).target), |_, _| false),
             rng: ChaCha8Rng::seed_from_u64(0),
             loss: Loss::default(),
             length: file.file_size,
@@ -82,7 +84,7 @@ impl<'a> Injector<'a> {
     /// One of the live objects that `accepts`.
     pub(super) fn pick_object(&mut self, accepts: impl Fn(ObjectId) -> bool) -> Option<ObjectId> {
         let candidates = self.live.iter().copied().filter(|&id| accepts(id));
-        self.pick(candidates.filter(|id| !self.elusive.contains(*id)).collect())
+        self.pick(candidates.filter(|id| !self.held_by_statics.contains(*id)).collect())
     }
 
     /// An aligned address that no fixture maps.
@@ -157,7 +159,7 @@ pub(super) fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
 /// The objects that a trace reaches without touching anything that is lost.
 fn reachable(heap: &Heap, loss: &Loss) -> ObjectSet {
     let counts =
-        |&id: &RootId| heap.root(id).kind != RootKind::Weak || heap.layout.has_storage_set();
+        |&id: &RootId| heap.root(id).kind != RootKind::Weak || heap.profile.has_storage_set();
     let is_kept = |id: &ObjectId| !loss.everything && !loss.objects.contains(*id);
     let slots = heap.root_pointers().into_iter().map(|(id, ..)| id);
     let roots = slots.filter(counts).filter(|id| !loss.roots.contains(id));

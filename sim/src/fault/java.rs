@@ -136,7 +136,7 @@ pub(super) fn bad_oop_map(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn bad_field_info(injector: &mut Injector<'_>) -> Option<Hit> {
     let (class, _) = injector.pick_class(|_| true)?;
-    let member = match injector.heap.layout.has_field_stream() {
+    let member = match injector.heap.profile.has_field_stream() {
         true => "InstanceKlass::_fieldinfo_stream",
         false => "InstanceKlass::_fields",
     };

@@ -2,7 +2,6 @@
 
 use super::injector::{Hit, Injector};
 use crate::heap::{Class, Frame, Thread};
-use crate::image::frame_slot;
 
 impl Injector<'_> {
     /// Gives up the roots of the lowest `frames` frames, and the JNI locals below them.
@@ -60,12 +59,13 @@ pub(super) fn huge_thread_count(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn wild_method(injector: &mut Injector<'_>) -> Option<Hit> {
     let method = injector.unmapped();
-    injector.set_in_frame(frame_slot::METHOD, "the method", |_| method)
+    injector.set_in_frame(injector.heap.arch.interpreted.method, "the method", |_| method)
 }
 
 pub(super) fn wild_bytecode(injector: &mut Injector<'_>) -> Option<Hit> {
     let bytecode = injector.unmapped();
-    injector.set_in_frame(frame_slot::BYTECODE, "the bytecode pointer", |_| bytecode)
+    injector
+        .set_in_frame(injector.heap.arch.interpreted.bytecode, "the bytecode pointer", |_| bytecode)
 }
 
 pub(super) fn frame_cycle(injector: &mut Injector<'_>) -> Option<Hit> {

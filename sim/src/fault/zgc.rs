@@ -7,9 +7,6 @@ use crate::heap::{Forwarding, ObjectId, Offset, Page, PageKind, colour};
 use crate::image::ForwardingPlace;
 use crate::layout::{GRANULE, GRANULE_SHIFT};
 
-/// From the sequence number of a `ZLiveMap` to the size of its bitmap.
-const LIVE_MAP_SIZE: u64 = 40;
-
 fn describe(page: &Page) -> String {
     format!("the page at offset {:?}", page.start)
 }
@@ -25,7 +22,7 @@ impl<'a> Injector<'a> {
     fn lose_page(&mut self, page: &Page) {
         self.lose_offsets(page.start, page.size);
         let attached = self.heap.generations[0].tables.get(page.start);
-        if let Some(table) = attached.filter(|_| self.heap.layout.forwards_through_pages()) {
+        if let Some(table) = attached.filter(|_| self.heap.profile.forwards_through_pages()) {
             self.lose_table(table);
         }
     }
@@ -97,7 +94,7 @@ impl<'a> Injector<'a> {
 
 pub(super) fn bad_good_mask(injector: &mut Injector<'_>) -> Option<Hit> {
     let colours = injector.heap.colours;
-    let every_colour = match injector.heap.layout.is_generational() {
+    let every_colour = match injector.heap.profile.is_generational() {
         true => colour::ALL,
         false => colours.good() | colours.bad(),
     };
@@ -170,7 +167,7 @@ pub(super) fn bad_live_map(injector: &mut Injector<'_>) -> Option<Hit> {
     let (page, size) = (injector.pick(marked.collect())?, injector.huge() << 16);
     let map = injector.places.pages[&page.start] + injector.tables.offset("ZPage::_livemap");
     injector.patch(
-        map + LIVE_MAP_SIZE,
+        map + injector.tables.offset("ZLiveMap::_bitmap") + injector.tables.offset("BitMap::_size"),
         8,
         size,
         &format!("the live map size of {}", describe(page)),
@@ -180,7 +177,7 @@ pub(super) fn bad_live_map(injector: &mut Injector<'_>) -> Option<Hit> {
 pub(super) fn illegal_colour(injector: &mut Injector<'_>) -> Option<Hit> {
     let colours = injector.heap.colours;
     // The bits of which a pointer has exactly one.
-    let exclusive = match injector.heap.layout.is_generational() {
+    let exclusive = match injector.heap.profile.is_generational() {
         true => colour::MARKED_YOUNG,
         false => (colours.good() | colours.bad()) & !colours.finalizable_bit(),
     };
@@ -197,7 +194,7 @@ pub(super) fn dangling_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
 pub(super) fn full_table(injector: &mut Injector<'_>) -> Option<Hit> {
     let (table, place) = injector.pick_table(|_| true)?;
     injector.lose_table(table);
-    let format = injector.heap.layout.entry_format();
+    let format = injector.heap.profile.entry_format();
     // No object starts in the last word of a page.
     let filler = format.encode((table.size >> table.alignment_shift) as u32 - 1, table.start.0);
     let slots = (place.slots..).step_by(8).zip(&table.slots);
@@ -219,10 +216,11 @@ pub(super) fn huge_length(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn wild_entry(injector: &mut Injector<'_>) -> Option<Hit> {
     let (table, place) = injector.pick_table(|table| !table.moved.is_empty())?;
-    let entries = table.moved.iter().copied().filter(|&(_, id)| !injector.elusive.contains(id));
+    let entries =
+        table.moved.iter().copied().filter(|&(_, id)| !injector.held_by_statics.contains(id));
     let (index, object) = injector.pick(entries.collect())?;
     injector.loss.objects.insert(object);
-    let layout = injector.heap.layout;
+    let layout = injector.heap.profile;
     // JDK 11's entries have no room for an offset beyond the heap's range.
     let to = match layout.forwards_through_pages() {
         true => injector.vacant_offset()?.0,

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use super::{Generation, Heap, LiveMap, OLD_AGE, Offset, OpenPage, Page, PageKind};
+use crate::layout::profile::Allocator;
 use crate::layout::{GRANULE, GRANULE_SHIFT};
 
 /// What poisoned memory holds: HotSpot's `badHeapWordVal`, twice.
@@ -76,7 +77,7 @@ impl Heap {
     pub(crate) fn page_kind_for(&self, size: u64) -> PageKind {
         if size <= SMALL_OBJECT_LIMIT {
             PageKind::Small
-        } else if self.layout.medium_page_size(self.max_capacity).is_some_and(|m| size <= m / 8) {
+        } else if self.profile.medium_page_size(self.max_capacity).is_some_and(|m| size <= m / 8) {
             PageKind::Medium
         } else {
             PageKind::Large
@@ -86,12 +87,12 @@ impl Heap {
     /// The size and the alignment shift of a new page for an object of `object_size` bytes.
     fn page_shape(&self, kind: PageKind, object_size: u64) -> (u64, u32) {
         let granules = object_size.next_multiple_of(GRANULE);
-        let medium = self.layout.medium_page_size(self.max_capacity);
-        match (kind, medium.zip(self.layout.medium_alignment_shift(self.max_capacity))) {
+        let medium = self.profile.medium_page_size(self.max_capacity);
+        match (kind, medium.zip(self.profile.medium_alignment_shift(self.max_capacity))) {
             (PageKind::Small, _) => (GRANULE, self.config.alignment.ilog2()),
             (PageKind::Medium, Some((size, shift))) => {
                 let short =
-                    self.config.short_medium_pages && self.layout.has_variable_medium_pages();
+                    self.config.short_medium_pages && self.profile.has_variable_medium_pages();
                 (if short { granules } else { size }, shift)
             }
             _ => (granules, GRANULE_SHIFT),
@@ -145,9 +146,9 @@ impl Heap {
 
     fn claim_range(&mut self, index: usize, kind: PageKind, size: u64) -> Option<Offset> {
         // A freed page of JDK 11 keeps its range for as long as its table hangs off it.
-        let keeps_pages = self.layout.forwards_through_pages();
-        let from_end =
-            self.config.end_of_range || kind != PageKind::Small && self.layout.jdk() < 25;
+        let keeps_pages = self.profile.forwards_through_pages();
+        let from_end = self.config.end_of_range
+            || kind != PageKind::Small && self.profile.allocator == Allocator::Single;
         let partition = &mut self.partitions[index];
         if let Some(start) = partition.reuse(kind, size, !keeps_pages) {
             return Some(start);
@@ -166,7 +167,7 @@ impl Heap {
     }
 
     pub(crate) fn generation_of_age(&self, age: u8) -> Generation {
-        match (self.layout.is_generational(), age) {
+        match (self.profile.is_generational(), age) {
             (false, _) => Generation::Single,
             (true, OLD_AGE) => Generation::Old,
             (true, _) => Generation::Young,

@@ -6,7 +6,7 @@ use crate::layout::{EntryFormat, probe_sequence};
 
 /// How far the relocation of a page has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Progress {
+pub(crate) enum Relocation {
     /// The page still holds objects that have no entry. Its reference count is 1.
     Pending,
     /// It is being compacted into itself. Its reference count is -1.
@@ -24,7 +24,7 @@ pub(crate) struct Forwarding {
     pub alignment_shift: u32,
     /// The hash table as HotSpot stores it, empty slots included.
     pub slots: Vec<u64>,
-    pub progress: Progress,
+    pub relocation: Relocation,
     /// Whether the page was compacted into itself, or pinned before JDK 17.
     pub in_place: bool,
     pub from_age: u8,
@@ -48,7 +48,7 @@ impl Forwarding {
             kind: page.kind,
             alignment_shift: page.alignment_shift,
             slots: vec![format.empty(); (2 * live).next_power_of_two()],
-            progress: Progress::Pending,
+            relocation: Relocation::Pending,
             in_place: false,
             from_age: page.age,
             to_age,

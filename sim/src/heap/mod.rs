@@ -10,6 +10,7 @@ mod bits;
 mod class;
 mod config;
 mod forwarding;
+mod frame;
 mod generation;
 mod graph;
 mod memory;
@@ -27,6 +28,7 @@ pub use class::ReferenceKind;
 pub(crate) use class::*;
 pub use config::{BadSize, HeapConfig, Selection, Size};
 pub(crate) use forwarding::*;
+pub(crate) use frame::*;
 pub(crate) use generation::*;
 pub use generation::{Generation, Phase, Stale, Step};
 pub(crate) use graph::*;
@@ -38,12 +40,15 @@ pub(crate) use pool::*;
 pub(crate) use roots::*;
 pub use roots::{RootKind, ThreadState};
 
-use crate::layout::{GRANULE, Header, Layout};
+use crate::layout::profile::Allocator;
+use crate::layout::{Arch, GRANULE, Header, Layout, Profile};
 
 /// A simulated JVM's heap, at one moment. [`Scenario::run`](crate::Scenario::run) makes one.
 #[derive(Clone)]
 pub struct Heap {
     pub(crate) layout: Layout,
+    pub(crate) profile: &'static Profile,
+    pub(crate) arch: &'static Arch,
     pub(crate) config: HeapConfig,
     pub(crate) header: Header,
     pub(crate) max_capacity: u64,
@@ -86,24 +91,29 @@ pub(crate) struct OpenPage {
 impl Heap {
     /// A heap without pages or classes. `config` must suit `layout`.
     pub(crate) fn new(layout: Layout, config: HeapConfig, max_capacity: u64) -> Self {
-        let reservation = max_capacity * if layout == Layout::Jdk13 { 7 } else { 16 };
-        let (fewest, most) = layout.offset_bits().into_inner();
+        let profile = layout.profile();
+        let reservation = max_capacity * profile.reservation_ratio;
+        let (fewest, most) = profile.offset_bits().into_inner();
         let offset_bits = reservation.next_power_of_two().ilog2().clamp(fewest, most);
-        let offset_max =
-            if layout.jdk() < 25 { u64::MAX } else { reservation }.min(1 << offset_bits);
+        let offset_max = match profile.allocator {
+            Allocator::Single => 1 << offset_bits,
+            Allocator::Partitioned => reservation.min(1 << offset_bits),
+        };
         // Where the VM's roots are plain statics, one to offset 0 could not be told from a mask.
-        let first_offset = if layout.has_storage_set() { 0 } else { GRANULE };
-        let generations: &[_] = if layout.is_generational() {
+        let first_offset = if profile.has_storage_set() { 0 } else { GRANULE };
+        let generations: &[_] = if profile.is_generational() {
             &[Generation::Young, Generation::Old]
         } else {
             &[Generation::Single]
         };
         Self {
             layout,
+            profile,
+            arch: &Arch::X86_64,
             header: config.header.unwrap_or(layout.headers()[0]),
             max_capacity,
             offset_max,
-            colours: Colours::new(layout.is_generational(), offset_bits),
+            colours: Colours::new(profile.is_generational(), offset_bits),
             generations: generations.iter().copied().map(GenerationState::new).collect(),
             memory: Memory::default(),
             pages: PageTable::default(),
@@ -166,6 +176,27 @@ impl Heap {
 
     fn generation_index(&self, which: Generation) -> usize {
         if which == Generation::Old { self.generations.len() - 1 } else { 0 }
+    }
+
+    /// The generation and position of the table that `pointer`, which holds `target`, must go
+    /// through.
+    pub(crate) fn table_for(
+        &self,
+        pointer: Pointer,
+        target: Offset,
+    ) -> Option<(Generation, usize)> {
+        let covering = |which| Some((which, self.generation(which).tables.position(target)?));
+        match self.colours.staleness(pointer) {
+            Stale::No => None,
+            Stale::Single => covering(Generation::Single),
+            Stale::Young => covering(Generation::Young),
+            Stale::Old => covering(Generation::Old),
+            // Only a pointer from old to old keeps both remembered bits over both flips.
+            Stale::Both if pointer.0 & colour::REMEMBERED == colour::REMEMBERED => {
+                covering(Generation::Old)
+            }
+            Stale::Both => covering(Generation::Young).or_else(|| covering(Generation::Old)),
+        }
     }
 
     /// Whether a page is too new for the current cycle, which takes all of it for live.

@@ -3,10 +3,11 @@
 use std::num::NonZeroU32;
 
 use super::{
-    CLASS_SPACE, Class, ClassId, Field, Heap, KLASS_ALIGNMENT, ObjectId, Offset, ReferenceKind,
-    Shape,
+    CLASS_SPACE, Class, ClassId, Field, Heap, KLASS_ALIGNMENT, ObjectId, Offset, Pointer,
+    ReferenceKind, Shape,
 };
 use crate::layout::Header;
+use crate::layout::profile::Locking;
 
 const UNLOCKED: u64 = 0b01;
 const INFLATED: u64 = 0b10;
@@ -32,10 +33,6 @@ impl Heap {
         if self.header == Header::Compact { KLASS_ALIGNMENT.ilog2() } else { 0 }
     }
 
-    fn hash_shift(&self) -> u32 {
-        if self.layout.jdk() >= 25 { 11 } else { 8 }
-    }
-
     pub(crate) fn class(&self, id: ClassId) -> &Class {
         &self.classes[id.0 as usize]
     }
@@ -51,7 +48,7 @@ impl Heap {
 
     /// Writes an unlocked header into zeroed memory.
     pub(crate) fn write_header(&mut self, object: Offset, klass: u64, hash: u32) {
-        let mark = u64::from(hash) << self.hash_shift() | UNLOCKED;
+        let mark = u64::from(hash) << self.profile.hash_shift | UNLOCKED;
         let narrow = (klass - CLASS_SPACE) >> self.narrow_klass_shift();
         match self.header {
             Header::Compact => self.memory.set_word(object, narrow << COMPACT_KLASS_SHIFT | mark),
@@ -65,14 +62,22 @@ impl Heap {
         }
     }
 
+    /// Whether an inflated mark word points to its monitor. Otherwise a table finds that.
+    fn monitors_displace_marks(&self) -> bool {
+        self.header != Header::Compact
+    }
+
     /// Gives an object the mark word of a locked one.
     pub(crate) fn lock_header(&mut self, object: Offset) {
         let id = self.id_at(object);
         let unlocked = self.memory.word(object) & !LOCK_BITS;
-        let mark = match (self.header, self.layout.jdk() >= 25 && id.get() % 2 == 1) {
-            (_, true) => unlocked,
-            (Header::Compact, false) => unlocked | INFLATED,
-            (_, false) => (MONITORS.0 + u64::from(id.get()) * MONITORS.1) | INFLATED,
+        let is_inflated = self.profile.locking == Locking::Displacing || id.get().is_multiple_of(2);
+        let mark = match is_inflated {
+            false => unlocked,
+            true if self.monitors_displace_marks() => {
+                (MONITORS.0 + u64::from(id.get()) * MONITORS.1) | INFLATED
+            }
+            true => unlocked | INFLATED,
         };
         self.memory.set_word(object, mark);
     }
@@ -84,10 +89,10 @@ impl Heap {
 
     pub(crate) fn read_id(&self, object: Offset) -> Option<ObjectId> {
         let mark = self.memory.word(object);
-        let number = if mark & LOCK_BITS == INFLATED && self.header != Header::Compact {
+        let number = if mark & LOCK_BITS == INFLATED && self.monitors_displace_marks() {
             mark.checked_sub(MONITORS.0)? / MONITORS.1
         } else {
-            mark >> self.hash_shift() & HASH_MASK
+            mark >> self.profile.hash_shift & HASH_MASK
         };
         NonZeroU32::new(number as u32).map(ObjectId)
     }
@@ -158,6 +163,10 @@ impl Heap {
             Some(instance) if slot < slots.fields => instance.references[slot].into(),
             _ => u64::from(slots.tail_start) + 8 * (slot - slots.fields) as u64,
         }
+    }
+
+    pub(crate) fn pointer_at(&self, field: Offset) -> Pointer {
+        Pointer(self.memory.word(field))
     }
 
     pub(crate) fn reference_kind(&self, class: ClassId) -> Option<ReferenceKind> {

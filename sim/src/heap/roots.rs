@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClassId, Heap, ObjectId, ObjectSet, Pointer};
+use super::{Frame, Heap, ObjectId, ObjectSet, Offset, Pointer};
 
 /// Where the `JavaThread` structures start, and the room that each has.
 pub(crate) const JAVA_THREADS: (u64, u64) = (0x7e08_0000_0000, 4096);
@@ -118,50 +118,10 @@ pub(crate) struct Thread {
 impl Thread {
     /// Its slots outside frames.
     pub fn own_roots(&self, heap: &Heap) -> Vec<RootId> {
-        let object = (!heap.layout.has_storage_set()).then_some(self.object);
+        let object = (!heap.profile.has_storage_set()).then_some(self.object);
         let lists = self.jni_locals.iter().chain(&self.handles).copied();
         lists.chain(self.pending_exception).chain(object).collect()
     }
-}
-
-/// An interpreted frame.
-#[derive(Clone, Debug)]
-pub(crate) struct Frame {
-    pub class: ClassId,
-    /// A position in the class's methods.
-    pub method: usize,
-    pub mirror: RootId,
-    /// One for each of the method's locals.
-    pub locals: Vec<Local>,
-    /// The references on its expression stack.
-    pub operands: Vec<RootId>,
-    /// The objects that it has locked.
-    pub monitors: Vec<RootId>,
-    /// The good mask when it was last processed, which is the colour of its plain addresses. From
-    /// the top of a stack down, it changes at most three times.
-    pub colour: u64,
-}
-
-impl Frame {
-    pub fn roots(&self) -> impl Iterator<Item = RootId> + '_ {
-        let locals = self.locals.iter().filter_map(|local| match local {
-            Local::Reference(root) => Some(root),
-            Local::Bits(_) => None,
-        });
-        [&self.mirror]
-            .into_iter()
-            .chain(locals)
-            .chain(&self.operands)
-            .chain(&self.monitors)
-            .copied()
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Local {
-    Reference(RootId),
-    /// A primitive or a dead slot, which may well look like a pointer.
-    Bits(u64),
 }
 
 impl Heap {
@@ -171,7 +131,16 @@ impl Heap {
 
     /// Whether slots of this kind hold plain addresses.
     pub(crate) fn is_plain(&self, kind: RootKind) -> bool {
-        kind.is_thread_local() && self.layout.is_generational()
+        kind.is_thread_local() && self.profile.is_generational()
+    }
+
+    /// What an up-to-date root holds for `target`.
+    pub(crate) fn root_bits(&self, plain: bool, target: Option<Offset>) -> u64 {
+        if plain {
+            target.map_or(0, |target| self.colours.address(target))
+        } else {
+            self.colours.paint_good(target).0
+        }
     }
 
     /// The slots of the strong storages and the class loaders.

@@ -4,7 +4,7 @@ use super::encoding::Unsigned5;
 use super::places::MethodPlace;
 use super::process::Process;
 use crate::heap::{LocalKind, Method};
-use crate::layout::Layout;
+use crate::layout::Profile;
 
 const ACONST_NULL: u8 = 0x01;
 const ICONST_0: u8 = 0x03;
@@ -39,7 +39,8 @@ impl Process<'_> {
     fn new_method(&mut self, pool: u64, method: &Method, id: u16) -> MethodPlace {
         let code = bytecode(&method.locals);
         let call = code.len() - EPILOGUE.len();
-        let lines = method.line.map(|line| line_table(self.layout, call, line)).unwrap_or_default();
+        let lines =
+            method.line.map(|line| line_table(self.profile, call, line)).unwrap_or_default();
         let header = self.tables.size("ConstMethod");
         let words = (header + (code.len() + lines.len()) as u64).div_ceil(8);
         let this = self.c_heap.take(8 * words);
@@ -88,11 +89,11 @@ fn store(push: u8, opcode: u8, index: u16) -> Vec<u8> {
 }
 
 /// Puts the call on `line`, and what comes before and after it on the lines around.
-fn line_table(layout: Layout, call: usize, line: u16) -> Vec<u8> {
+fn line_table(profile: &Profile, call: usize, line: u16) -> Vec<u8> {
     const ESCAPE: u8 = 0xff;
     let (call, line) = (call as i32, i32::from(line));
     let before = (call > 0 && line > 1).then_some((0, line - 1));
-    let mut stream = Unsigned5::new(layout);
+    let mut stream = Unsigned5::new(profile);
     let mut last = (0, 0);
     for (bci, line) in before.into_iter().chain([(call, line), (call + 3, line + 1)]) {
         let (bci_step, line_step) = (bci - last.0, line - last.1);
@@ -113,6 +114,7 @@ fn line_table(layout: Layout, call: usize, line: u16) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::layout::Layout;
 
     #[test]
     fn a_dead_local_is_stored_on_one_path_only() {
@@ -123,7 +125,10 @@ mod tests {
 
     #[test]
     fn long_steps_in_a_line_table_are_escaped() {
-        assert_eq!(line_table(Layout::Jdk17, 6, 21), [0xff, 0, 40, 6 << 3 | 1, 3 << 3 | 1, 0]);
-        assert_eq!(line_table(Layout::Jdk25, 6, 21)[..3], [0xff, 1, 41]);
+        assert_eq!(
+            line_table(Layout::Jdk17.profile(), 6, 21),
+            [0xff, 0, 40, 6 << 3 | 1, 3 << 3 | 1, 0]
+        );
+        assert_eq!(line_table(Layout::Jdk25.profile(), 6, 21)[..3], [0xff, 1, 41]);
     }
 }

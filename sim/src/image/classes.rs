@@ -6,6 +6,7 @@ use crate::heap::{
     Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, KLASS_ALIGNMENT, LOADER_DATA, Loader,
     ReferenceKind, Shape,
 };
+use crate::layout::profile::{HiddenClasses, ReferenceTypes};
 
 /// Words in every vtable, for the methods of `java.lang.Object`, and in an empty itable.
 const VTABLE_WORDS: u64 = 5;
@@ -142,7 +143,7 @@ impl<'a> Process<'a> {
 
     /// HotSpot's `ReferenceType`, which up to JDK 17 has a value for `Reference` itself.
     fn reference_type(&self, class: &Class, instance: &Instance) -> u8 {
-        let other = u8::from(self.layout.jdk() < 21);
+        let other = u8::from(self.profile.reference_types == ReferenceTypes::WithOther);
         match instance.reference_kind {
             None if class.symbol == "java/lang/ref/Reference" => other,
             None => 0,
@@ -155,11 +156,15 @@ impl<'a> Process<'a> {
 
     fn mark_hidden(&mut self, klass: u64) {
         const ACC_IS_HIDDEN_CLASS: u32 = 0x0400_0000;
-        if self.layout.jdk() < 17 {
-            let anonymous = self.tables.int("InstanceKlass::_misc_is_anonymous") as u32;
-            self.set(klass, "InstanceKlass::_misc_flags", anonymous);
-        } else if self.layout.jdk() < 25 {
-            self.set(klass, "Klass::_access_flags", ACC_PUBLIC_SUPER | ACC_IS_HIDDEN_CLASS);
+        match self.profile.hidden_classes {
+            HiddenClasses::Anonymous => {
+                let anonymous = self.tables.int("InstanceKlass::_misc_is_anonymous") as u32;
+                self.set(klass, "InstanceKlass::_misc_flags", anonymous);
+            }
+            HiddenClasses::AccessFlag => {
+                self.set(klass, "Klass::_access_flags", ACC_PUBLIC_SUPER | ACC_IS_HIDDEN_CLASS);
+            }
+            HiddenClasses::MiscFlag => {}
         }
     }
 

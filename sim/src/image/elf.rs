@@ -1,6 +1,7 @@
-//! The records of a 64-bit little-endian ELF file for x86-64.
+//! The records of a 64-bit little-endian ELF file.
 
 use super::memory::{Access, BLOCK};
+use crate::layout::Arch;
 
 pub(crate) const HEADER_SIZE: u64 = 64;
 pub(crate) const SEGMENT_SIZE: u64 = 56;
@@ -35,12 +36,8 @@ pub(crate) const DT_SYMENT: u64 = 11;
 pub(crate) const DT_DEBUG: u64 = 21;
 pub(crate) const DYNAMIC_ENTRY_SIZE: u64 = 16;
 
-/// All the machine code that a stub has: breakpoints. gdb refuses a library without any.
-pub(crate) const TEXT: [u8; 16] = [0xcc; 16];
-
 /// In `e_phnum`: the real count is in the first section header.
 const PN_XNUM: u16 = 0xffff;
-const EM_X86_64: u16 = 62;
 const PF_X: u32 = 1;
 const PF_W: u32 = 2;
 const PF_R: u32 = 4;
@@ -157,10 +154,16 @@ pub(crate) fn overflows_header(segments: usize) -> bool {
 }
 
 /// The file header, and the program headers right behind it. The last section names the others.
-pub(crate) fn headers(kind: u16, entry: u64, segments: &[Segment], table: SectionTable) -> Vec<u8> {
+pub(crate) fn headers(
+    arch: &Arch,
+    kind: u16,
+    entry: u64,
+    segments: &[Segment],
+    table: SectionTable,
+) -> Vec<u8> {
     const IDENTITY: [u8; 16] = *b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0";
     let mut out = IDENTITY.to_vec();
-    out.u16(kind).u16(EM_X86_64).u32(1).words(&[entry, HEADER_SIZE, table.offset]).u32(0);
+    out.u16(kind).u16(arch.elf_machine).u32(1).words(&[entry, HEADER_SIZE, table.offset]).u32(0);
     out.u16(HEADER_SIZE as u16).u16(SEGMENT_SIZE as u16);
     out.u16(u16::try_from(segments.len()).unwrap_or(PN_XNUM));
     out.u16(SECTION_SIZE as u16).u16(table.count).u16(table.count.saturating_sub(1));
@@ -170,14 +173,16 @@ pub(crate) fn headers(kind: u16, entry: u64, segments: &[Segment], table: Sectio
 
 /// An executable or a library, built section by section.
 pub(crate) struct Stub {
+    arch: &'static Arch,
     file: Vec<u8>,
     /// What to add to a file offset to get the address of the next section.
     pub displacement: u64,
 }
 
 impl Stub {
-    pub(crate) fn new(segments: u64, address: u64) -> Self {
+    pub(crate) fn new(arch: &'static Arch, segments: u64, address: u64) -> Self {
         Self {
+            arch,
             file: vec![0; (HEADER_SIZE + segments * SEGMENT_SIZE) as usize],
             displacement: address,
         }
@@ -210,6 +215,11 @@ impl Stub {
         }
     }
 
+    /// Appends the code.
+    pub(crate) fn add_text(&mut self) -> Section {
+        self.add(".text", SHT_PROGBITS, SHF_EXECINSTR, &self.arch.breakpoints)
+    }
+
     /// The whole file. `sections` are numbered from 1.
     pub(crate) fn finish(
         self,
@@ -231,7 +241,7 @@ impl Stub {
         let position =
             SectionTable { offset: file.bytes(&names).align(8), count: sections.len() as u16 + 2 };
         file.bytes(&table);
-        let headers = headers(kind, entry, segments, position);
+        let headers = headers(self.arch, kind, entry, segments, position);
         file[..headers.len()].copy_from_slice(&headers);
         file
     }

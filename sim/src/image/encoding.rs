@@ -1,6 +1,6 @@
 //! HotSpot's variable-length encodings.
 
-use crate::layout::Layout;
+use crate::layout::Profile;
 
 /// A stream of UNSIGNED5 numbers.
 pub(super) struct Unsigned5 {
@@ -10,8 +10,8 @@ pub(super) struct Unsigned5 {
 }
 
 impl Unsigned5 {
-    pub(super) fn new(layout: Layout) -> Self {
-        Self { bytes: Vec::new(), excluded: u32::from(layout.has_field_stream()) }
+    pub(super) fn new(profile: &Profile) -> Self {
+        Self { bytes: Vec::new(), excluded: u32::from(profile.has_field_stream()) }
     }
 
     pub(super) fn push(&mut self, mut value: u32) {
@@ -49,12 +49,13 @@ pub(super) fn modified_utf8(text: &str) -> Vec<u8> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::layout::Layout;
 
     #[test]
     fn unsigned5_sums_to_its_value() {
         for (layout, excluded) in [(Layout::Jdk17, 0), (Layout::Jdk21, 1)] {
             for value in [0, 190, 191, 192, 12_414, 12_415, 1 << 20, u32::MAX] {
-                let mut stream = Unsigned5::new(layout);
+                let mut stream = Unsigned5::new(layout.profile());
                 stream.push(value);
                 let digits = stream.bytes.iter().rev().map(|&byte| u64::from(byte) - excluded);
                 assert_eq!(digits.fold(0, |sum, digit| sum * 64 + digit), u64::from(value));

@@ -27,7 +27,7 @@ impl<'a> Process<'a> {
     pub(super) fn write_fields(&mut self, klass: u64, fields: &'a [Field]) {
         let infos: Vec<_> = fields.iter().map(|field| self.info(field)).collect();
         let declared = fields.iter().filter(|field| !field.injected).count() as u32;
-        if self.layout.has_field_stream() {
+        if self.profile.has_field_stream() {
             let stream = self.field_stream(&infos, declared);
             let array = self.new_array(stream.as_chunks::<1>().0);
             self.set(klass, "InstanceKlass::_fieldinfo_stream", array);
@@ -68,7 +68,7 @@ impl<'a> Process<'a> {
     }
 
     fn field_stream(&self, infos: &[Info], declared: u32) -> Vec<u8> {
-        let mut stream = Unsigned5::new(self.layout);
+        let mut stream = Unsigned5::new(self.profile);
         stream.push(declared);
         stream.push(infos.len() as u32 - declared);
         for info in infos {

@@ -2,7 +2,7 @@
 
 use super::places::ForwardingPlace;
 use super::process::Process;
-use crate::heap::{Forwarding, GenerationState, Progress};
+use crate::heap::{Forwarding, GenerationState, Relocation};
 
 /// In a page table entry of JDK 11: the page has a forwarding table.
 const RELOCATING: u64 = 1;
@@ -30,7 +30,8 @@ impl<'a> Process<'a> {
     /// Writes the granule map at `map`, and gives the address of each `ZForwarding` in it.
     pub(super) fn write_forwardings(&mut self, state: &'a GenerationState, map: u64) -> Vec<u64> {
         let array = self.new_granule_array(self.granules());
-        self.memory.put_words(map, &[self.granules(), array]);
+        self.set(map, "ZForwardingTable::_map._size", self.granules());
+        self.set(map, "ZForwardingTable::_map._map", array);
         let (mut addresses, mut places) = (Vec::new(), Vec::new());
         for table in &state.tables.all {
             let header = self.tables.size("ZForwarding");
@@ -51,23 +52,23 @@ impl<'a> Process<'a> {
         self.set(this, "ZForwarding::_object_alignment_shift", table.alignment_shift);
         let entries = self.at(this, "ZForwarding::_entries");
         self.set(entries, "ZAttachedArrayForForwarding::_length", table.slots.len() as u64);
-        if !self.layout.relocates_in_place() {
+        if !self.profile.relocates_in_place() {
             // JDK 13's length is 32 bits wide, and the padding behind it holds whatever it did.
             self.memory.put(entries + 4, &[FREED; 4]);
         }
-        let (references, page): (i32, _) = match table.progress {
-            Progress::Pending => (1, self.places.pages[&table.start]),
-            Progress::Compacting => (-1, self.places.pages[&table.start]),
-            Progress::Done if self.layout.is_generational() => {
+        let (references, page): (i32, _) = match table.relocation {
+            Relocation::Pending => (1, self.places.pages[&table.start]),
+            Relocation::Compacting => (-1, self.places.pages[&table.start]),
+            Relocation::Done if self.profile.is_generational() => {
                 (0, self.new_bytes(&vec![FREED; self.tables.size("ZPage") as usize]))
             }
-            Progress::Done => (0, 0),
+            Relocation::Done => (0, 0),
         };
         self.set(this, "ZForwarding::_ref_count", references as u32);
         self.set(this, "ZForwarding::_page", page);
         self.set(this, "ZForwarding::_in_place", table.in_place);
-        if self.layout.is_generational() {
-            let is_done = table.progress == Progress::Done;
+        if self.profile.is_generational() {
+            let is_done = table.relocation == Relocation::Done;
             let old_top = if table.in_place { table.old_top.0 } else { 0 };
             self.set(this, "ZForwarding::_from_age", table.from_age);
             self.set(this, "ZForwarding::_to_age", table.to_age);

@@ -3,6 +3,7 @@
 use super::elf::{self, Append, Section, Segment, Stub};
 use super::library;
 use super::memory::{Access, BLOCK, Mapping, Memory};
+use crate::layout::Arch;
 
 const JAVA_PATH: &str = "./java";
 const LOADER_PATH: &str = "./ld.so";
@@ -18,8 +19,8 @@ const EMPTY_NAME: u64 = DYNAMIC + 0x100;
 const LIBJVM_NAME: u64 = EMPTY_NAME + 8;
 
 /// Maps the executable into `memory` with its list of libraries, and gives its file.
-pub(super) fn load_java(memory: &mut Memory<'_>) -> Vec<u8> {
-    let file = java();
+pub(super) fn load_java(arch: &'static Arch, memory: &mut Memory<'_>) -> Vec<u8> {
+    let file = java(arch);
     memory.put(JAVA_BASE, &file[..BLOCK as usize]);
     memory.put_words(DYNAMIC, &[elf::DT_DEBUG, DEBUG, 0, 0]);
     // r_debug: version, first link, breakpoint, state, the loader's base.
@@ -37,12 +38,12 @@ pub(super) fn load_java(memory: &mut Memory<'_>) -> Vec<u8> {
     file
 }
 
-fn java() -> Vec<u8> {
+fn java(arch: &'static Arch) -> Vec<u8> {
     const DYNSTR_SECTION: u32 = 2;
-    let mut stub = Stub::new(4, JAVA_BASE);
+    let mut stub = Stub::new(arch, 4, JAVA_BASE);
     let interp = stub.add(".interp", elf::SHT_PROGBITS, 0, Vec::new().c_string(LOADER_PATH));
     let dynstr = stub.add(".dynstr", elf::SHT_STRTAB, 0, &[0]);
-    let text = stub.add(".text", elf::SHT_PROGBITS, elf::SHF_EXECINSTR, &elf::TEXT);
+    let text = stub.add_text();
     stub.align(BLOCK);
     let entries = Vec::new().words(&[elf::DT_DEBUG, 0, 0, 0]).clone();
     let dynamic = stub.add(".dynamic", elf::SHT_DYNAMIC, elf::SHF_WRITE, &entries);
@@ -57,9 +58,9 @@ fn java() -> Vec<u8> {
 }
 
 /// The loader's file. jhsdb insists on opening it, and can crash if it has a second segment.
-pub(super) fn loader() -> Vec<u8> {
-    let mut stub = Stub::new(1, 0);
-    let text = stub.add(".text", elf::SHT_PROGBITS, elf::SHF_EXECINSTR, &elf::TEXT);
+pub(super) fn loader(arch: &'static Arch) -> Vec<u8> {
+    let mut stub = Stub::new(arch, 1, 0);
+    let text = stub.add_text();
     let segment = Segment::load(Access::ReadExecute, 0, 0, text.offset + text.size);
     stub.finish(elf::ET_DYN, text.address, &[segment], &[text])
 }

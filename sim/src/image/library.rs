@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::elf::{self, Append, Section, Segment, Stub};
 use super::memory::{Access, Arena, BLOCK, Mapping, Memory};
+use crate::layout::Arch;
 
 /// The name under which the core knows the library. It is relative, so that a fixture can move.
 pub(super) const PATH: &str = "./libjvm.so";
@@ -84,8 +85,8 @@ impl Library {
     }
 
     /// Maps the library into `memory`, and gives its file.
-    pub(super) fn load(self, memory: &mut Memory<'_>) -> Vec<u8> {
-        let (file, dynamic) = self.stub();
+    pub(super) fn load(self, arch: &'static Arch, memory: &mut Memory<'_>) -> Vec<u8> {
+        let (file, dynamic) = self.stub(arch);
         let data_offset = dynamic.section.offset;
         memory.put(BASE, &file[..data_offset as usize]);
         // glibc makes these addresses absolute as it loads a library.
@@ -106,13 +107,13 @@ impl Library {
         file
     }
 
-    fn stub(&self) -> (Vec<u8>, Dynamic) {
+    fn stub(&self, arch: &'static Arch) -> (Vec<u8>, Dynamic) {
         let (symbols, names) = self.symbol_table();
-        let mut stub = Stub::new(4, 0);
+        let mut stub = Stub::new(arch, 4, 0);
         let id = build_id(self.strings.iter().chain(&symbols));
         let note = Vec::new().note("GNU", NT_GNU_BUILD_ID, &id).clone();
         let note = stub.add(".note.gnu.build-id", elf::SHT_NOTE, 0, &note);
-        let text = stub.add(".text", elf::SHT_PROGBITS, elf::SHF_EXECINSTR, &elf::TEXT);
+        let text = stub.add_text();
         let hash = stub.add(".hash", elf::SHT_HASH, 0, &self.hash_table());
         let dynsym = stub.add(".dynsym", elf::SHT_DYNSYM, 0, &symbols);
         let dynstr = stub.add(".dynstr", elf::SHT_STRTAB, 0, &names);

@@ -6,6 +6,7 @@ pub(crate) mod elf;
 mod encoding;
 mod fields;
 mod forwarding;
+mod interpreted;
 mod launcher;
 mod library;
 pub(crate) mod memory;
@@ -27,19 +28,19 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::heap::Heap;
-use crate::layout::Tables;
+use crate::layout::{Arch, Tables};
 pub(crate) use classes::oop_maps_offset;
 use memory::{Mapping, Memory};
 pub use options::{Options, ResolvedReferences};
 pub(crate) use places::{ForwardingPlace, NativeThread, Places, PoolPlace};
 use process::Process;
-pub(crate) use stack::slot as frame_slot;
 
 /// The id of the fake process, and of its first thread.
 pub(crate) const PROCESS_ID: u32 = 4242;
 
 /// A fake JVM process.
 pub(crate) struct Image<'a> {
+    pub arch: &'static Arch,
     pub memory: Memory<'a>,
     pub tables: Cow<'static, Tables>,
     pub places: Places,
@@ -64,11 +65,11 @@ impl<'a> Image<'a> {
         let Process { mut memory, tables, places, library, c_heap, bulk, .. } = process;
         memory.map_anonymous([c_heap.used(), bulk.used()]);
         let stubs = [
-            ("java", launcher::load_java(&mut memory)),
-            ("libjvm.so", library.load(&mut memory)),
-            ("ld.so", launcher::loader()),
+            ("java", launcher::load_java(heap.arch, &mut memory)),
+            ("libjvm.so", library.load(heap.arch, &mut memory)),
+            ("ld.so", launcher::loader(heap.arch)),
         ];
-        Self { memory, tables, places, stubs }
+        Self { arch: heap.arch, memory, tables, places, stubs }
     }
 }
 

@@ -3,20 +3,13 @@
 use super::memory::BLOCK;
 use super::process::Process;
 use crate::heap::{Bits, Generation, Offset, Page, PageKind};
+use crate::layout::profile::{Allocator, LiveBitmap};
 use crate::layout::{GRANULE, GRANULE_SHIFT};
 
 /// JDK 25 shares the page table among its workers in so many parts, and so makes it no shorter.
 const SHORTEST_PAGE_TABLE: u64 = 4096;
 
-/// Offsets in `ZLiveMap`, from its sequence number.
-mod live_map {
-    pub const OBJECTS: u64 = 4;
-    /// Live bytes, the segment-live word, the claim word, the bitmap and its size in bits.
-    pub const WORDS: u64 = 8;
-}
 const LIVE_MAP_SEGMENTS: u64 = 64;
-/// The distance between the two bitmaps of a `ZRememberedSet`.
-const REMEMBERED_BITMAP: u64 = 24;
 /// What a live map holds outside its live segments, which ZGC never clears.
 const JUNK: u64 = 0x5555_5555_5555_5555;
 
@@ -39,17 +32,16 @@ impl<'a> Process<'a> {
 
     /// Writes the `ZPageTable` at `table`, and every page in it.
     pub(super) fn write_page_table(&mut self, table: u64) {
-        let slots = match self.layout.jdk() {
-            ..25 => self.granules(),
-            _ => self.granules().next_power_of_two().max(SHORTEST_PAGE_TABLE),
+        let slots = match self.profile.allocator {
+            Allocator::Single => self.granules(),
+            Allocator::Partitioned => self.granules().next_power_of_two().max(SHORTEST_PAGE_TABLE),
         };
         let array = self.new_granule_array(slots);
         self.places.page_table = array;
-        if self.layout.forwards_through_pages() {
-            self.memory.put_u64(table, array);
+        self.set(table, "ZPageTable::_map._map", array);
+        self.set_if_present(table, "ZPageTable::_map._size", slots);
+        if self.profile.forwards_through_pages() {
             self.heap.cached_pages().for_each(|page| self.write_page(page, 0));
-        } else {
-            self.memory.put_words(table, &[slots, array]);
         }
         self.heap.pages.sorted().into_iter().for_each(|page| self.write_page(page, 1));
     }
@@ -75,20 +67,23 @@ impl<'a> Process<'a> {
         self.set_if_present(this, "ZPage::_generation_id", page.generation == Generation::Old);
         self.set_if_present(this, "ZPage::_age", page.age);
         self.set_if_present(this, "ZPage::_seqnum_other", page.seqnum_other);
-        self.write_live_map(this, page);
+        self.write_live_map(self.at(this, "ZPage::_livemap"), page);
         if page.generation == Generation::Old {
             let set = self.at(this, "ZPage::_remembered_set");
-            for (at, bits) in [set, set + REMEMBERED_BITMAP].into_iter().zip(&page.remembered) {
-                let bitmap = self.new_bitmap(bits, page.size / 8);
-                self.memory.put_words(at, &[bitmap, page.size / 8]);
+            for (index, bits) in page.remembered.iter().enumerate() {
+                let bitmap = self.at(set, &format!("ZRememberedSet::_bitmap[{index}]"));
+                self.write_bitmap(bitmap, bits, page.size / 8);
             }
         }
     }
 
-    fn new_bitmap(&mut self, bits: &'a Bits, size: u64) -> u64 {
-        let address = self.bulk.take(size / 8);
-        self.memory.lend_words(address, bits.words());
-        address
+    /// Fills in the `BitMap` at `bitmap` with `size` bits, and gives the address of their words.
+    fn write_bitmap(&mut self, bitmap: u64, bits: &'a Bits, size: u64) -> u64 {
+        let words = self.bulk.take(size / 8);
+        self.memory.lend_words(words, bits.words());
+        self.set(bitmap, "BitMap::_map", words);
+        self.set(bitmap, "BitMap::_size", size);
+        words
     }
 
     fn write_live_map(&mut self, this: u64, page: &'a Page) {
@@ -98,25 +93,24 @@ impl<'a> Process<'a> {
             _ => 2 * (page.size >> page.alignment_shift),
         };
         let segment_size = size / LIVE_MAP_SEGMENTS;
-        self.set_if_present(this, "ZPage::_livemap_segment_size", segment_size);
-        // JDK 25 allocates the bitmap when it first marks the page.
-        if live.seqnum == 0 && self.layout.jdk() >= 25 {
+        self.set_if_present(this, "ZLiveMap::_segment_size", segment_size);
+        if live.seqnum == 0 && self.profile.live_bitmap == LiveBitmap::OnFirstMark {
             return;
         }
         let is_live = |index: &u64| {
             live.bits.first_in(index * segment_size..(index + 1) * segment_size).is_some()
         };
         let segments: u64 = (0..LIVE_MAP_SEGMENTS).filter(is_live).map(|index| 1 << index).sum();
-        let bitmap = self.new_bitmap(&live.bits, size);
+        let bitmap = self.write_bitmap(self.at(this, "ZLiveMap::_bitmap"), &live.bits, size);
         let live_end = u64::from(u64::BITS - segments.leading_zeros()) * segment_size;
         let dead_word = live_end.div_ceil(64).max(live.bits.words().len() as u64);
         if segments != 0 && dead_word < size / 64 {
             self.memory.put_u64(bitmap + 8 * dead_word, JUNK);
         }
-        let map = self.at(this, "ZPage::_livemap");
-        self.memory.put_u32(map, live.seqnum);
-        self.memory.put_u32(map + live_map::OBJECTS, live.objects);
-        self.memory
-            .put_words(map + live_map::WORDS, &[live.bytes, segments, segments, bitmap, size]);
+        self.set(this, "ZLiveMap::_seqnum", live.seqnum);
+        self.set(this, "ZLiveMap::_live_objects", live.objects);
+        self.set(this, "ZLiveMap::_live_bytes", live.bytes);
+        self.set(this, "ZLiveMap::_segment_live_bits", segments);
+        self.set(this, "ZLiveMap::_segment_claim_bits", segments);
     }
 }

@@ -29,7 +29,7 @@ impl<'a> Process<'a> {
         // Class files of JDK 1.2 have version 46.
         let version = ["ConstantPool::_major_version", "InstanceKlass::_major_version"];
         let holder = if self.tables.has(version[0]) { this } else { klass };
-        self.set_any(holder, &version, self.layout.jdk() + 44);
+        self.set_any(holder, &version, self.profile.version.feature + 44);
 
         let mut klasses = Vec::new();
         let slots: Vec<_> =

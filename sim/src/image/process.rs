@@ -8,7 +8,7 @@ use super::library::Library;
 use super::memory::{Arena, Memory};
 use super::{Options, Places, ResolvedReferences};
 use crate::heap::Heap;
-use crate::layout::{Layout, Tables};
+use crate::layout::{Profile, Tables};
 
 /// Where `malloc` and metaspace hand out memory.
 const C_HEAP: u64 = 0x7f10_0000_0000;
@@ -18,7 +18,7 @@ const STATIC_ARRAY_SLOTS: u64 = 16;
 
 pub(super) struct Process<'a> {
     pub heap: &'a Heap,
-    pub layout: Layout,
+    pub profile: &'static Profile,
     pub tables: Cow<'static, Tables>,
     pub memory: Memory<'a>,
     pub c_heap: Arena,
@@ -33,8 +33,7 @@ pub(super) struct Process<'a> {
 
 impl<'a> Process<'a> {
     pub(super) fn new(heap: &'a Heap, options: &Options, seed: u64) -> Self {
-        let layout = heap.layout;
-        let mut tables = Cow::Borrowed(layout.tables());
+        let mut tables = Cow::Borrowed(heap.layout.tables());
         if options.resolved_references == ResolvedReferences::Pool {
             tables.to_mut().rehome("ConstantPoolCache::_resolved_references", "ConstantPool");
             tables.to_mut().rehome("ConstantPoolCache::_reference_map", "ConstantPool");
@@ -53,7 +52,7 @@ impl<'a> Process<'a> {
         });
         Self {
             heap,
-            layout,
+            profile: heap.profile,
             places: Places::new(heap, statics.collect()),
             tables,
             memory: Memory::default(),

@@ -4,8 +4,6 @@ use super::process::Process;
 use crate::heap::RootId;
 
 const STORAGE_BLOCK_SLOTS: usize = 64;
-/// The slots, their bitmask and the owner, then list links that no decoder follows.
-const STORAGE_BLOCK_SIZE: u64 = 576;
 const HANDLE_CHUNK_SLOTS: usize = 32;
 
 impl Process<'_> {
@@ -32,7 +30,7 @@ impl Process<'_> {
         self.places.jni_global_blocks = blocks;
         self.set_static("JNIHandles::_global_handles", global);
         self.set_static("JNIHandles::_weak_global_handles", weak);
-        if self.layout.has_storage_set() {
+        if self.profile.has_storage_set() {
             self.write_storage_set(global, weak);
         } else {
             let (strings, _) = self.new_storage("StringTable weak", &storages.vm_weak);
@@ -77,29 +75,37 @@ impl Process<'_> {
         let storage = self.new_struct("OopStorage");
         let mut blocks = Vec::new();
         for roots in roots.chunks(STORAGE_BLOCK_SLOTS) {
-            let block = self.c_heap.take_aligned(STORAGE_BLOCK_SIZE, 64);
-            self.put_roots(block, roots);
+            let block = self.c_heap.take_aligned(self.tables.size("OopStorage::Block"), 64);
+            self.put_roots(self.at(block, "OopStorage::Block::_data"), roots);
             let in_use = u64::MAX >> (STORAGE_BLOCK_SLOTS - roots.len());
-            self.memory.put_words(block + 8 * STORAGE_BLOCK_SLOTS as u64, &[in_use, storage]);
+            self.set(block, "OopStorage::Block::_allocated_bitmask", in_use);
+            let owner = ["OopStorage::Block::_owner_address", "OopStorage::Block::_owner"];
+            self.set_any(block, &owner, storage);
             blocks.push(block);
         }
         let (count, capacity) =
             (blocks.len(), blocks.len().next_power_of_two().max(FIRST_CAPACITY));
         blocks.resize(capacity, 0);
-        // The third word is the array's reference count.
-        let array = self.new_words(&[&[capacity as u64, count as u64, 1], &blocks[..]].concat());
+        // The blocks follow the array's header.
+        let array = self.new_struct("OopStorage::ActiveArray");
+        self.new_words(&blocks);
+        self.set(array, "OopStorage::ActiveArray::_size", capacity as u64);
+        self.set(array, "OopStorage::ActiveArray::_block_count", count as u64);
+        self.set(array, "OopStorage::ActiveArray::_refcount", 1_u32);
         let name = self.library.string(name);
-        self.memory.put_words(storage, &[name, array]);
+        self.set(storage, "OopStorage::_name", name);
+        self.set(storage, "OopStorage::_active_array", array);
         (storage, array)
     }
 
     /// The newest chunk of a new `ChunkedHandleList`.
     fn new_handle_list(&mut self, roots: &[RootId]) -> u64 {
-        const SLOTS_SIZE: u64 = 8 * HANDLE_CHUNK_SLOTS as u64;
+        const CHUNK: &str = "ClassLoaderData::ChunkedHandleList::Chunk";
         roots.chunks(HANDLE_CHUNK_SLOTS).fold(0, |next, roots| {
-            let chunk = self.c_heap.take(SLOTS_SIZE + 16);
-            self.put_roots(chunk, roots);
-            self.memory.put_words(chunk + SLOTS_SIZE, &[roots.len() as u64, next]);
+            let chunk = self.new_struct(CHUNK);
+            self.put_roots(self.at(chunk, &format!("{CHUNK}::_data")), roots);
+            self.set(chunk, &format!("{CHUNK}::_size"), roots.len() as u64);
+            self.set(chunk, &format!("{CHUNK}::_next"), next);
             chunk
         })
     }

@@ -4,7 +4,8 @@ use super::Options;
 use super::memory::{Access, BLOCK, Mapping};
 use super::process::Process;
 use crate::heap::CLASS_SPACE;
-use crate::layout::{Header, Layout};
+use crate::layout::Header;
+use crate::layout::profile::{FlagType, FlagTypes, Version};
 
 /// Generated code. It is mapped, but holds no instructions.
 const CODE: u64 = 0x7f20_0000_0000;
@@ -15,41 +16,6 @@ pub(super) const CALL_STUB_RETURN: u64 = CODE + 0x4c6;
 pub(super) const INTERPRETER_RETURN: u64 = INTERPRETER.start + 0x1a40;
 /// Where threads wait, outside generated code.
 pub(super) const NATIVE_PC: u64 = super::library::BASE + 0x140;
-
-/// The C++ type of a flag, numbered as JDK 17 and later do.
-#[derive(Clone, Copy)]
-enum FlagType {
-    Bool = 0,
-    Int = 1,
-    Uint = 2,
-    Intx = 3,
-    Uintx = 4,
-    Size = 6,
-}
-
-impl FlagType {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Bool => "bool",
-            Self::Int => "int",
-            Self::Uint => "uint",
-            Self::Intx => "intx",
-            Self::Uintx => "uintx",
-            Self::Size => "size_t",
-        }
-    }
-}
-
-/// The update release that a layout claims to be, and its build number.
-fn release(layout: Layout) -> (u32, u32) {
-    match layout {
-        Layout::Jdk11 => (30, 7),
-        Layout::Jdk13 => (2, 8),
-        Layout::Jdk17 => (18, 8),
-        Layout::Jdk21Single | Layout::Jdk21 => (10, 7),
-        Layout::Jdk25 => (2, 10),
-    }
-}
 
 impl Process<'_> {
     pub(super) fn write_runtime(&mut self, options: &Options) {
@@ -63,10 +29,10 @@ impl Process<'_> {
     }
 
     fn write_version(&mut self, options: &Options) {
-        let (major, (update, build)) = (self.layout.jdk(), release(self.layout));
-        let own = || format!("{major}.0.{update}+{build}");
-        let release = options.vm_release.clone().unwrap_or_else(own);
-        let info = format!("OpenJDK 64-Bit Server VM ({release}) for linux-amd64 JRE ({release})");
+        let Version { feature: major, update, build, text } = self.profile.version;
+        let release = options.vm_release.clone().unwrap_or_else(|| text.to_owned());
+        let arch = self.heap.arch.vm_name;
+        let info = format!("OpenJDK 64-Bit Server VM ({release}) for linux-{arch} JRE ({release})");
         for (member, text) in [
             ("Abstract_VM_Version::_s_vm_release", release),
             ("Abstract_VM_Version::_s_internal_vm_info_string", info),
@@ -81,9 +47,9 @@ impl Process<'_> {
 
     /// The flags that decoders read, and those that `jmap --heap` prints.
     fn flags(&self) -> Vec<(&'static str, FlagType, u64)> {
-        use FlagType::{Bool, Int, Intx, Size, Uint, Uintx};
+        use FlagType::{Bool, Int, Size, Uint, Uintx};
         const LIGHTWEIGHT_LOCKING: u64 = 2;
-        let (heap, jdk) = (self.heap, self.layout.jdk());
+        let (heap, profile) = (self.heap, self.profile);
         let mut flags = vec![
             ("UseSerialGC", Bool, 0),
             ("UseParallelGC", Bool, 0),
@@ -91,11 +57,7 @@ impl Process<'_> {
             ("UseZGC", Bool, 1),
             ("UseCompressedOops", Bool, 0),
             ("UseCompressedClassPointers", Bool, (heap.header != Header::Uncompressed).into()),
-            (
-                "ObjectAlignmentInBytes",
-                if jdk < 21 { Intx } else { Int },
-                heap.config.alignment.into(),
-            ),
+            ("ObjectAlignmentInBytes", profile.alignment_flag, heap.config.alignment.into()),
             ("UseTLAB", Bool, (heap.config.tlab.0 != 0).into()),
             ("UseNUMA", Bool, (heap.partitions.len() > 1).into()),
             ("ParallelGCThreads", Uint, 1),
@@ -111,14 +73,13 @@ impl Process<'_> {
             ("CompressedClassSpaceSize", Size, 1 << 30),
             ("G1HeapRegionSize", Size, 0),
         ];
-        let generational = self.layout.is_generational().into();
-        flags.extend((jdk == 21).then_some(("ZGenerational", Bool, generational)));
-        if jdk < 25 {
-            flags.push(("OldSize", Size, 5_452_592));
-        } else {
-            flags.push(("UseCompactObjectHeaders", Bool, (heap.header == Header::Compact).into()));
-            flags.push(("LockingMode", Int, LIGHTWEIGHT_LOCKING));
-        }
+        let optional = [
+            ("ZGenerational", Bool, profile.is_generational().into()),
+            ("OldSize", Size, 5_452_592),
+            ("UseCompactObjectHeaders", Bool, (heap.header == Header::Compact).into()),
+            ("LockingMode", Int, LIGHTWEIGHT_LOCKING),
+        ];
+        flags.extend(optional.into_iter().filter(|(name, ..)| profile.flags.contains(name)));
         flags
     }
 
@@ -130,8 +91,10 @@ impl Process<'_> {
         let table = self.library.variable(rows * stride);
         for (row, (name, ty, value)) in (table..).step_by(stride as usize).zip(flags) {
             let (name, variable) = (self.library.string(name), self.new_variable(value));
-            let ty =
-                if self.layout.jdk() < 17 { self.library.string(ty.name()) } else { ty as u64 };
+            let ty = match self.profile.flag_types {
+                FlagTypes::Named => self.library.string(ty.name()),
+                FlagTypes::Numbered => ty as u64,
+            };
             self.set(row, "JVMFlag::_name", name);
             self.set(row, "JVMFlag::_addr", variable);
             self.set(row, "JVMFlag::_type", ty);
@@ -143,26 +106,21 @@ impl Process<'_> {
 
     fn write_class_pointer_encoding(&mut self) {
         let values = match self.heap.header {
-            Header::Uncompressed if self.layout.jdk() >= 25 => [u64::MAX; 2],
-            Header::Uncompressed => [0; 2],
+            Header::Uncompressed => [self.profile.unused_klass_encoding; 2],
             _ => [CLASS_SPACE, self.heap.narrow_klass_shift().into()],
         };
-        let prefix = match self.layout.jdk() {
-            ..17 => "Universe::_narrow_klass.",
-            17..25 => "CompressedKlassPointers::_narrow_klass.",
-            _ => "CompressedKlassPointers::",
-        };
-        self.set_static(&format!("{prefix}_base"), values[0]);
-        self.set_static(&format!("{prefix}_shift"), values[1]);
+        for (member, value) in ["_base", "_shift"].into_iter().zip(values) {
+            let names = [
+                &format!("CompressedKlassPointers::{member}")[..],
+                &format!("CompressedKlassPointers::_narrow_klass.{member}"),
+                &format!("Universe::_narrow_klass.{member}"),
+            ];
+            self.set_static(self.spelling(&names), value);
+        }
     }
 
     fn write_code(&mut self) {
-        // The `VMReg` values of registers come before those of stack slots.
-        let registers: u32 = match self.layout.jdk() {
-            ..17 => 576,
-            17..25 => 584,
-            _ => 616,
-        };
+        let registers = self.heap.arch.first_stack_slot(self.profile.version.feature);
         let code = Mapping::anonymous(CODE..INTERPRETER.end);
         self.memory.mappings.push(Mapping { access: Access::ReadExecute, ..code });
         let (queue, size) = (self.new_struct("StubQueue"), INTERPRETER.end - INTERPRETER.start);

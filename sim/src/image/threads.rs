@@ -12,17 +12,6 @@ const JNI_BLOCK_SLOTS: usize = 32;
 /// The slots in each chunk of a handle area.
 const HANDLE_CHUNK_SLOTS: usize = 27;
 
-/// Offsets in `ZStackWatermark`, which vmStructs leaves out.
-mod watermark {
-    pub const STATE: u64 = 8;
-    pub const THREAD: u64 = 32;
-    pub const ITERATOR: u64 = 40;
-    /// Up to three pairs of a colour and the highest stack pointer that has it, oldest first.
-    pub const OLD_COLOURS: u64 = 176;
-    pub const NEWEST_OLD_COLOUR: u64 = 224;
-    pub const SIZE: u64 = 272;
-}
-
 impl Process<'_> {
     pub(super) fn write_threads(&mut self) {
         let threads = &self.heap.threads;
@@ -64,7 +53,7 @@ impl Process<'_> {
     fn write_thread(&mut self, thread: &Thread, id: u32, stack: &Stack) {
         let this = thread.address;
         self.set_vtable(this, "JavaThread");
-        if self.layout.has_storage_set() {
+        if self.profile.has_storage_set() {
             let object = self.handle(Some(thread.object));
             self.set(this, "JavaThread::_threadObj", object);
             self.set_if_present(this, "JavaThread::_vthread", object);
@@ -94,7 +83,7 @@ impl Process<'_> {
             let locks = self.at(this, "JavaThread::_lock_stack");
             self.set(locks, "LockStack::_top", self.at(locks, "LockStack::_base[0]") - this);
         }
-        if self.layout.is_generational() {
+        if self.profile.is_generational() {
             let watermark = self.new_watermark(thread, stack);
             self.set(this, "JavaThread::_stack_watermarks", watermark);
         }
@@ -136,28 +125,29 @@ impl Process<'_> {
 
     fn new_handle_area(&mut self, roots: &[RootId]) -> u64 {
         const LENGTH: u64 = 8 * HANDLE_CHUNK_SLOTS as u64;
-        // JDK 25 has one more word in front of both an arena's pointers and a chunk's data.
-        let (pointers, data) = if self.layout.jdk() < 25 { (8, 16) } else { (16, 24) };
+        let data = self.tables.size("Chunk");
         let count = roots.len().div_ceil(HANDLE_CHUNK_SLOTS).max(1);
         let chunks: Vec<_> = (0..count).map(|_| self.c_heap.take(data + LENGTH)).collect();
         for (index, &chunk) in chunks.iter().enumerate() {
-            self.memory.put_words(chunk, &[chunks.get(index + 1).copied().unwrap_or(0), LENGTH]);
+            self.set(chunk, "Chunk::_next", chunks.get(index + 1).copied().unwrap_or(0));
+            self.set(chunk, "Chunk::_len", LENGTH);
         }
         for (chunk, roots) in chunks.iter().zip(roots.chunks(HANDLE_CHUNK_SLOTS)) {
             self.put_roots(chunk + data, roots);
         }
         let (first, last) = (chunks[0], chunks[count - 1]);
         let in_last = roots.len() - (count - 1) * HANDLE_CHUNK_SLOTS;
-        let words = [first, last, last + data + 8 * in_last as u64, last + data + LENGTH];
-        let area = self.c_heap.take(pointers + 48);
-        self.memory.put_words(area + pointers, &words);
+        let area = self.new_struct("HandleArea");
+        self.set(area, "HandleArea::_first", first);
+        self.set(area, "HandleArea::_chunk", last);
+        self.set(area, "HandleArea::_hwm", last + data + 8 * in_last as u64);
+        self.set(area, "HandleArea::_max", last + data + LENGTH);
         area
     }
 
     fn new_watermark(&mut self, thread: &Thread, stack: &Stack) -> u64 {
-        let this = self.c_heap.take(watermark::SIZE);
-        self.set_vtable(this, "ZStackWatermark");
-        self.memory.put_u64(this + watermark::THREAD, thread.address);
+        let this = self.new_object("ZStackWatermark");
+        self.set(this, "ZStackWatermark::_jt", thread.address);
         // Each run of frames of one colour, from the bottom, with the stack pointer of its oldest.
         let mut runs: Vec<_> = thread
             .frames
@@ -168,17 +158,27 @@ impl Process<'_> {
         runs.dedup_by_key(|[colour, _]| *colour);
         let processed = runs.pop_if(|[colour, _]| *colour == thread.colour);
         let is_done = runs.is_empty();
-        self.memory
-            .put_u32(this + watermark::STATE, (thread.colour as u32) << 1 | u32::from(is_done));
+        self.set(this, "ZStackWatermark::_state", (thread.colour as u32) << 1 | u32::from(is_done));
         if let Some([_, bound]) = runs.first_mut() {
             // The oldest colour holds down to the bottom.
             *bound = 0;
             let limit = processed.map_or(stack.native_sp(), |[_, sp]| sp);
-            let iterator = self.new_words(&[thread.address, limit, limit]);
-            self.memory.put_u64(this + watermark::ITERATOR, iterator);
-            self.memory.put_words(this + watermark::OLD_COLOURS, runs.as_flattened());
-            self.memory.put_u32(this + watermark::NEWEST_OLD_COLOUR, runs.len() as u32 - 1);
+            let iterator = self.new_frames_iterator(thread, limit);
+            self.set(this, "ZStackWatermark::_iterator", iterator);
+            let old = self.at(this, "ZStackWatermark::_old_watermarks");
+            self.memory.put_words(old, runs.as_flattened());
+            self.set(this, "ZStackWatermark::_old_watermarks_newest", runs.len() as u32 - 1);
         }
+        this
+    }
+
+    /// The start of a `StackWatermarkFramesIterator` that has processed the frames up to `sp`.
+    fn new_frames_iterator(&mut self, thread: &Thread, sp: u64) -> u64 {
+        let this =
+            self.c_heap.take(self.tables.offset("StackWatermarkFramesIterator::_callee") + 8);
+        self.set(this, "StackWatermarkFramesIterator::_jt", thread.address);
+        self.set(this, "StackWatermarkFramesIterator::_caller", sp);
+        self.set(this, "StackWatermarkFramesIterator::_callee", sp);
         this
     }
 }

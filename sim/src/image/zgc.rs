@@ -3,25 +3,11 @@
 use super::memory::{BLOCK, Mapping, joined};
 use super::process::Process;
 use crate::heap::{Generation, GenerationState, colour};
-use crate::layout::{GRANULE, Layout};
+use crate::layout::GRANULE;
+use crate::layout::profile::ReservedRegion;
 
 /// How the kernel names the file behind the heap.
 pub(super) const HEAP_FILE: &str = "/memfd:java_heap (deleted)";
-
-/// Offsets in `ZGeneration`, which vmStructs leaves out.
-mod generation {
-    pub const ID: u64 = 8;
-    pub const ALLOCATOR: u64 = 16;
-    pub const PAGE_TABLE: u64 = 24;
-    pub const FORWARDING_MAP: u64 = 32;
-    /// The members that start with a pointer back: marking, relocation and the relocation set.
-    pub const PARTS_21: [u64; 3] = [256, 2944, 3072];
-    pub const PARTS_25: [u64; 3] = [256, 2624, 2752];
-    /// From the start of the relocation set.
-    pub const FORWARDINGS: u64 = 32;
-    pub const PHASE: u64 = 144;
-    pub const SEQNUM: u64 = 148;
-}
 
 /// The distance between the values of a `ZPerNUMA`.
 const PARTITION_STRIDE: u64 = 4096;
@@ -41,7 +27,7 @@ impl<'a> Process<'a> {
         self.write_page_table(page_table);
         for state in &self.heap.generations {
             match state.id {
-                _ if self.layout.forwards_through_pages() => self.attach_forwardings(state),
+                _ if self.profile.forwards_through_pages() => self.attach_forwardings(state),
                 Generation::Single => {
                     self.write_forwardings(state, self.at(zheap, "ZHeap::_forwarding_table"));
                 }
@@ -56,7 +42,7 @@ impl<'a> Process<'a> {
         let (all, full) = (cycles(Generation::Young), cycles(Generation::Old));
         self.set(collected, "CollectedHeap::_total_collections", all);
         self.set(collected, "CollectedHeap::_total_full_collections", full);
-        if self.layout.jdk() < 17 {
+        if self.profile.reserved_region == ReservedRegion::AllViews {
             let reserved = self.at(collected, "CollectedHeap::_reserved");
             let base = self.heap.colours.heap_base();
             self.set(reserved, "MemRegion::_start", base);
@@ -72,7 +58,7 @@ impl<'a> Process<'a> {
             ("_ZObjectAlignmentSmall", alignment.into()),
             ("_ZObjectAlignmentSmallShift", alignment.ilog2().into()),
         ];
-        if self.layout.is_generational() {
+        if self.profile.is_generational() {
             globals.extend([
                 ("_ZPointerLoadGoodMask", colours.load_good()),
                 ("_ZPointerLoadBadMask", colours.load_good() ^ colour::REMAPPED),
@@ -130,7 +116,7 @@ impl<'a> Process<'a> {
         if self.tables.has("ZPageAllocator::_partitions") {
             self.write_partitions(self.at(allocator, "ZPageAllocator::_partitions"));
         }
-        if self.layout.is_generational() {
+        if self.profile.is_generational() {
             let pages = heap.pages.sorted();
             let used = [Generation::Young, Generation::Old].map(|which| {
                 pages.iter().filter(|page| page.generation == which).map(|page| page.size).sum()
@@ -159,18 +145,21 @@ impl<'a> Process<'a> {
         };
         let this = self.at(zheap, member);
         self.set_vtable(this, class);
-        self.memory.put(this + generation::ID, &[is_old.into()]);
-        self.memory.put_u64(this + generation::ALLOCATOR, self.places.page_allocator);
-        self.memory.put_u64(this + generation::PAGE_TABLE, page_table);
-        let forwardings = self.write_forwardings(state, this + generation::FORWARDING_MAP);
+        self.set(this, "ZGeneration::_id", is_old);
+        self.set(this, "ZGeneration::_page_allocator", self.places.page_allocator);
+        self.set(this, "ZGeneration::_page_table", page_table);
+        self.set(this, "ZGeneration::_mark._generation", this);
+        self.set(this, "ZGeneration::_relocate._generation", this);
+        self.set(this, "ZGeneration::_phase", state.phase() as u32);
+        self.set(this, "ZGeneration::_seqnum", state.seqnum);
 
-        let parts =
-            if self.layout == Layout::Jdk21 { generation::PARTS_21 } else { generation::PARTS_25 };
-        parts.into_iter().for_each(|part| self.memory.put_u64(this + part, this));
-        let (set, array) = (this + parts[2], self.new_words(&forwardings));
-        self.memory.put_words(set + generation::FORWARDINGS, &[array, forwardings.len() as u64]);
-        self.memory.put_u32(set + generation::PHASE, state.phase() as u32);
-        self.memory.put_u32(set + generation::SEQNUM, state.seqnum);
+        let forwardings =
+            self.write_forwardings(state, self.at(this, "ZGeneration::_forwarding_table"));
+        let (set, array) =
+            (self.at(this, "ZGeneration::_relocation_set"), self.new_words(&forwardings));
+        self.set(set, "ZRelocationSet::_generation", this);
+        self.set(set, "ZRelocationSet::_forwardings", array);
+        self.set(set, "ZRelocationSet::_nforwardings", forwardings.len() as u64);
     }
 
     /// Maps pages, freed ones too, in each of the collector's views.
@@ -179,7 +168,7 @@ impl<'a> Process<'a> {
         let pages = heap.pages.sorted().into_iter().chain(heap.cached_pages());
         // Marked1 and Remapped follow Marked0.
         let views: &[u64] =
-            if self.layout.is_generational() { &[] } else { &[base << 1, base << 2] };
+            if self.profile.is_generational() { &[] } else { &[base << 1, base << 2] };
         for range in joined(pages.map(|page| page.start.0..page.end().0)) {
             self.memory.mappings.push(Mapping {
                 aliases: views.iter().map(|view| view + range.start).collect(),

@@ -1,18 +1,23 @@
-//! What differs between the ZGCs of JDK 11 to 25, as data.
+//! What differs between JDKs, as data: a profile and vmStructs tables for each.
 
+mod arch;
 mod forwarding;
 mod header;
+pub(crate) mod profile;
+mod releases;
 mod shuffle;
 mod vmstructs;
 
 use std::fmt;
 use std::str::FromStr;
+use std::sync::OnceLock;
 
-use serde::{Deserialize, Serialize};
-
+pub(crate) use arch::Arch;
 pub(crate) use forwarding::EntryFormat;
 pub use forwarding::probe_sequence;
 pub use header::Header;
+pub(crate) use profile::Profile;
+pub use releases::Layout;
 pub use vmstructs::Export;
 pub(crate) use vmstructs::Tables;
 
@@ -21,136 +26,72 @@ pub(crate) const GRANULE_SHIFT: u32 = 21;
 /// The unit in which ZGC hands out address space, and the size of a small page.
 pub(crate) const GRANULE: u64 = 1 << GRANULE_SHIFT;
 
-/// The data structures of one era of ZGC.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
-)]
-#[serde(into = "&'static str", try_from = "String")]
-#[non_exhaustive]
-pub enum Layout {
-    /// JDK 11: tagged page-table entries, and a forwarding table on each page.
-    Jdk11,
-    /// JDK 13: granule maps. From source only: no real JVM checks it.
-    Jdk13,
-    /// JDK 17 to 20: attached forwarding arrays and in-place relocation.
-    Jdk17,
-    /// JDK 21 to 23 with one generation: as 17, under `X` names.
-    Jdk21Single,
-    /// JDK 21 to 24 with two generations: colour in the low bits.
-    Jdk21,
-    /// JDK 25: NUMA partitions, variable medium pages and compact headers.
-    #[default]
-    Jdk25,
-}
-
 impl Layout {
     /// Every layout, oldest first.
-    pub const ALL: &[Self] =
-        &[Self::Jdk11, Self::Jdk13, Self::Jdk17, Self::Jdk21Single, Self::Jdk21, Self::Jdk25];
+    pub const ALL: &[Self] = releases::LAYOUTS;
 
     /// Its name on the command line and in files.
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Jdk11 => "jdk11",
-            Self::Jdk13 => "jdk13",
-            Self::Jdk17 => "jdk17",
-            Self::Jdk21Single => "jdk21-single",
-            Self::Jdk21 => "jdk21",
-            Self::Jdk25 => "jdk25",
-        }
+        self.profile().name
     }
 
     /// One line on what sets it apart.
     pub fn description(self) -> &'static str {
-        match self {
-            Self::Jdk11 => "JDK 11: tagged page-table entries, a forwarding table on each page",
-            Self::Jdk13 => "JDK 13: granule maps (from source only)",
-            Self::Jdk17 => "JDK 17 to 20: attached forwarding arrays, in-place relocation",
-            Self::Jdk21Single => "JDK 21 to 23, one generation: as jdk17 under X names",
-            Self::Jdk21 => "JDK 21 to 24, generational: colour in the low bits",
-            Self::Jdk25 => "JDK 25: NUMA partitions, variable medium pages, compact headers",
-        }
+        self.profile().description
     }
 
     /// The feature release of the JDK that it stands for.
     pub fn jdk(self) -> u32 {
-        match self {
-            Self::Jdk11 => 11,
-            Self::Jdk13 => 13,
-            Self::Jdk17 => 17,
-            Self::Jdk21Single | Self::Jdk21 => 21,
-            Self::Jdk25 => 25,
-        }
+        self.profile().version.feature
     }
 
     /// Whether the heap has a young and an old generation.
     pub fn is_generational(self) -> bool {
-        matches!(self, Self::Jdk21 | Self::Jdk25)
+        self.profile().is_generational()
     }
 
     /// The object headers that it can have, the default first.
     pub fn headers(self) -> &'static [Header] {
-        match self {
-            Self::Jdk11 | Self::Jdk13 => &[Header::Uncompressed],
-            Self::Jdk25 => &[Header::Compressed, Header::Uncompressed, Header::Compact],
-            _ => &[Header::Compressed, Header::Uncompressed],
-        }
-    }
-
-    /// How many bits of a pointer can hold the heap offset.
-    pub(crate) fn offset_bits(self) -> std::ops::RangeInclusive<u32> {
-        if self == Self::Jdk11 { 42..=42 } else { 42..=44 }
+        self.profile().headers
     }
 
     /// The most NUMA partitions that the simulator gives its page allocator.
     pub fn max_partitions(self) -> u32 {
-        if self == Self::Jdk25 { 8 } else { 1 }
+        self.profile().max_partitions()
     }
 
-    /// Whether a page with no target is compacted into itself. Otherwise it is pinned.
-    pub(crate) fn relocates_in_place(self) -> bool {
-        self.jdk() >= 17
+    /// Everything that its fixtures export in vmStructs by default, to compare with a real JVM.
+    pub fn exports(self) -> impl Iterator<Item = Export> {
+        self.tables().exports()
     }
 
-    /// Whether a forwarding table hangs off its page, and freed pages stay in the page table.
-    pub(crate) fn forwards_through_pages(self) -> bool {
-        self == Self::Jdk11
+    /// The offsets and sizes that its fixtures use and vmStructs leaves out, to compare with a
+    /// JVM's debug information. A name may be inherited, or a path such as `_map._size`.
+    pub fn unexported(self) -> impl Iterator<Item = Export> {
+        self.tables().unexported()
     }
 
-    /// Whether a medium page may be smaller than [`Self::medium_page_size`].
-    pub(crate) fn has_variable_medium_pages(self) -> bool {
-        self == Self::Jdk25
+    pub(crate) fn profile(self) -> &'static Profile {
+        &releases::PROFILES[self as usize]
     }
 
-    /// Whether the VM's own roots are in OopStorages, and weak ones count as roots. Before that
-    /// they are static fields of libjvm, and a thread holds its `java.lang.Thread` directly.
-    pub(crate) fn has_storage_set(self) -> bool {
-        self.jdk() >= 17
+    /// Its tables, as the real JVM has them.
+    pub(crate) fn tables(self) -> &'static Tables {
+        static PARSED: [OnceLock<Tables>; Layout::ALL.len()] = [const { OnceLock::new() }; _];
+        PARSED[self as usize].get_or_init(|| Tables::parse(self))
     }
 
-    /// Whether fields are described by an UNSIGNED5 stream, not by an array of six shorts each.
-    pub(crate) fn has_field_stream(self) -> bool {
-        self.jdk() >= 21
-    }
-
-    /// The size of a full medium page in a heap of `max_capacity` bytes, if it has any.
-    pub(crate) fn medium_page_size(self, max_capacity: u64) -> Option<u64> {
-        const LARGEST: u64 = 16 * GRANULE;
-        if self.jdk() < 17 {
-            return Some(LARGEST);
-        }
-        let size = 1 << (max_capacity / 32).clamp(GRANULE, LARGEST).ilog2();
-        (size > GRANULE).then_some(size)
-    }
-
-    /// log2 of the object alignment in medium pages, if the heap has any.
-    pub(crate) fn medium_alignment_shift(self, max_capacity: u64) -> Option<u32> {
-        self.medium_page_size(max_capacity).map(|size| size.ilog2() - 13)
-    }
-
-    /// The bit layout of its forwarding entries.
-    pub(crate) fn entry_format(self) -> EntryFormat {
-        if self == Self::Jdk11 { EntryFormat::AllOnesEmpty } else { EntryFormat::PopulatedBit }
+    /// The layouts that a name stands for, or a range such as `jdk17..jdk21` or `jdk21..`.
+    pub(crate) fn range(text: &str) -> Result<&'static [Self], UnknownLayout> {
+        let Some((first, last)) = text.split_once("..") else {
+            return Ok(std::slice::from_ref(&Self::ALL[text.parse::<Self>()? as usize]));
+        };
+        let position = |name: &str, open: usize| match name.trim() {
+            "" => Ok(open),
+            name => name.parse::<Self>().map(|layout| layout as usize),
+        };
+        let range = Self::ALL.get(position(first, 0)?..=position(last, Self::ALL.len() - 1)?);
+        range.filter(|range| !range.is_empty()).ok_or_else(|| UnknownLayout(text.to_owned()))
     }
 }
 
@@ -206,12 +147,12 @@ mod tests {
     }
 
     #[test]
-    fn medium_pages_follow_the_maximum_heap() {
-        let shift = |layout: Layout, mib: u64| layout.medium_alignment_shift(mib << 20);
-        assert_eq!(shift(Layout::Jdk17, 127), None);
-        assert_eq!(shift(Layout::Jdk17, 160), Some(9));
-        assert_eq!(shift(Layout::Jdk25, 256), Some(10));
-        assert_eq!(shift(Layout::Jdk25, 1 << 20), Some(12));
-        assert_eq!(shift(Layout::Jdk11, 16), Some(12));
+    fn a_range_includes_both_ends() {
+        use Layout::{Jdk11, Jdk13, Jdk17};
+        assert_eq!(Layout::range("jdk13..jdk17"), Ok(&[Jdk13, Jdk17][..]));
+        assert_eq!(Layout::range("..jdk13"), Ok(&[Jdk11, Jdk13][..]));
+        assert_eq!(Layout::range("jdk13.."), Ok(&Layout::ALL[1..]));
+        assert_eq!(Layout::range("jdk17"), Ok(&[Jdk17][..]));
+        assert!(Layout::range("jdk17..jdk13").is_err());
     }
 }

@@ -10,13 +10,11 @@
 //! long NAME | value
 //! ```
 
-use std::sync::OnceLock;
-
 use rustc_hash::FxHashMap;
 
 use super::Layout;
+use super::profile::Generations;
 
-const JDK11: &str = include_str!("tables/jdk11.txt");
 const UNEXPORTED: &str = include_str!("tables/unexported.txt");
 /// The heading that ends the ZGC part of a captured file.
 const REST_OF_HOTSPOT: &str = "# The rest of HotSpot";
@@ -34,42 +32,6 @@ pub enum Export {
     Int { name: &'static str, value: i32 },
     /// A constant of the `long` table.
     Long { name: &'static str, value: u64 },
-}
-
-impl Layout {
-    /// Everything that its fixtures export in vmStructs by default, to compare with a real JVM.
-    pub fn exports(self) -> impl Iterator<Item = Export> {
-        let tables = self.tables();
-        let types = tables.types.iter().map(|ty| Export::Type { name: ty.name, size: ty.size });
-        let fields = tables.fields.iter().filter(|field| field.exported);
-        types
-            .chain(fields.map(|&Field { owner, name, offset, .. }| Export::Field {
-                owner,
-                name,
-                offset,
-            }))
-            .chain(tables.ints.iter().map(|&(name, value)| Export::Int { name, value }))
-            .chain(tables.longs.iter().map(|&(name, value)| Export::Long { name, value }))
-    }
-
-    /// Its tables, as the real JVM has them.
-    pub(crate) fn tables(self) -> &'static Tables {
-        static PARSED: [OnceLock<Tables>; Layout::ALL.len()] = [const { OnceLock::new() }; _];
-        PARSED[self as usize].get_or_init(|| Tables::parse(self))
-    }
-
-    fn table_files(self) -> [&'static str; 2] {
-        match self {
-            Self::Jdk11 => [JDK11, ""],
-            Self::Jdk13 => {
-                let (_, rest) = JDK11.split_once(REST_OF_HOTSPOT).expect("the file has both parts");
-                [include_str!("tables/jdk13.txt"), rest]
-            }
-            Self::Jdk17 => [include_str!("tables/jdk17.txt"), ""],
-            Self::Jdk21Single | Self::Jdk21 => [include_str!("tables/jdk21.txt"), ""],
-            Self::Jdk25 => [include_str!("tables/jdk25.txt"), ""],
-        }
-    }
 }
 
 /// A C++ type.
@@ -108,20 +70,25 @@ pub(crate) struct Tables {
     pub fields: Vec<Field>,
     pub ints: Vec<(&'static str, i32)>,
     pub longs: Vec<(&'static str, u64)>,
+    unexported_sizes: Vec<(&'static str, u64)>,
     type_index: FxHashMap<String, usize>,
     field_index: FxHashMap<String, usize>,
     swaps_x_and_z: bool,
 }
 
 impl Tables {
-    fn parse(layout: Layout) -> Self {
-        let mut tables = Self { swaps_x_and_z: layout == Layout::Jdk21Single, ..Self::default() };
-        layout.table_files().into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row));
+    pub(super) fn parse(layout: Layout) -> Self {
+        let profile = layout.profile();
+        let swaps_x_and_z = profile.generations == Generations::OneNamedX;
+        let mut tables = Self { swaps_x_and_z, ..Self::default() };
+        let borrowed = profile.borrowed_tables.and_then(|file| file.split_once(REST_OF_HOTSPOT));
+        let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest)];
+        files.into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row));
         for index in 0..tables.fields.len() {
             tables.fields[index].bytes = tables.width(&tables.fields[index]);
         }
-        let applies =
-            |row: &Vec<&str>| row[1].split(' ').any(|name| name == "all" || name == layout.name());
+        let has = |range| Layout::range(range).expect("a row names layouts").contains(&layout);
+        let applies = |row: &Vec<&'static str>| row[1].split(' ').any(has);
         rows(UNEXPORTED).filter(applies).for_each(|row| tables.add_unexported(&row));
         tables
     }
@@ -155,7 +122,10 @@ impl Tables {
     }
 
     fn add_unexported(&mut self, row: &[&'static str]) {
-        let (owner, name) = row[0].split_once("::").expect("a member has an owner");
+        if let Some(name) = row[0].strip_prefix("sizeof(").and_then(|rest| rest.strip_suffix(')')) {
+            return self.unexported_sizes.push((name, number(row[2])));
+        }
+        let (owner, name) = row[0].rsplit_once("::").expect("a member has an owner");
         let (offset, follows) = match row[2].find(['+', '-']) {
             None => (number(row[2]), None),
             Some(sign) => {
@@ -165,7 +135,8 @@ impl Tables {
                 (offset, Some(anchor))
             }
         };
-        let (owner, offset, bytes) = (self.ty(owner).name, Some(offset), number(row[3]));
+        // Each layout's tables are parsed once, and live as long as the process.
+        let (owner, offset, bytes) = (&*self.respell(owner).leak(), Some(offset), number(row[3]));
         self.add(Field { owner, name, type_name: None, offset, exported: false, bytes, follows });
     }
 
@@ -173,6 +144,24 @@ impl Tables {
         let key = [self.respell(field.owner), self.respell(field.name)].join("::");
         self.field_index.insert(key, self.fields.len());
         self.fields.push(field);
+    }
+
+    pub(super) fn exports(&self) -> impl Iterator<Item = Export> {
+        let types = self.types.iter().map(|ty| Export::Type { name: ty.name, size: ty.size });
+        types
+            .chain(self.members(true))
+            .chain(self.ints.iter().map(|&(name, value)| Export::Int { name, value }))
+            .chain(self.longs.iter().map(|&(name, value)| Export::Long { name, value }))
+    }
+
+    pub(super) fn unexported(&self) -> impl Iterator<Item = Export> {
+        let sizes = self.unexported_sizes.iter().map(|&(name, size)| Export::Type { name, size });
+        sizes.chain(self.members(false))
+    }
+
+    fn members(&self, exported: bool) -> impl Iterator<Item = Export> {
+        let fields = self.fields.iter().filter(move |field| field.exported == exported);
+        fields.map(|&Field { owner, name, offset, .. }| Export::Field { owner, name, offset })
     }
 
     /// Moves `Type::_member` to the end of the type `owner`, where another release has it.
@@ -209,13 +198,11 @@ impl Tables {
         self.find(member).is_some()
     }
 
-    fn ty(&self, name: &str) -> &Type {
-        &self.types[self.find_type(name).unwrap_or_else(|| panic!("no type {name}"))]
-    }
-
-    /// The size of a type.
+    /// The size of a type, exported or not.
     pub(crate) fn size(&self, name: &str) -> u64 {
-        self.ty(name).size
+        let unexported = || self.unexported_sizes.iter().find(|row| row.0 == name).map(|row| row.1);
+        let exported = self.find_type(name).map(|ty| self.types[ty].size);
+        exported.or_else(unexported).unwrap_or_else(|| panic!("no type {name}"))
     }
 
     /// The offset of `Type::_member`.
@@ -264,7 +251,8 @@ mod tests {
         for &layout in Layout::ALL {
             let tables = layout.tables();
             for field in &tables.fields {
-                let size = tables.size(&tables.respell(field.owner));
+                let Some(ty) = tables.find_type(&tables.respell(field.owner)) else { continue };
+                let size = tables.types[ty].size;
                 assert!(field.offset.is_none_or(|offset| offset < size), "{layout}: {field:?}");
             }
         }
@@ -282,6 +270,7 @@ mod tests {
         assert_eq!(Layout::Jdk11.tables().offset("ZPage::_top"), 24);
         let is_top = |row| matches!(row, Export::Field { owner: "ZPage", name: "_top", .. });
         assert!(!Layout::Jdk11.exports().any(is_top));
+        assert!(Layout::Jdk11.unexported().any(is_top));
         assert!(Layout::Jdk17.exports().any(is_top));
     }
 }

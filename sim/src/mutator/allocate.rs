@@ -77,7 +77,7 @@ impl Mutator {
         {
             heap.memory.set_value(object + offset.into(), 4, id.get().into());
         }
-        self.in_hand.insert(id);
+        self.in_registers.insert(id);
         Ok(id)
     }
 
@@ -122,7 +122,7 @@ impl Mutator {
     /// Makes a byte array of exactly `size` bytes at `object`, the last thing in its page.
     fn place_filler(&mut self, object: Offset, size: u64) -> Result<ObjectId> {
         let class = self.class_named("byte[]")?;
-        let base = self.heap.layout.array_base(self.heap.header, 1);
+        let base = self.heap.profile.array_base(self.heap.header, 1);
         self.heap.pages[object].top = object + size;
         self.heap.memory.overwrite(object, size, 0);
         self.initialize(object, class, size as u32 - base)
@@ -159,7 +159,7 @@ impl Mutator {
 
     /// Writes `bytes` bytes of primitive data at `offset` in an object.
     pub(super) fn set_bits(&mut self, object: ObjectId, offset: u32, bytes: u32, bits: u64) {
-        let at = self.heap.acquire(object) + offset.into();
+        let at = self.collector().acquire(object) + offset.into();
         self.heap.memory.set_value(at, bytes, bits);
     }
 
@@ -189,7 +189,7 @@ impl Mutator {
             (self.class_named("String")?, self.class_named("byte[]")?);
         let string = self.allocate(string_class, 0)?;
         let value = self.allocate_for_vm(array_class, bytes.len() as u32)?;
-        for (offset, byte) in (self.heap.layout.array_base(self.heap.header, 1)..).zip(bytes) {
+        for (offset, byte) in (self.heap.profile.array_base(self.heap.header, 1)..).zip(bytes) {
             self.set_bits(value, offset, 1, byte.into());
         }
         self.store(string, 0, Some(value));

@@ -8,6 +8,7 @@ use crate::heap::{
     LOADER_DATA, Loader, LoaderId, ObjectId, ReferenceKind, RootId, RootKind, Shape,
     reference_slot, tag,
 };
+use crate::layout::profile::HiddenClasses;
 use crate::limits;
 
 /// A class to define.
@@ -123,7 +124,8 @@ impl Mutator {
         }
         let address = self.next_klass();
         let plain = spec.name.replace('.', "/");
-        let (symbol, name) = match (spec.hidden, self.heap.layout.jdk() >= 15) {
+        let has_suffix = self.heap.profile.hidden_classes != HiddenClasses::Anonymous;
+        let (symbol, name) = match (spec.hidden, has_suffix) {
             (false, _) => (plain, spec.name.to_owned()),
             (true, true) => {
                 (format!("{plain}+{address:#018x}"), format!("{}/{address:#018x}", spec.name))
@@ -223,7 +225,7 @@ impl Mutator {
             Some(class) => (format!("[{}", class.symbol), class.loader),
             None => (descriptor(known_as), LoaderId::BOOT),
         };
-        let base = self.heap.layout.array_base(self.heap.header, element.size());
+        let base = self.heap.profile.array_base(self.heap.header, element.size());
         let class = Class {
             address: self.next_klass(),
             name: symbol.replace('/', "."),

@@ -2,6 +2,7 @@
 
 use super::{ClassSpec, Declaration, Mutator, Refusal, Result};
 use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind};
+use crate::layout::profile::{Accessors, Profile, ThreadStatus};
 
 const OBJECT: &str = "java.lang.Object";
 const LOADER: &str = "java.lang.ClassLoader";
@@ -27,7 +28,7 @@ pub(super) fn qualified(name: &str) -> String {
 }
 
 /// The superclass and the fields of a class of the library.
-fn library_class(name: &str, jdk: u32) -> Option<(&'static str, &'static str)> {
+fn library_class(name: &str, profile: &Profile) -> Option<(&'static str, &'static str)> {
     Some(match name {
         "java.lang.Class" => (
             OBJECT,
@@ -36,7 +37,7 @@ fn library_class(name: &str, jdk: u32) -> Option<(&'static str, &'static str)> {
              injected int static_oop_field_count; injected Object source_file",
         ),
         "java.lang.String" => (OBJECT, "byte[] value; byte coder; int hash"),
-        "java.lang.Thread" if jdk >= 21 => {
+        "java.lang.Thread" if profile.thread_status == ThreadStatus::InFieldHolder => {
             (OBJECT, "long eetop; long tid; String name; java.lang.Thread$FieldHolder holder")
         }
         "java.lang.Thread" => (
@@ -104,7 +105,7 @@ impl Mutator {
     /// Whether a class of the JDK has this name.
     pub fn is_library_name(&self, name: &str) -> bool {
         let name = qualified(name);
-        name == OBJECT || name != "Node" && library_class(&name, self.heap.layout.jdk()).is_some()
+        name == OBJECT || name != "Node" && library_class(&name, self.heap.profile).is_some()
     }
 
     /// The latest class called `name`, if there is one, that `loader` has defined if that is given.
@@ -125,7 +126,7 @@ impl Mutator {
             return Ok(id);
         }
         let Some((superclass, fields)) =
-            library_class(&name, self.heap.layout.jdk()).filter(|_| loader.is_none())
+            library_class(&name, self.heap.profile).filter(|_| loader.is_none())
         else {
             let defined = self.class_names.iter().map(|(name, _)| name.as_str());
             let known: std::collections::BTreeSet<_> = defined.chain(LIBRARY_NAMES).collect();
@@ -143,8 +144,7 @@ impl Mutator {
         let (name, loader) = match known_as {
             "Node" => (known_as, "app"),
             "java.sql.DriverManager" => (known_as, "platform"),
-            // Generated accessors, each in a loader of its own, went in JDK 24.
-            "Accessor" if self.heap.layout.jdk() < 24 => {
+            "Accessor" if self.heap.profile.accessors == Accessors::Generated => {
                 ("jdk.internal.reflect.GeneratedMethodAccessor1", "reflection")
             }
             "Accessor" => ("jdk.internal.reflect.DirectMethodHandleAccessor", "boot"),

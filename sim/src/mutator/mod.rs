@@ -13,6 +13,7 @@ pub(crate) use random::Random;
 pub(crate) use threads::Call;
 pub use threads::Hold;
 
+use crate::collector::Collector;
 use crate::heap::{
     ClassId, Heap, ObjectId, ObjectSet, Offset, ReferenceKind, Root, RootId, RootKind, Size,
 };
@@ -85,8 +86,8 @@ pub(crate) struct Mutator {
     /// The objects that belong to the VM: the program does not pick them at random.
     vm_objects: ObjectSet,
     /// What the program has allocated or loaded since the last safepoint, and so has in registers.
-    in_hand: ObjectSet,
-    /// Whether `in_hand` has been extended by all that is strongly reachable.
+    in_registers: ObjectSet,
+    /// Whether `in_registers` has been extended by all that is strongly reachable.
     knows_reachable: bool,
     /// The class `Node` and the offset of its `id`, which holds the object's number.
     node_id: Option<(ClassId, u32)>,
@@ -101,7 +102,7 @@ impl Mutator {
             program_classes: Vec::new(),
             held: Vec::new(),
             vm_objects: ObjectSet::default(),
-            in_hand: ObjectSet::default(),
+            in_registers: ObjectSet::default(),
             knows_reachable: false,
             node_id: None,
             booted: false,
@@ -110,23 +111,28 @@ impl Mutator {
         Ok(mutator)
     }
 
+    /// The barriers, and the collector behind them.
+    pub fn collector(&mut self) -> Collector<'_> {
+        Collector::of(&mut self.heap)
+    }
+
     /// Forgets the registers, as the collector is about to take a step.
     pub fn safepoint(&mut self) {
-        (self.in_hand, self.knows_reachable) = Default::default();
+        (self.in_registers, self.knows_reachable) = Default::default();
     }
 
     /// The objects that the program can get at.
     pub fn usable(&mut self) -> &ObjectSet {
         if !std::mem::replace(&mut self.knows_reachable, true) {
-            self.in_hand = self.heap.strongly_reachable(self.in_hand.iter());
+            self.in_registers = self.heap.strongly_reachable(self.in_registers.iter());
         }
-        &self.in_hand
+        &self.in_registers
     }
 
     /// The usable objects that a random operation may pick.
     pub fn candidates(&mut self) -> Vec<ObjectId> {
         self.usable();
-        self.in_hand.iter().filter(|&id| !self.vm_objects.contains(id)).collect()
+        self.in_registers.iter().filter(|&id| !self.vm_objects.contains(id)).collect()
     }
 
     /// The reference slots of an object that the program may store into.
@@ -142,8 +148,8 @@ impl Mutator {
 
     pub fn store(&mut self, holder: ObjectId, slot: usize, value: Option<ObjectId>) {
         let field = self.field(holder, slot);
-        let target = value.map(|value| self.heap.acquire(value));
-        self.heap.store_field(field, target);
+        let target = value.map(|value| self.collector().acquire(value));
+        self.collector().store_field(field, target);
         self.heap.graph.set_edge(holder, slot, value);
     }
 
@@ -151,34 +157,38 @@ impl Mutator {
     pub fn load(&mut self, holder: ObjectId, slot: usize) -> Option<ObjectId> {
         let field = self.field(holder, slot);
         if !self.heap.is_referent(holder, slot) {
-            return self.heap.heal(field, Heap::load_barrier).map(|object| self.heap.id_at(object));
+            return self
+                .collector()
+                .heal(field, Collector::load_barrier)
+                .map(|object| self.heap.id_at(object));
         }
         let kind = self.heap.reference_kind(self.heap.graph.node(holder).class);
         if matches!(kind, Some(ReferenceKind::Final | ReferenceKind::Phantom)) {
             return None;
         }
-        let healed = self.heap.weak_load_barrier(self.heap.pointer_at(field))?;
-        self.heap.heal(field, |_, _| healed).map(|object| self.regain(object))
+        let pointer = self.heap.pointer_at(field);
+        let healed = self.collector().weak_load_barrier(pointer)?;
+        self.collector().heal(field, |_, _| healed).map(|object| self.regain(object))
     }
 
-    /// Takes in hand an object that a weak pointer led to, and with it all that it reaches.
+    /// Puts into a register an object that a weak pointer led to, and with it all that it reaches.
     fn regain(&mut self, object: Offset) -> ObjectId {
         let id = self.heap.id_at(object);
-        self.knows_reachable &= !self.in_hand.insert(id);
+        self.knows_reachable &= !self.in_registers.insert(id);
         id
     }
 
     /// Where a slot is, once its holder has been relocated if it is due to be.
     pub fn field(&mut self, holder: ObjectId, slot: usize) -> Offset {
         let slots = self.heap.slots_of(self.heap.type_of(holder));
-        self.heap.acquire(holder) + self.heap.slot_offset(slots, slot)
+        self.collector().acquire(holder) + self.heap.slot_offset(slots, slot)
     }
 
     /// Makes a root slot. The caller lists it where it belongs.
     fn new_root(&mut self, kind: RootKind, object: ObjectId) -> RootId {
         let id = RootId(self.heap.roots.len() as u32);
         self.heap.roots.push(Root { kind, raw: 0, target: None });
-        self.heap.store_root(id, Some(object));
+        self.collector().store_root(id, Some(object));
         id
     }
 
@@ -186,25 +196,26 @@ impl Mutator {
     pub fn load_root(&mut self, position: usize) -> Option<ObjectId> {
         let (root, thread) = self.held[position];
         if let Some(thread) = thread {
-            self.heap.process_stack(thread, 1);
+            self.collector().process_stack(thread, 1);
             return self.heap.root(root).target;
         }
         if self.heap.root(root).kind != RootKind::Weak {
             return self
-                .heap
-                .heal_root(root, Heap::load_barrier)
+                .collector()
+                .heal_root(root, Collector::load_barrier)
                 .map(|object| self.heap.id_at(object));
         }
-        let healed = self.heap.weak_load_barrier(self.heap.root_pointer(root, 0))?;
-        self.heap.heal_root(root, |_, _| healed).map(|object| self.regain(object))
+        let pointer = self.heap.root_pointer(root, 0);
+        let healed = self.collector().weak_load_barrier(pointer)?;
+        self.collector().heal_root(root, |_, _| healed).map(|object| self.regain(object))
     }
 
     /// Clears the root at `position` in [`Self::held`].
     pub fn drop_root(&mut self, position: usize) {
         let (root, thread) = self.held.remove(position);
         if let Some(thread) = thread {
-            self.heap.process_stack(thread, 1);
+            self.collector().process_stack(thread, 1);
         }
-        self.heap.store_root(root, None);
+        self.collector().store_root(root, None);
     }
 }

@@ -5,9 +5,10 @@ use serde::{Deserialize, Serialize};
 use super::library::{FIELD_HOLDER, PLUMBING};
 use super::{Mutator, Refusal, Result};
 use crate::heap::{
-    ClassId, Frame, JAVA_THREADS, Local, LocalKind, Method, ObjectId, RootId, RootKind, Shape,
-    Thread, ThreadState,
+    ClassId, Frame, FrameKind, FrameSlot, JAVA_THREADS, LocalKind, Method, ObjectId, RootKind,
+    Shape, SlotRole, SlotValue, Thread, ThreadState,
 };
+use crate::layout::profile::ThreadStatus;
 use crate::limits;
 
 /// Where a scenario can hold an object. The last three belong to the latest thread.
@@ -74,7 +75,7 @@ impl Mutator {
             return Ok(());
         }
         let position = self.ensure_thread()? - 1;
-        self.heap.process_stack(position, 1);
+        self.collector().process_stack(position, 1);
         let root = self.new_root(kind, object);
         let thread = &mut self.heap.threads[position];
         match hold {
@@ -121,7 +122,7 @@ impl Mutator {
         self.set_primitive(object, "eetop", address);
         self.set_primitive(object, "tid", position as u64 + 1);
         let mut holder = object;
-        if self.heap.layout.jdk() >= 21 {
+        if self.heap.profile.thread_status == ThreadStatus::InFieldHolder {
             let class = self.class_named(FIELD_HOLDER)?;
             holder = self.allocate_for_vm(class, 0)?;
             self.set_reference(object, "holder", Some(holder));
@@ -129,7 +130,7 @@ impl Mutator {
         self.set_primitive(holder, "priority", NORMAL_PRIORITY);
         self.set_primitive(holder, "threadStatus", state.in_java().1.into());
 
-        let in_storage = self.heap.layout.has_storage_set();
+        let in_storage = self.heap.profile.has_storage_set();
         let object =
             self.new_root(if in_storage { RootKind::VmGlobal } else { RootKind::Thread }, object);
         self.heap.storages.threads.extend(in_storage.then_some(object));
@@ -168,38 +169,31 @@ impl Mutator {
         let method = self.method_for(class, call)?;
         let mirror =
             self.mirror_of(class).expect("the program runs after every class has a mirror");
-        self.heap.process_stack(thread, 1);
+        self.collector().process_stack(thread, 1);
         for &object in &call.monitors {
-            let object = self.heap.acquire(object);
+            let object = self.collector().acquire(object);
             self.heap.lock_header(object);
         }
-        let frame = Frame {
-            class,
-            method,
-            mirror: self.new_root(RootKind::Frame, mirror),
-            locals: call
-                .locals
-                .iter()
-                .map(|&(kind, object)| self.new_local(kind, object))
-                .collect(),
-            operands: self.frame_roots(&call.operands),
-            monitors: self.frame_roots(&call.monitors),
-            colour: self.heap.colours.good(),
-        };
+        let reference = |role| move |&object| (role, LocalKind::Reference, object);
+        let slots = [(SlotRole::Mirror, LocalKind::Reference, mirror)]
+            .into_iter()
+            .chain(call.locals.iter().map(|&(kind, object)| (SlotRole::Local, kind, object)))
+            .chain(call.operands.iter().map(reference(SlotRole::Operand)))
+            .chain(call.monitors.iter().map(reference(SlotRole::Monitor)))
+            .map(|(role, kind, object)| FrameSlot { role, value: self.slot_value(kind, object) })
+            .collect();
+        let colour = self.heap.colours.good();
+        let frame = Frame { kind: FrameKind::Interpreted, class, method, slots, colour };
         self.heap.threads[thread].frames.push(frame);
         Ok(())
     }
 
-    fn frame_roots(&mut self, objects: &[ObjectId]) -> Vec<RootId> {
-        objects.iter().map(|&object| self.new_root(RootKind::Frame, object)).collect()
-    }
-
-    fn new_local(&mut self, kind: LocalKind, object: ObjectId) -> Local {
+    fn slot_value(&mut self, kind: LocalKind, object: ObjectId) -> SlotValue {
         if kind == LocalKind::Reference {
-            return Local::Reference(self.new_root(RootKind::Frame, object));
+            return SlotValue::Reference(self.new_root(RootKind::Frame, object));
         }
-        let target = self.heap.acquire(object);
-        Local::Bits(self.heap.root_bits(self.heap.is_plain(RootKind::Frame), Some(target)))
+        let target = self.collector().acquire(object);
+        SlotValue::Bits(self.heap.root_bits(self.heap.is_plain(RootKind::Frame), Some(target)))
     }
 
     /// The position of a method that suits `call`, which is added unless the class has one.
@@ -228,7 +222,7 @@ impl Mutator {
 
     /// Pops a thread's top frame, if it has one. It then runs in the caller.
     pub fn return_from(&mut self, thread: usize) {
-        self.heap.process_stack(thread, 2);
+        self.collector().process_stack(thread, 2);
         self.heap.threads[thread].frames.pop();
     }
 }

@@ -14,19 +14,25 @@ macro_rules! did {
     };
 }
 
-impl Mutator {
+/// The program of a scenario: it turns operations into the mutator's actions.
+pub(super) struct Interpreter {
+    pub mutator: Mutator,
+}
+
+impl Interpreter {
     /// Carries out any operation but the collector's steps.
     pub(super) fn perform(&mut self, op: &Op, scenario_seed: u64) -> Outcome {
         if !matches!(op, Op::Tune { .. }) {
-            self.boot()?;
+            self.mutator.boot()?;
         }
         match op {
             &Op::Populate { objects, garbage, graph, seed } => {
-                Random::new(self, scenario_seed, seed).populate(objects, garbage, graph)?;
+                Random::new(&mut self.mutator, scenario_seed, seed)
+                    .populate(objects, garbage, graph)?;
                 did!("It builds a random graph of {objects} objects, {garbage}% of them garbage.")
             }
             &Op::Churn { count, seed } => {
-                Random::new(self, scenario_seed, seed).churn(count)?;
+                Random::new(&mut self.mutator, scenario_seed, seed).churn(count)?;
                 did!("It makes {count} random walks from the roots, loading and storing.")
             }
             Op::Class { name, extends, loader, hidden, fields, constants } => {
@@ -35,32 +41,32 @@ impl Mutator {
                 self.perform_class(spec, extends.as_deref(), fields, *constants)
             }
             &Op::RandomClass { seed } => {
-                let class = Random::new(self, scenario_seed, seed).class()?;
-                did!("It defines the class {}.", self.heap.class(class).name)
+                let class = Random::new(&mut self.mutator, scenario_seed, seed).class()?;
+                did!("It defines the class {}.", self.mutator.heap.class(class).name)
             }
             Op::New { name, class, length, count, hold, collide } => {
                 let kind = (self.pick_class(class)?, *length);
                 self.perform_new(kind, *count, *collide, name.as_deref(), *hold)
             }
             Op::String { name, text, hold } => {
-                let string = self.new_string(text)?;
+                let string = self.mutator.new_string(text)?;
                 self.adopt(string, name.as_deref(), *hold)
             }
             Op::Reference { name, kind, referent, hold } => {
                 let Some(referent) = self.pick_object(referent)? else { return Ok(None) };
-                let reference = self.new_reference(*kind, referent)?;
+                let reference = self.mutator.new_reference(*kind, referent)?;
                 self.adopt(reference, name.as_deref(), *hold)
             }
             Op::Unloaded {} => {
-                self.leave_unloaded()?;
+                self.mutator.leave_unloaded()?;
                 did!("It leaves a dead object whose class is unloaded.")
             }
             Op::NewPage {} => {
-                self.retire_page();
+                self.mutator.retire_page();
                 Ok(None)
             }
             Op::FillPage { hold } => {
-                for filler in self.fill_page()? {
+                for filler in self.mutator.fill_page()? {
                     self.adopt(filler, None, *hold)?;
                 }
                 did!("It fills the page to its end.")
@@ -69,19 +75,19 @@ impl Mutator {
             Op::Load { object, field } => self.perform_load(object, field),
             Op::Root { object, hold } => {
                 let Some(object) = self.pick_object(object)? else { return Ok(None) };
-                self.hold(object, *hold)?;
+                self.mutator.hold(object, *hold)?;
                 did!("It gives {} a root.", self.label(object))
             }
             Op::LoadRoot { root } => self.perform_load_root(root),
             Op::Drop { root } => {
-                // What the root held stays in hand until the next safepoint.
-                self.usable();
+                // What the root held stays in a register until the next safepoint.
+                self.mutator.usable();
                 let positions = self.pick_roots(root)?;
-                positions.iter().for_each(|&position| self.drop_root(position));
+                positions.iter().for_each(|&position| self.mutator.drop_root(position));
                 Ok(positions.first().map(|_| format!("It drops the root {root}.")))
             }
             &Op::Tune { relocate, in_place, tenuring_threshold } => {
-                let config = &mut self.heap.config;
+                let config = &mut self.mutator.heap.config;
                 config.relocate = relocate.unwrap_or(config.relocate);
                 config.in_place = in_place.unwrap_or(config.in_place);
                 config.tenuring_threshold = tenuring_threshold.unwrap_or(config.tenuring_threshold);
@@ -94,14 +100,14 @@ impl Mutator {
     fn perform_on_thread(&mut self, op: &Op) -> Outcome {
         match op {
             Op::Thread { name, state } => {
-                self.start_thread(name, *state)?;
+                self.mutator.start_thread(name, *state)?;
                 did!("It starts the thread {name}.")
             }
             Op::Call { thread, class, method, line, locals, dead, ints, operands, monitors } => {
                 let thread = self.pick_thread(thread)?;
                 let class = match class {
-                    Pick::Index(index) => self.frame_class(*index),
-                    Pick::Name(name) => self.class_named(name),
+                    Pick::Index(index) => self.mutator.frame_class(*index),
+                    Pick::Name(name) => self.mutator.class_named(name),
                 }?;
                 let (operands, monitors) =
                     (self.pick_objects(operands)?, self.pick_objects(monitors)?);
@@ -113,21 +119,21 @@ impl Mutator {
                 ] {
                     call.locals.extend(self.pick_objects(picks)?.into_iter().map(|id| (kind, id)));
                 }
-                self.call(thread, class, &call)?;
+                self.mutator.call(thread, class, &call)?;
                 did!(
                     "{} calls {}.{method}.",
                     self.thread_label(thread),
-                    self.heap.class(class).name
+                    self.mutator.heap.class(class).name
                 )
             }
             Op::Return { thread } => {
                 let thread = self.pick_thread(thread)?;
-                self.return_from(thread);
+                self.mutator.return_from(thread);
                 did!("{} returns from its top frame.", self.thread_label(thread))
             }
             Op::Wake { thread, frames } => {
                 let thread = self.pick_thread(thread)?;
-                self.heap.process_stack(thread, *frames as usize);
+                self.mutator.collector().process_stack(thread, *frames as usize);
                 did!(
                     "{} runs, so the top of its stack is brought up to date.",
                     self.thread_label(thread)
@@ -138,17 +144,17 @@ impl Mutator {
     }
 
     fn thread_label(&self, thread: usize) -> String {
-        format!("The thread {}", self.heap.threads[thread].name)
+        format!("The thread {}", self.mutator.heap.threads[thread].name)
     }
 
     fn label(&self, object: ObjectId) -> String {
-        let named = self.heap.graph.names.iter().find(|(_, id)| **id == object);
-        let class = &self.heap.class(self.heap.graph.node(object).class).name;
+        let named = self.mutator.heap.graph.names.iter().find(|(_, id)| **id == object);
+        let class = &self.mutator.heap.class(self.mutator.heap.graph.node(object).class).name;
         named.map_or_else(|| format!("a {class}"), |(name, _)| name.clone())
     }
 
     fn slot_label(&self, object: ObjectId, slot: usize) -> String {
-        match self.slot_names(object).get(slot) {
+        match self.mutator.slot_names(object).get(slot) {
             Some(field) => format!("{}.{field}", self.label(object)),
             None => format!("{}[{slot}]", self.label(object)),
         }
@@ -165,15 +171,16 @@ impl Mutator {
         if name.is_empty() || name.contains(['/', ';', '[', ']', '@']) {
             return invalid(format!("{name:?} is no class name; write one such as \"shop.Order\""));
         }
-        if self.is_library_name(name)
-            || !spec.hidden && self.find_class(name, Some(spec.loader)).is_some()
+        if self.mutator.is_library_name(name)
+            || !spec.hidden && self.mutator.find_class(name, Some(spec.loader)).is_some()
         {
             return invalid(format!(
                 "{name:?} is defined already; choose another name or `loader`"
             ));
         }
         spec.superclass = Some(self.pick_class(&extends.unwrap_or("Object").into())?);
-        if spec.superclass.is_some_and(|class| self.heap.class(class).instance().is_none()) {
+        if spec.superclass.is_some_and(|class| self.mutator.heap.class(class).instance().is_none())
+        {
             return invalid("no class extends an array class".to_owned());
         }
         for field in fields {
@@ -182,8 +189,8 @@ impl Mutator {
                 return invalid(format!("a class has at most {} fields", limits::FIELDS));
             }
         }
-        let class = self.define_program_class(&spec)?;
-        self.add_constants(class, constants)?;
+        let class = self.mutator.define_program_class(&spec)?;
+        self.mutator.add_constants(class, constants)?;
         did!("It defines the class {name}.")
     }
 
@@ -195,22 +202,25 @@ impl Mutator {
         name: Option<&str>,
         hold: Option<Hold>,
     ) -> Outcome {
-        let length = if self.heap.class(class).instance().is_none() { length } else { 0 };
+        let length = if self.mutator.heap.class(class).instance().is_none() { length } else { 0 };
         let mut outcome = None;
         for left in (0..count).rev() {
             let object = if collide {
-                self.allocate_colliding(class, length)
+                self.mutator.allocate_colliding(class, length)
             } else {
-                self.allocate(class, length)
+                self.mutator.allocate(class, length)
             }?;
             match (left, hold) {
                 (0, _) => outcome = self.adopt(object, name, hold)?,
-                (_, Some(hold)) => self.hold(object, hold)?,
+                (_, Some(hold)) => self.mutator.hold(object, hold)?,
                 _ => {}
             }
         }
         if count > 1 {
-            return did!("It allocates {count} objects of class {}.", self.heap.class(class).name);
+            return did!(
+                "It allocates {count} objects of class {}.",
+                self.mutator.heap.class(class).name
+            );
         }
         Ok(outcome)
     }
@@ -218,50 +228,53 @@ impl Mutator {
     /// Gives a new object its name and its root, if it is to have them.
     fn adopt(&mut self, object: ObjectId, name: Option<&str>, hold: Option<Hold>) -> Outcome {
         if let Some(name) = name
-            && self.heap.graph.names.insert(name.to_owned(), object).is_some()
+            && self.mutator.heap.graph.names.insert(name.to_owned(), object).is_some()
         {
             return Err(Refusal::Invalid(format!(
                 "{name:?} names another object; choose a new name"
             )));
         }
-        hold.map(|hold| self.hold(object, hold)).transpose()?;
-        let class = &self.heap.class(self.heap.graph.node(object).class).name;
+        hold.map(|hold| self.mutator.hold(object, hold)).transpose()?;
+        let class = &self.mutator.heap.class(self.mutator.heap.graph.node(object).class).name;
         let (name, root) =
             (name.map(|name| format!(" called {name}")), hold.map(|_| ", and gives it a root"));
         did!("It allocates a {class}{}{}.", name.unwrap_or_default(), root.unwrap_or_default())
     }
 
     fn perform_store(&mut self, holder: &Pick, field: &Pick, value: Option<&Pick>) -> Outcome {
-        let suits = |mutator: &Self, id| !mutator.writable_slots(id).is_empty();
+        let suits = |mutator: &Mutator, id| !mutator.writable_slots(id).is_empty();
         let Some(object) = self.pick_where(holder, suits)? else { return Ok(None) };
-        let slot = self.pick_slot((holder, object), field, self.writable_slots(object))?;
+        let slot = self.pick_slot((holder, object), field, self.mutator.writable_slots(object))?;
         let value = value.map(|value| self.pick_object(value)).transpose()?.flatten();
-        self.store(object, slot, value);
+        self.mutator.store(object, slot, value);
         let value = value.map_or("null".to_owned(), |value| self.label(value));
         did!("It stores {value} in {}.", self.slot_label(object, slot))
     }
 
     fn perform_load(&mut self, holder: &Pick, field: &Pick) -> Outcome {
-        let suits = |mutator: &Self, id| !mutator.heap.graph.edges(id).is_empty();
+        let suits = |mutator: &Mutator, id| !mutator.heap.graph.edges(id).is_empty();
         let Some(object) = self.pick_where(holder, suits)? else { return Ok(None) };
-        let slot =
-            self.pick_slot((holder, object), field, 0..self.heap.graph.edges(object).len())?;
-        let at = self.field(object, slot);
-        let before = self.heap.pointer_at(at);
-        self.load(object, slot);
-        let healing = self.healing(before.0, self.heap.pointer_at(at).0);
+        let slot = self.pick_slot(
+            (holder, object),
+            field,
+            0..self.mutator.heap.graph.edges(object).len(),
+        )?;
+        let at = self.mutator.field(object, slot);
+        let before = self.mutator.heap.pointer_at(at);
+        self.mutator.load(object, slot);
+        let healing = self.healing(before.0, self.mutator.heap.pointer_at(at).0);
         did!("It loads {}{healing}.", self.slot_label(object, slot))
     }
 
     fn perform_load_root(&mut self, root: &Pick) -> Outcome {
         let mut sentence = None;
         for position in self.pick_roots(root)? {
-            let slot = self.held[position].0;
-            let before = self.heap.root(slot).raw;
-            self.load_root(position);
+            let slot = self.mutator.held[position].0;
+            let before = self.mutator.heap.root(slot).raw;
+            self.mutator.load_root(position);
             sentence = Some(format!(
                 "It loads the root {root}{}.",
-                self.healing(before, self.heap.root(slot).raw)
+                self.healing(before, self.mutator.heap.root(slot).raw)
             ));
         }
         Ok(sentence)

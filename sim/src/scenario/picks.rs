@@ -1,6 +1,7 @@
 //! Finds what a [`Pick`] stands for. `None` means that an index had nothing to choose from.
 
 use super::Pick;
+use super::interpreter::Interpreter;
 use crate::heap::{ClassId, ObjectId};
 use crate::mutator::{Mutator, Refusal, Result};
 
@@ -8,16 +9,17 @@ fn nth<T: Copy>(items: &[T], index: u32) -> Option<T> {
     items.get((index as usize).checked_rem(items.len())?).copied()
 }
 
-impl Mutator {
+impl Interpreter {
     /// The object called `name`, reachable or not.
     fn named_object(&mut self, name: &str) -> Result<ObjectId> {
-        if let Some(&id) = self.heap.graph.names.get(name) {
+        if let Some(&id) = self.mutator.heap.graph.names.get(name) {
             return Ok(id);
         }
-        let class = name.strip_suffix(".class").map(|class| self.class_named(class)).transpose()?;
-        let known = self.heap.graph.names.keys().map(String::as_str);
+        let class =
+            name.strip_suffix(".class").map(|class| self.mutator.class_named(class)).transpose()?;
+        let known = self.mutator.heap.graph.names.keys().map(String::as_str);
         class
-            .and_then(|class| self.mirror_of(class))
+            .and_then(|class| self.mutator.mirror_of(class))
             .ok_or_else(|| Refusal::unknown("object", name, known))
     }
 
@@ -25,17 +27,17 @@ impl Mutator {
     pub(super) fn pick_where(
         &mut self,
         pick: &Pick,
-        suits: impl Fn(&Self, ObjectId) -> bool,
+        suits: impl Fn(&Mutator, ObjectId) -> bool,
     ) -> Result<Option<ObjectId>> {
         match pick {
             Pick::Index(index) => {
-                let mut candidates = self.candidates();
-                candidates.retain(|&id| suits(self, id));
+                let mut candidates = self.mutator.candidates();
+                candidates.retain(|&id| suits(&self.mutator, id));
                 Ok(nth(&candidates, *index))
             }
             Pick::Name(name) => {
                 let id = self.named_object(name)?;
-                let usable = self.usable().contains(id).then_some(Some(id));
+                let usable = self.mutator.usable().contains(id).then_some(Some(id));
                 usable.ok_or_else(|| Refusal::Unreachable(name.clone()))
             }
         }
@@ -64,7 +66,7 @@ impl Mutator {
         match field {
             Pick::Index(index) => Ok(allowed.start + *index as usize % allowed.len()),
             Pick::Name(name) => {
-                let names = self.slot_names(object);
+                let names = self.mutator.slot_names(object);
                 let names = names.get(allowed.clone()).unwrap_or_default();
                 let slot = names.iter().rposition(|known| known == name);
                 let unknown = || Refusal::unknown("reference field", name, names.iter().copied());
@@ -76,13 +78,12 @@ impl Mutator {
     /// A class to allocate.
     pub(super) fn pick_class(&mut self, pick: &Pick) -> Result<ClassId> {
         let class = match pick {
-            Pick::Index(index) => {
-                nth(&self.program_classes, *index).map_or_else(|| self.class_named("Node"), Ok)
-            }
-            Pick::Name(name) => self.class_named(name),
+            Pick::Index(index) => nth(&self.mutator.program_classes, *index)
+                .map_or_else(|| self.mutator.class_named("Node"), Ok),
+            Pick::Name(name) => self.mutator.class_named(name),
         }?;
-        let is_array = self.heap.class(class).instance().is_none();
-        if is_array || class == ClassId::OBJECT || self.program_classes.contains(&class) {
+        let is_array = self.mutator.heap.class(class).instance().is_none();
+        if is_array || class == ClassId::OBJECT || self.mutator.program_classes.contains(&class) {
             return Ok(class);
         }
         let advice =
@@ -90,17 +91,18 @@ impl Mutator {
         Err(Refusal::Invalid(format!("only the VM allocates a {pick}; {advice}")))
     }
 
-    /// Positions in [`Self::held`], the highest first.
+    /// Positions in [`Mutator::held`], the highest first.
     pub(super) fn pick_roots(&mut self, pick: &Pick) -> Result<Vec<usize>> {
-        let mut positions: Vec<_> = (0..self.held.len()).rev().collect();
+        let mut positions: Vec<_> = (0..self.mutator.held.len()).rev().collect();
         match pick {
             Pick::Index(index) => {
-                Ok((*index as usize).checked_rem(self.held.len()).into_iter().collect())
+                Ok((*index as usize).checked_rem(self.mutator.held.len()).into_iter().collect())
             }
             Pick::Name(name) => {
                 let object = Some(self.named_object(name)?);
-                positions
-                    .retain(|&position| self.heap.root(self.held[position].0).target == object);
+                positions.retain(|&position| {
+                    self.mutator.heap.root(self.mutator.held[position].0).target == object
+                });
                 let none =
                     || Refusal::Invalid(format!("{name:?} has no root; give it one with `root`"));
                 (!positions.is_empty()).then_some(positions).ok_or_else(none)
@@ -109,8 +111,8 @@ impl Mutator {
     }
 
     pub(super) fn pick_thread(&mut self, pick: &Pick) -> Result<usize> {
-        let count = self.ensure_thread()?;
-        let names = self.heap.threads.iter().map(|thread| thread.name.as_str());
+        let count = self.mutator.ensure_thread()?;
+        let names = self.mutator.heap.threads.iter().map(|thread| thread.name.as_str());
         match pick {
             Pick::Index(index) => Ok(*index as usize % count),
             Pick::Name(name) => {

@@ -6,6 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
+use super::interpreter::Interpreter;
 use super::text::Draft;
 use super::{Error, Event, Op, Problem, Refusal, Scenario};
 use crate::collector::count;
@@ -88,7 +89,7 @@ type Watcher<'a> = dyn FnMut(&Heap, &Moment) -> Result<(), Error> + 'a;
 /// A scenario while it runs.
 struct Run<'a> {
     scenario: &'a Scenario,
-    mutator: Mutator,
+    program: Interpreter,
     /// The watcher, and the text of `so_far`.
     watcher: Option<(&'a mut Watcher<'a>, Draft)>,
     /// The scenario so far, with the collector's operations spelled out as single steps.
@@ -125,17 +126,17 @@ impl Scenario {
         let mut so_far =
             Self { ops: Vec::new(), stop_at: None, reaches: Vec::new(), ..self.clone() };
         so_far.heap.max_heap = Some(Size(heap.max_capacity));
-        let mutator = Mutator::new(heap)?;
+        let program = Interpreter { mutator: Mutator::new(heap)? };
         let watcher = watcher.map(|watcher| (watcher, Draft::new(&so_far)));
         let mut run =
-            Run { scenario: self, mutator, watcher, so_far, stretch: Vec::new(), stopped: false };
+            Run { scenario: self, program, watcher, so_far, stretch: Vec::new(), stopped: false };
         let mut heap = match run.all() {
-            Ok(()) => run.mutator.heap,
+            Ok(()) => run.program.mutator.heap,
             // The operation that failed may be half done, so the heap is built again without it.
             Err(Error { problem: Problem::Refused(Refusal::HeapFull(_)), .. })
                 if self.heap.stop_when_full =>
             {
-                drop(run.mutator);
+                drop(run.program);
                 run.so_far.run()?
             }
             Err(error) => return Err(error),
@@ -154,7 +155,7 @@ impl Run<'_> {
                 Op::RunTo { generation, step } => self.run_to(generation, step)?,
                 Op::Collect { generation } => self.run_to(generation, Step::Idle)?,
                 _ => {
-                    let sentence = self.mutator.perform(op, self.scenario.seed);
+                    let sentence = self.program.perform(op, self.scenario.seed);
                     let sentence = sentence.map_err(|refusal| Error::at_op(position, refusal))?;
                     self.stretch.extend(sentence.map(|sentence| (op, sentence)));
                     self.record(op.clone());
@@ -175,7 +176,7 @@ impl Run<'_> {
 
     fn run_to(&mut self, generation: Generation, step: Step) -> Result<(), Error> {
         // Young cycles process no references, and go straight on from mark end.
-        let is_young = self.mutator.heap.generation(generation).id == Generation::Young;
+        let is_young = self.program.mutator.heap.generation(generation).id == Generation::Young;
         let step = if is_young && step == Step::References { Step::MarkEnd } else { step };
         self.steps(generation, None, Some(step))
     }
@@ -188,10 +189,10 @@ impl Run<'_> {
         last: Option<Step>,
     ) -> Result<(), Error> {
         self.end_stretch()?;
-        let wanted = self.mutator.heap.generation(generation).id;
+        let wanted = self.program.mutator.heap.generation(generation).id;
         while !self.stopped {
-            self.mutator.safepoint();
-            let event = self.mutator.heap.advance(wanted, work);
+            self.program.mutator.safepoint();
+            let event = self.program.mutator.collector().advance(wanted, work);
             let is_wanted = event.generation == wanted;
             let is_last = is_wanted && last.is_none_or(|last| last == event.step);
             self.record(Op::Step {
@@ -224,8 +225,8 @@ impl Run<'_> {
 
     fn show(&mut self, moment: &Moment) -> Result<(), Error> {
         let Some((watcher, draft)) = &mut self.watcher else { return Ok(()) };
-        self.mutator.heap.recipe = draft.text();
-        watcher(&self.mutator.heap, moment)
+        self.program.mutator.heap.recipe = draft.text();
+        watcher(&self.program.mutator.heap, moment)
     }
 }
 

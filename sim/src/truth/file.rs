@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use super::teller::Teller;
+use super::builder::TruthBuilder;
 use super::{Link, Object, Reference, Truth};
 use crate::heap::{Heap, ObjectId, Stale};
 use crate::limits::TRUTH_ITEM_BYTES;
@@ -76,9 +76,9 @@ impl<W: Write> Encoder<'_, W> {
         self.item(None::<T>)
     }
 
-    fn object(&mut self, teller: &Teller<'_>, id: ObjectId) -> io::Result<()> {
-        self.item(Some(teller.object(id)))?;
-        self.list(teller.references(id).map(|Reference { offset, link }| {
+    fn object(&mut self, builder: &TruthBuilder<'_>, id: ObjectId) -> io::Result<()> {
+        self.item(Some(builder.object(id)))?;
+        self.list(builder.references(id).map(|Reference { offset, link }| {
             let Link { id, raw, stale, points_at, object } = link;
             StoredReference { offset, id, raw, stale, difference: points_at ^ object }
         }))
@@ -95,8 +95,8 @@ impl<W: Write> Encoder<'_, W> {
 pub(crate) fn write(heap: &Heap, root_slots: &[u64], out: &mut impl Write) -> io::Result<()> {
     /// Objects whose targets are loaded together.
     const BATCH: usize = 256;
-    let teller = Teller::new(heap, root_slots);
-    let outline = teller.outline();
+    let builder = TruthBuilder::new(heap, root_slots);
+    let outline = builder.outline();
     let mut encoder = Encoder { out, buffer: [&MAGIC[..], &VERSION.to_le_bytes()].concat() };
     encoder.item((outline.layout, &outline.recipe, &outline.totals))?;
     encoder.list(&outline.pages)?;
@@ -104,16 +104,16 @@ pub(crate) fn write(heap: &Heap, root_slots: &[u64], out: &mut impl Write) -> io
     encoder.list(&outline.types)?;
     encoder.list(&outline.threads)?;
     encoder.list(&outline.names)?;
-    encoder.list(teller.forwarding())?;
-    let mut reachable = teller.reachable.iter().peekable();
+    encoder.list(builder.forwarding())?;
+    let mut reachable = builder.reachable.iter().peekable();
     while reachable.peek().is_some() {
         let batch: Vec<_> = reachable.by_ref().take(BATCH).collect();
         let targets = batch.iter().flat_map(|&id| heap.graph.edges(id)).flatten();
         heap.graph.preload(targets.copied());
-        batch.into_iter().try_for_each(|id| encoder.object(&teller, id))?;
+        batch.into_iter().try_for_each(|id| encoder.object(&builder, id))?;
     }
     encoder.item(None::<Object>)?;
-    encoder.list(teller.states())?;
+    encoder.list(builder.states())?;
     encoder.flush()
 }
 

@@ -1,10 +1,10 @@
-//! Tells the truth about classes, constant pools and threads.
+//! Builds the truth of classes, constant pools and threads.
 
-use super::teller::Teller;
+use super::builder::TruthBuilder;
 use super::{Class, ConstantPool, Field, Frame, PoolEntry, Thread, Type};
 use crate::heap::{self, BasicType, ClassId, Constant, Instance, ObjectId, RootId, Shape};
 
-impl Teller<'_> {
+impl TruthBuilder<'_> {
     pub fn types(&self) -> Vec<Type> {
         let heap = self.heap;
         let describe = |(id, class): (u32, &heap::Class)| Type {

@@ -3,12 +3,12 @@
 //! The live set is what the roots reach, through referents and weak storages too, as in the JVM's
 //! own histogram. On `jdk11` and `jdk13` weak storages are no roots.
 
+mod builder;
 mod file;
 mod items;
 mod java;
 mod states;
 mod survey;
-mod teller;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -48,23 +48,16 @@ pub struct Truth {
     pub states: BTreeSet<HardState>,
 }
 
-impl Heap {
-    /// The hard states that the heap is in.
-    pub fn hard_states(&self) -> BTreeSet<HardState> {
-        Truth::of(self, &vec![0; self.roots.len()]).states
-    }
-}
-
 impl Truth {
     /// The truth of `heap`, given the address of each of its root slots.
     pub(crate) fn of(heap: &Heap, root_slots: &[u64]) -> Self {
-        let teller = teller::Teller::new(heap, root_slots);
-        let mut truth = teller.outline();
-        truth.forwarding = teller.forwarding().collect();
+        let builder = builder::TruthBuilder::new(heap, root_slots);
+        let mut truth = builder.outline();
+        truth.forwarding = builder.forwarding().collect();
         let whole =
-            |id| Object { references: teller.references(id).collect(), ..teller.object(id) };
-        truth.objects = teller.reachable.iter().map(whole).collect();
-        truth.states = teller.states();
+            |id| Object { references: builder.references(id).collect(), ..builder.object(id) };
+        truth.objects = builder.reachable.iter().map(whole).collect();
+        truth.states = builder.states();
         truth
     }
 

@@ -4,7 +4,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::{Header, Layout};
+use crate::layout::profile::PauseRoots;
+use crate::layout::{Header, Layout, Profile};
 
 /// Declares each state once, with its name and the test for the layouts that can be in it.
 macro_rules! hard_states {
@@ -33,7 +34,7 @@ macro_rules! hard_states {
 
             /// Whether a heap of `layout` can be in it.
             pub fn applies_to(self, layout: Layout) -> bool {
-                match self { $(Self::$state => $applies(layout),)* }
+                match self { $(Self::$state => $applies(layout.profile()),)* }
             }
         }
     };
@@ -69,33 +70,33 @@ hard_states! {
     /// A pointer holds the address that an object of a medium page has left.
     MediumMoved "medium-moved" any,
     /// A reachable object lies above the top of a page that is being compacted.
-    AboveTop "above-top" Layout::relocates_in_place,
+    AboveTop "above-top" Profile::relocates_in_place,
     /// A page has been compacted into itself.
-    CompactedPage "compacted-page" Layout::relocates_in_place,
+    CompactedPage "compacted-page" Profile::relocates_in_place,
     /// A page was pinned, so its entries lead to themselves.
     PinnedPage "pinned-page" pins,
     /// A freed page is still in the page table.
-    FreedPageInTable "freed-page-in-table" Layout::forwards_through_pages,
+    FreedPageInTable "freed-page-in-table" Profile::forwards_through_pages,
     /// A pointer needs the young generation's table.
-    StaleForYoung "stale-for-young" Layout::is_generational,
+    StaleForYoung "stale-for-young" Profile::is_generational,
     /// A pointer needs the old generation's table.
-    StaleForOld "stale-for-old" Layout::is_generational,
+    StaleForOld "stale-for-old" Profile::is_generational,
     /// A pointer is stale for both generations, and needs the young table.
-    StaleForBothYoung "stale-for-both-young" Layout::is_generational,
+    StaleForBothYoung "stale-for-both-young" Profile::is_generational,
     /// A pointer is stale for both generations, and needs the old table.
-    StaleForBothOld "stale-for-both-old" Layout::is_generational,
+    StaleForBothOld "stale-for-both-old" Profile::is_generational,
     /// Both generations' tables cover one granule.
-    BothTables "both-tables" Layout::is_generational,
+    BothTables "both-tables" Profile::is_generational,
     /// Both generations are in a cycle.
-    OverlappingCycles "overlapping-cycles" Layout::is_generational,
+    OverlappingCycles "overlapping-cycles" Profile::is_generational,
     /// Both generations have pages left to relocate.
-    BothRelocating "both-relocating" Layout::is_generational,
+    BothRelocating "both-relocating" Profile::is_generational,
     /// A page was promoted where it stands, with its garbage and without a live map.
-    FlipPromoted "flip-promoted" Layout::is_generational,
+    FlipPromoted "flip-promoted" Profile::is_generational,
     /// A remembered set has a bit.
-    RememberedField "remembered-field" Layout::is_generational,
+    RememberedField "remembered-field" Profile::is_generational,
     /// A null has colour bits.
-    ColouredNull "coloured-null" Layout::is_generational,
+    ColouredNull "coloured-null" Profile::is_generational,
     /// A pointer has the Finalizable colour.
     FinalizablePointer "finalizable-pointer" any,
     /// An object is reachable only through a referent or a weak root.
@@ -105,7 +106,7 @@ hard_states! {
     /// There is a large page.
     LargePage "large-page" any,
     /// A medium page is smaller than the size that its alignment follows from.
-    ShortMediumPage "short-medium-page" Layout::has_variable_medium_pages,
+    ShortMediumPage "short-medium-page" Profile::has_variable_medium_pages,
     /// A page is full and ends where the offset range does.
     FullPageAtEnd "full-page-at-end" any,
     /// More than one NUMA partition has pages.
@@ -126,32 +127,32 @@ hard_states! {
     EmptyHeap "empty-heap" any,
 }
 
-fn any(_: Layout) -> bool {
+fn any(_: &Profile) -> bool {
     true
 }
 
-fn has_barriers_on_handles(layout: Layout) -> bool {
-    layout.jdk() >= 13
+fn has_barriers_on_handles(profile: &Profile) -> bool {
+    profile.pause_roots != PauseRoots::All
 }
 
-fn has_lazy_stacks(layout: Layout) -> bool {
-    layout.jdk() >= 16
+fn has_lazy_stacks(profile: &Profile) -> bool {
+    profile.pause_roots == PauseRoots::None
 }
 
-fn pins(layout: Layout) -> bool {
-    !layout.relocates_in_place()
+fn pins(profile: &Profile) -> bool {
+    !profile.relocates_in_place()
 }
 
-fn has_partitions(layout: Layout) -> bool {
-    layout.max_partitions() > 1
+fn has_partitions(profile: &Profile) -> bool {
+    profile.max_partitions() > 1
 }
 
-fn has_wide_offsets(layout: Layout) -> bool {
-    layout.offset_bits().contains(&43)
+fn has_wide_offsets(profile: &Profile) -> bool {
+    profile.offset_bits().contains(&43)
 }
 
-fn has_compact_headers(layout: Layout) -> bool {
-    layout.headers().contains(&Header::Compact)
+fn has_compact_headers(profile: &Profile) -> bool {
+    profile.headers.contains(&Header::Compact)
 }
 
 impl fmt::Display for HardState {

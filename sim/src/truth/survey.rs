@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 
 use super::HardState::{self, *};
 use crate::heap::{
-    Forwarding, Generation, GenerationState, Heap, Local, ObjectSet, Offset, PageKind, Phase,
-    Pointer, Progress, RootKind, Stale, Step, colour,
+    Forwarding, Generation, GenerationState, Heap, ObjectSet, Offset, PageKind, Phase, Pointer,
+    Relocation, RootKind, SlotValue, Stale, Step, colour,
 };
 use crate::layout::{GRANULE, Header};
 
@@ -49,7 +49,7 @@ impl<'a> Survey<'a> {
         if_moved: HardState,
     ) {
         let (heap, stale) = (self.heap, self.heap.colours.staleness(pointer));
-        let generational = heap.layout.is_generational();
+        let generational = heap.profile.is_generational();
         let finalizable =
             if generational { colour::FINALIZABLE } else { heap.colours.finalizable_bit() };
         self.note_if(pointer.0 & finalizable != 0, FinalizablePointer);
@@ -96,7 +96,7 @@ impl<'a> Survey<'a> {
         if let [young, old] = &heap.generations[..] {
             let is_relocating = |state: &GenerationState| {
                 let unfinished =
-                    state.tables.all.iter().any(|table| table.progress != Progress::Done);
+                    state.tables.all.iter().any(|table| table.relocation != Relocation::Done);
                 state.phase() == Phase::Relocate && unfinished
             };
             self.note_if(young.step != Step::Idle && old.step != Step::Idle, OverlappingCycles);
@@ -107,27 +107,27 @@ impl<'a> Survey<'a> {
     fn table(&self, table: &Forwarding, other: &GenerationState) {
         let heap = self.heap;
         let granules = || (0..table.size / GRANULE).map(|granule| table.start + granule * GRANULE);
-        match (table.progress, table.in_place) {
-            (Progress::Pending, false) => {
+        match (table.relocation, table.in_place) {
+            (Relocation::Pending, false) => {
                 let live = heap.pages[table.start].live.objects as usize;
                 self.note_if((1..live).contains(&table.moved.len()), HalfEvacuated);
             }
-            (Progress::Done, false) => {
+            (Relocation::Done, false) => {
                 self.note_if(granules().any(|at| heap.pages.get(at).is_some()), ReusedPage);
             }
-            (Progress::Done, true) if heap.layout.relocates_in_place() => {
+            (Relocation::Done, true) if heap.profile.relocates_in_place() => {
                 self.note_if(true, CompactedPage)
             }
-            _ => self.note_if(!heap.layout.relocates_in_place(), PinnedPage),
+            _ => self.note_if(!heap.profile.relocates_in_place(), PinnedPage),
         }
         let shared = || granules().any(|at| other.tables.get(at).is_some());
-        self.note_if(heap.layout.is_generational() && shared(), BothTables);
+        self.note_if(heap.profile.is_generational() && shared(), BothTables);
     }
 
     fn pages(&self) {
         let heap = self.heap;
         for page in heap.pages.sorted() {
-            let is_short = Some(page.size) < heap.layout.medium_page_size(heap.max_capacity);
+            let is_short = Some(page.size) < heap.profile.medium_page_size(heap.max_capacity);
             self.note_if(page.kind == PageKind::Medium && is_short, ShortMediumPage);
             self.note_if(page.kind == PageKind::Large, LargePage);
             self.note_if(page.top.0 == heap.offset_max, FullPageAtEnd);
@@ -135,7 +135,7 @@ impl<'a> Survey<'a> {
             self.look_for(RememberedField, || page.remembered.iter().any(|bits| !bits.is_empty()));
         }
         let has_freed = heap.cached_pages().next().is_some();
-        self.note_if(heap.layout.forwards_through_pages() && has_freed, FreedPageInTable);
+        self.note_if(heap.profile.forwards_through_pages() && has_freed, FreedPageInTable);
         self.note_if(heap.partitions.iter().filter(|p| p.used > 0).count() > 1, SeveralPartitions);
         self.note_if(heap.colours.offset_bits() > 42, WideOffsets);
         self.note_if(heap.header == Header::Compact, CompactHeaders);
@@ -161,8 +161,8 @@ impl<'a> Survey<'a> {
                 self.note_if(below.colour != above.colour, HalfProcessedStack);
                 self.note_if(is_users(below.class) && !is_users(above.class), PlumbingFrame);
             }
-            let mut locals = frames.iter().flat_map(|frame| &frame.locals);
-            self.note_if(locals.any(|local| matches!(local, Local::Bits(_))), DeadSlot);
+            let mut slots = frames.iter().flat_map(|frame| &frame.slots);
+            self.note_if(slots.any(|slot| matches!(slot.value, SlotValue::Bits(_))), DeadSlot);
         }
     }
 

@@ -1,4 +1,4 @@
-//! Tells the truth about ZGC's structures and the object graph, an item at a time.
+//! Builds the truth of ZGC's structures and the object graph, an item at a time.
 
 use std::collections::BTreeSet;
 
@@ -8,14 +8,14 @@ use super::{
 };
 use crate::heap::{ClassId, Heap, ObjectId, ObjectSet, Pointer, RootKind};
 
-pub(super) struct Teller<'a> {
+pub(super) struct TruthBuilder<'a> {
     pub heap: &'a Heap,
     pub reachable: ObjectSet,
     root_slots: &'a [u64],
     survey: Survey<'a>,
 }
 
-impl<'a> Teller<'a> {
+impl<'a> TruthBuilder<'a> {
     pub fn new(heap: &'a Heap, root_slots: &'a [u64]) -> Self {
         let roots = heap.root_pointers().into_iter().map(|(id, ..)| heap.root(id));
         let targets = roots.filter(|root| counts(heap, root.kind)).filter_map(|root| root.target);
@@ -41,7 +41,7 @@ impl<'a> Teller<'a> {
         }
     }
 
-    /// The hard states. Those of pointers count only once their root or object has been told.
+    /// The hard states. Those of pointers count only once their root or object has been built.
     pub fn states(&self) -> BTreeSet<HardState> {
         self.survey.finish(&self.reachable)
     }
@@ -77,7 +77,7 @@ impl<'a> Teller<'a> {
             top: page.top.0,
             kind: page.kind,
             generation: page.generation,
-            age: heap.layout.is_generational().then_some(page.age),
+            age: heap.profile.is_generational().then_some(page.age),
             seqnum: page.seqnum,
             live_objects: heap.is_marked(page).then_some(page.live.objects),
         });
@@ -158,5 +158,5 @@ impl<'a> Teller<'a> {
 }
 
 fn counts(heap: &Heap, kind: RootKind) -> bool {
-    kind != RootKind::Weak || heap.layout.has_storage_set()
+    kind != RootKind::Weak || heap.profile.has_storage_set()
 }

@@ -1,0 +1,143 @@
+//! The profile of each release, as what it changes in the one before.
+
+use super::Header::{Compact, Compressed, Uncompressed};
+use super::profile::*;
+
+/// Declares each layout once, oldest first, with its profile.
+macro_rules! layouts {
+    ($($(#[$attribute:meta])* $layout:ident = $profile:ident,)*) => {
+        /// The data structures of one era of ZGC.
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(serde::Serialize, serde::Deserialize)]
+        #[serde(into = "&'static str", try_from = "String")]
+        #[non_exhaustive]
+        pub enum Layout {
+            $($(#[$attribute])* $layout,)*
+        }
+
+        pub(super) const LAYOUTS: &[Layout] = &[$(Layout::$layout),*];
+        pub(super) static PROFILES: [Profile; LAYOUTS.len()] = [$($profile),*];
+    };
+}
+
+layouts! {
+    /// JDK 11: tagged page-table entries, and a forwarding table on each page.
+    Jdk11 = JDK11,
+    /// JDK 13: granule maps. From source only: no real JVM checks it.
+    Jdk13 = JDK13,
+    /// JDK 17 to 20: attached forwarding arrays and in-place relocation.
+    Jdk17 = JDK17,
+    /// JDK 21 to 23 with one generation: as 17, under `X` names.
+    Jdk21Single = JDK21_SINGLE,
+    /// JDK 21 to 24 with two generations: colour in the low bits.
+    Jdk21 = JDK21,
+    /// JDK 25: NUMA partitions, variable medium pages and compact headers.
+    #[default]
+    Jdk25 = JDK25,
+}
+
+const JDK11: Profile = Profile {
+    name: "jdk11",
+    description: "JDK 11: tagged page-table entries, a forwarding table on each page",
+    version: Version { feature: 11, update: 30, build: 7, text: "11.0.30+7" },
+    tables: include_str!("tables/jdk11.txt"),
+    borrowed_tables: None,
+    generations: Generations::One,
+    max_offset_bits: 42,
+    reservation_ratio: 16,
+    allocator: Allocator::Single,
+    medium_pages: MediumPages::Fixed,
+    forwarding_home: ForwardingHome::Page,
+    without_target: WithoutTarget::Pinned,
+    pause_roots: PauseRoots::All,
+    live_bitmap: LiveBitmap::WithPage,
+    headers: &[Uncompressed],
+    hash_shift: 8,
+    locking: Locking::Displacing,
+    array_elements: ArrayElements::AtNextWord,
+    unused_klass_encoding: 0,
+    field_info: FieldInfo::Shorts,
+    hidden_classes: HiddenClasses::Anonymous,
+    reference_types: ReferenceTypes::WithOther,
+    vm_roots: VmRoots::Statics,
+    thread_status: ThreadStatus::InThread,
+    accessors: Accessors::Generated,
+    frame_links: FrameLinks::Absolute,
+    reserved_region: ReservedRegion::AllViews,
+    flag_types: FlagTypes::Named,
+    flags: &["UseCompressedClassPointers", "OldSize"],
+    alignment_flag: FlagType::Intx,
+};
+
+const JDK13: Profile = Profile {
+    name: "jdk13",
+    description: "JDK 13: granule maps (from source only)",
+    version: Version { feature: 13, update: 2, build: 8, text: "13.0.2+8" },
+    tables: include_str!("tables/jdk13.txt"),
+    borrowed_tables: Some(JDK11.tables),
+    max_offset_bits: 44,
+    reservation_ratio: 7,
+    forwarding_home: ForwardingHome::GranuleMap,
+    pause_roots: PauseRoots::StaticsAndThreads,
+    ..JDK11
+};
+
+const JDK17: Profile = Profile {
+    name: "jdk17",
+    description: "JDK 17 to 20: attached forwarding arrays, in-place relocation",
+    version: Version { feature: 17, update: 18, build: 8, text: "17.0.18+8" },
+    tables: include_str!("tables/jdk17.txt"),
+    borrowed_tables: None,
+    reservation_ratio: 16,
+    medium_pages: MediumPages::Scaled,
+    without_target: WithoutTarget::CompactedInPlace,
+    pause_roots: PauseRoots::None,
+    headers: &[Compressed, Uncompressed],
+    hidden_classes: HiddenClasses::AccessFlag,
+    vm_roots: VmRoots::Storages,
+    reserved_region: ReservedRegion::Empty,
+    flag_types: FlagTypes::Numbered,
+    ..JDK13
+};
+
+const JDK21_SINGLE: Profile = Profile {
+    name: "jdk21-single",
+    description: "JDK 21 to 23, one generation: as jdk17 under X names",
+    version: Version { feature: 21, update: 10, build: 7, text: "21.0.10+7" },
+    tables: include_str!("tables/jdk21.txt"),
+    generations: Generations::OneNamedX,
+    field_info: FieldInfo::Stream,
+    reference_types: ReferenceTypes::StrengthsOnly,
+    thread_status: ThreadStatus::InFieldHolder,
+    frame_links: FrameLinks::RelativeLocals,
+    flags: &["UseCompressedClassPointers", "ZGenerational", "OldSize"],
+    alignment_flag: FlagType::Int,
+    ..JDK17
+};
+
+const JDK21: Profile = Profile {
+    name: "jdk21",
+    description: "JDK 21 to 24, generational: colour in the low bits",
+    generations: Generations::Two,
+    ..JDK21_SINGLE
+};
+
+const JDK25: Profile = Profile {
+    name: "jdk25",
+    description: "JDK 25: NUMA partitions, variable medium pages, compact headers",
+    version: Version { feature: 25, update: 2, build: 10, text: "25.0.2+10" },
+    tables: include_str!("tables/jdk25.txt"),
+    allocator: Allocator::Partitioned,
+    medium_pages: MediumPages::Variable,
+    live_bitmap: LiveBitmap::OnFirstMark,
+    headers: &[Compressed, Uncompressed, Compact],
+    hash_shift: 11,
+    locking: Locking::Lightweight,
+    array_elements: ArrayElements::AtOwnAlignment,
+    unused_klass_encoding: u64::MAX,
+    hidden_classes: HiddenClasses::MiscFlag,
+    accessors: Accessors::MethodHandles,
+    frame_links: FrameLinks::Relative,
+    flags: &["UseCompressedClassPointers", "UseCompactObjectHeaders", "LockingMode"],
+    ..JDK21
+};
