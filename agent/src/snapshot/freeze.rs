@@ -20,12 +20,18 @@ use super::process::{Process, has_exited};
 /// How long the other threads are kept waiting for one that is stuck in the kernel.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
+/// The register set that holds all that XSAVE saves.
+pub(super) const NT_X86_XSTATE: u32 = 0x202;
+/// Room for that set. With AMX it has 11,008 bytes.
+const XSTATE_CAPACITY: usize = 16 << 10;
 
 /// The registers of one thread.
 pub(super) struct Registers {
     pub id: Pid,
     pub general: user_regs_struct,
     pub floating: user_fpregs_struct,
+    /// The XSAVE area, if the CPU has one. Only this holds xmm16 to xmm31, which C2 uses too.
+    pub extended: Option<Vec<u8>>,
 }
 
 /// A process that stands still until this is dropped. Only the thread that made it can use it.
@@ -55,7 +61,8 @@ impl<'a> Frozen<'a> {
     pub fn registers(&self) -> Result<Vec<Registers>, SnapshotError> {
         let read = |&id| {
             let general = ptrace::getregs(id)?;
-            Ok(Registers { id, general, floating: ptrace::getregset::<regset::NT_PRFPREG>(id)? })
+            let floating = ptrace::getregset::<regset::NT_PRFPREG>(id)?;
+            Ok(Registers { id, general, floating, extended: extended_registers(id)? })
         };
         let registers: Result<_, Errno> = self.threads.iter().map(read).collect();
         registers.map_err(|cause| self.process.error("registers", cause))
@@ -93,6 +100,20 @@ impl Drop for Frozen<'_> {
             // The kernel releases what is left, with its signal, when the tracing thread exits.
             let _ = release(thread);
         }
+    }
+}
+
+#[allow(unsafe_code, reason = "nix has no register sets whose size varies")]
+fn extended_registers(thread: Pid) -> nix::Result<Option<Vec<u8>>> {
+    let mut bytes = vec![0u8; XSTATE_CAPACITY];
+    let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
+    let (thread, set) = (thread.as_raw(), NT_X86_XSTATE as usize);
+    // SAFETY: the kernel writes at most `iov_len` bytes at `iov_base`, and `bytes` has that many.
+    let status = unsafe { libc::ptrace(libc::PTRACE_GETREGSET, thread, set, &raw mut buffer) };
+    match Errno::result(status) {
+        Ok(_) => Ok(Some(bytes[..buffer.iov_len].to_vec())),
+        Err(Errno::ENODEV | Errno::EINVAL) => Ok(None),
+        Err(cause) => Err(cause),
     }
 }
 

@@ -42,6 +42,10 @@ impl Process {
         status_field(self.pid, key)?.parse().ok()
     }
 
+    pub fn namespace(&self) -> Namespace {
+        Namespace { depth: status_words(self.pid, "NSpid").len().saturating_sub(1) }
+    }
+
     /// The threads in order of id, with the main thread first.
     pub fn threads(&self) -> Result<Vec<Pid>, SnapshotError> {
         let tasks =
@@ -81,6 +85,23 @@ impl Process {
     }
 }
 
+/// The PID namespace of a process. A JVM knows its threads by the ids that they have there.
+#[derive(Clone, Copy)]
+pub(super) struct Namespace {
+    /// How far it lies below that of procfs.
+    depth: usize,
+}
+
+impl Namespace {
+    /// The id in this namespace of the thread that procfs calls `id`, unless it is outside.
+    pub fn id_of(self, id: u32) -> Option<u32> {
+        match self.depth {
+            0 => Some(id),
+            depth => status_words(id, "NSpid").get(depth)?.parse().ok(),
+        }
+    }
+}
+
 /// Whether a thread is gone, or is only waiting to be reaped.
 pub(super) fn has_exited(thread: Pid) -> bool {
     let state = status_field(thread.as_raw().cast_unsigned(), "State");
@@ -88,10 +109,15 @@ pub(super) fn has_exited(thread: Pid) -> bool {
 }
 
 fn status_field(id: u32, key: &str) -> Option<String> {
-    let status = fs::read(format!("/proc/{id}/status")).ok()?;
+    status_words(id, key).into_iter().next()
+}
+
+/// The words of a line of `/proc/ID/status`: none if there is no such thread or line.
+fn status_words(id: u32, key: &str) -> Vec<String> {
+    let status = fs::read(format!("/proc/{id}/status")).unwrap_or_default();
     let status = String::from_utf8_lossy(&status);
-    let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'))?;
-    value.split_whitespace().next().map(str::to_owned)
+    let value = status.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
+    value.unwrap_or_default().split_whitespace().map(str::to_owned).collect()
 }
 
 /// What may have made the kernel refuse, since it answers every case with the same error.

@@ -15,10 +15,13 @@ use dump::{Dump, word};
 use nix::sys::ptrace;
 use nix::sys::signal::{Signal, kill};
 use nix::unistd::Pid;
-use subject::{HEAP_SIZE, MARK, MARK_OFFSET, MIB, RESERVATION_SIZE, Subject};
+use subject::{HEAP_SIZE, HELD, MARK, MARK_OFFSET, MIB, RESERVATION_SIZE, Subject};
 
 const AGENT: &str = env!("CARGO_BIN_EXE_zgc-agent");
 const NT_PRSTATUS: u32 = 1;
+const NT_FPREGSET: u32 = 2;
+const NT_PRPSINFO: u32 = 3;
+const NT_X86_XSTATE: u32 = 0x202;
 const NT_FILE: u32 = 0x4649_4c45;
 const PRSTATUS_RIP: usize = 112 + 16 * 8;
 const PRSTATUS_RSP: usize = 112 + 19 * 8;
@@ -61,6 +64,39 @@ fn the_core_has_the_memory_and_every_thread() {
     assert!(String::from_utf8_lossy(files).contains(program.to_str().unwrap()));
     assert_eq!(dump.read(word(files, 16), 4), b"\x7fELF");
     assert_eq!(fs::metadata(&dump.path).unwrap().permissions().mode() & 0o777, 0o600);
+}
+
+fn thread_ids(dump: &Dump) -> Vec<u64> {
+    dump.notes(NT_PRSTATUS).iter().map(|status| word(status, 32)).collect()
+}
+
+#[test]
+fn each_thread_has_its_vector_registers() {
+    const XMM5: usize = 160 + 5 * 16;
+    let mut subject = Subject::start();
+    let holder = subject.ask("hold in xmm5")[0];
+    let dump = Dump::of(&subject);
+    let expected: Vec<bool> = thread_ids(&dump).iter().map(|&id| id == holder).collect();
+    let holders = |kind| Vec::from_iter(dump.notes(kind).iter().map(|set| word(set, XMM5) == HELD));
+    assert!(expected.contains(&true));
+    assert_eq!(expected, holders(NT_FPREGSET));
+    assert_eq!(
+        if is_x86_feature_detected!("xsave") { expected } else { vec![] },
+        holders(NT_X86_XSTATE)
+    );
+}
+
+#[test]
+#[ignore = "needs `unshare`, and the right to make namespaces"]
+fn a_container_has_the_ids_of_its_own_namespace() {
+    let mut subject = Subject::start_contained();
+    let holder = subject.ask("hold in xmm5")[0];
+    let dump = Dump::of(&subject);
+    assert_ne!(subject.id(), 1);
+    assert_eq!(thread_ids(&dump), Vec::from_iter(1..=holder));
+    // It is process 1, and its parent is outside.
+    assert_eq!(word(dump.notes(NT_PRPSINFO)[0], 24), 1);
+    subject.assert_running();
 }
 
 #[test]

@@ -1,6 +1,9 @@
 //! The process that the tests trace: this test program, started again.
 
-#![allow(unsafe_code, reason = "maps memory, raises signals, and names who may trace the process")]
+#![allow(
+    unsafe_code,
+    reason = "maps memory, raises signals, sets a register, and names who may trace the process"
+)]
 
 use std::fs::{self, File};
 use std::io::{self, BufRead, BufReader, Write};
@@ -25,12 +28,14 @@ pub const HEAP_SIZE: u64 = 32 * MIB;
 pub const RESERVATION_SIZE: u64 = 1 << 40;
 pub const MARK: &[u8] = b"a mark in the middle";
 pub const MARK_OFFSET: u64 = 5 * MIB + 4090;
+pub const HELD: u64 = 0x0123_4567_89ab_cdef;
 
 /// A thread keeps raising this counter, and then a second one in another mapping.
 static BEFORE: AtomicU64 = AtomicU64::new(0);
 
 pub struct Subject {
     child: Child,
+    id: u32,
     replies: BufReader<ChildStdout>,
 }
 
@@ -39,7 +44,18 @@ impl Subject {
         if env::var_os(ROLE).is_some() {
             serve();
         }
-        let mut child = Command::new(env::current_exe().unwrap())
+        Self::start_by(Command::new(env::current_exe().unwrap()))
+    }
+
+    /// Starts it as the first process of a PID namespace of its own, as in a container.
+    pub fn start_contained() -> Self {
+        let mut unshare = Command::new("unshare");
+        unshare.args(["--map-root-user", "--pid", "--kill-child"]).arg(env::current_exe().unwrap());
+        Self::start_by(unshare)
+    }
+
+    fn start_by(mut command: Command) -> Self {
+        let mut child = command
             .args(["--exact", ENTRY, "--nocapture"])
             .env(ROLE, "1")
             .stdin(Stdio::piped())
@@ -47,13 +63,13 @@ impl Subject {
             .spawn()
             .unwrap();
         let replies = BufReader::new(child.stdout.take().unwrap());
-        let mut subject = Self { child, replies };
-        subject.assert_running();
+        let mut subject = Self { child, id: 0, replies };
+        subject.id = subject.ask("ping")[0] as u32;
         subject
     }
 
     pub fn id(&self) -> u32 {
-        self.child.id()
+        self.id
     }
 
     pub fn pid(&self) -> Pid {
@@ -98,7 +114,9 @@ fn serve() -> ! {
 
 fn obey(request: &str) -> Vec<u64> {
     match request {
-        "ping" => vec![std::process::id().into()],
+        // The id that procfs gives, which is the tests' even in another PID namespace.
+        "ping" => vec![fs::read_link("/proc/self").unwrap().to_str().unwrap().parse().unwrap()],
+        "hold in xmm5" => hold_in_xmm5(),
         "private" => vec![leak(marked_memory())],
         "views" => views(true),
         "views of a closed file" => views(false),
@@ -200,6 +218,32 @@ fn signal_self() -> Vec<u64> {
         (0..).take_while(|_| !STOP_SIGNALLING.load(SeqCst) && raise() == 0).count() as u64
     }));
     Vec::new()
+}
+
+/// Starts a thread that sleeps with [`HELD`] in xmm5, and gives the id that it knows itself by.
+fn hold_in_xmm5() -> Vec<u64> {
+    static ID: AtomicU64 = AtomicU64::new(0);
+    thread::spawn(|| {
+        // SAFETY: it stores only to `ID`, and never returns to code that minds its registers.
+        unsafe {
+            std::arch::asm!(
+                "movq xmm5, {held}",
+                "mov [{slot}], {id}",
+                "2: mov eax, {pause}",
+                "syscall",
+                "jmp 2b",
+                held = in(reg) HELD,
+                slot = in(reg) ID.as_ptr(),
+                id = in(reg) i64::from(nix::unistd::gettid().as_raw()),
+                pause = const libc::SYS_pause,
+                options(noreturn),
+            )
+        }
+    });
+    while ID.load(SeqCst) == 0 {
+        thread::yield_now();
+    }
+    vec![ID.load(SeqCst)]
 }
 
 fn count() -> Vec<u64> {
