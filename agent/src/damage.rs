@@ -3,9 +3,9 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use crate::address::{Absent, Address};
 use crate::limits::MAX_DAMAGE_LISTED;
 use crate::report::{Hex, Problem};
-use crate::space::{Absent, Address};
 
 /// The result of reading something that a damaged core may not hold.
 pub(crate) type Decoded<T> = Result<T, Damage>;
@@ -20,6 +20,9 @@ macro_rules! damage_kinds {
         }
 
         impl DamageKind {
+            #[cfg(test)]
+            pub(crate) const ALL: &[Self] = &[$(Self::$variant,)*];
+
             /// The name that `verify` and reports use.
             pub fn name(self) -> &'static str {
                 match self {
@@ -83,6 +86,8 @@ damage_kinds! {
     BadFrame = "bad-frame",
     /// The core asks for more work than a file of its size can justify.
     LimitExceeded = "limit-exceeded",
+    /// The JDK is newer than any that this release knows, so a wrong answer may go unnoticed.
+    UnverifiedRelease = "unverified-release",
 }
 
 impl DamageKind {

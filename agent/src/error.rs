@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::address::Absent;
 use crate::damage::{Damage, DamageKind, DamageLog};
 
 /// Why a file cannot be decoded at all. Each message names the cause and the next step.
@@ -44,6 +45,22 @@ pub enum Error {
     /// The JVM's ZGC is of a layout that this release does not know.
     #[error("{0} has a ZGC layout that this release does not know; JDK 11 to 15 and 17 to 25 are")]
     UnknownLayout(String),
+    /// The JVM is newer than any that this release knows, and differs too much to be read.
+    #[error(
+        "JDK {release} is newer than this release knows, and has changed {}; \
+         use a newer zgc-agent{}",
+        .suspects.as_deref().unwrap_or("what the agent relies on"),
+        listed(.found)
+    )]
+    #[non_exhaustive]
+    Changed {
+        /// Its feature release.
+        release: u32,
+        /// The structures that the failed checks are about.
+        suspects: Option<String>,
+        /// Those checks.
+        found: DamageLog,
+    },
     /// The core lacks parts of libjvm.so, and no matching file was found.
     #[error(
         "the core lacks the read-only pages of libjvm.so, and no matching file was found{}\n\
@@ -72,9 +89,13 @@ pub enum Error {
     /// Damage leaves nothing to decode.
     #[error(
         "the core is too damaged to decode; take it again or check how it was copied{}",
-        .0.iter().take(5).map(|damage| format!("\n  {damage}")).collect::<String>()
+        listed(.0)
     )]
     Damaged(DamageLog),
+}
+
+fn listed(log: &DamageLog) -> String {
+    log.iter().take(5).map(|damage| format!("\n  {damage}")).collect()
 }
 
 impl Error {
@@ -115,8 +136,8 @@ impl From<Damage> for Error {
     }
 }
 
-impl From<crate::space::Absent> for Error {
-    fn from(absent: crate::space::Absent) -> Self {
+impl From<Absent> for Error {
+    fn from(absent: Absent) -> Self {
         Damage::from(absent).into()
     }
 }

@@ -5,24 +5,35 @@ use std::sync::{Arc, OnceLock};
 
 use crate::damage::{Damage, DamageLog, Decoded};
 use crate::error::Error;
-use crate::hotspot::Runtime;
+use crate::graph::{Graph, Threads};
+use crate::hotspot::Universe;
+use crate::live_set::LiveSet;
 use crate::open::Options;
-use crate::space::FileBytes;
-use crate::trace::LiveSet;
-use crate::vmstructs::Vm;
-use crate::zgc::Heap;
+use crate::output::classes::{self, ClassShape};
+use crate::output::explain::Explanation;
+use crate::output::hprof::HeapDump;
+use crate::output::pools::{self, PoolListing};
+use crate::output::query::QueryError;
+use crate::output::{report, verify};
+use crate::profile::Process;
+use crate::report::{Report, Section};
+use crate::space::{AddressSpace, FileBytes};
+use crate::zgc::{Heap, Pointer};
 
 /// A JVM that ran ZGC, as a core holds it.
 ///
 /// Opening reads the collector's tables, and takes about as long for any size of heap. Classes are
 /// read, and the heap is traced, when first needed.
+///
+/// A JDK that is newer than this release knows is checked in full as it is opened, and every answer
+/// about it has damage of the kind [`UnverifiedRelease`](crate::DamageKind::UnverifiedRelease).
 #[derive(Debug)]
 pub struct Jvm {
-    vm: Arc<Vm>,
+    process: Arc<Process>,
     heap: Arc<Heap>,
     damage: DamageLog,
-    pub(crate) jobs: usize,
-    runtime: OnceLock<Decoded<Arc<Runtime>>>,
+    jobs: usize,
+    universe: OnceLock<Decoded<Arc<Universe>>>,
     live: OnceLock<LiveSet>,
 }
 
@@ -34,34 +45,41 @@ impl Jvm {
 
     /// Opens the core at `path` with `options`.
     pub fn open_with(path: impl AsRef<Path>, options: &Options) -> Result<Self, Error> {
-        Self::read(options, |log| options.attach_path(path.as_ref(), log))
+        Self::read(AddressSpace::map_core(path.as_ref())?, path.as_ref().parent(), options)
     }
 
     /// Opens a core that is in memory. No file is read, unless `options` names a JDK.
     pub fn from_bytes(core: Vec<u8>, options: &Options) -> Result<Self, Error> {
-        Self::read(options, |log| options.attach(FileBytes::Owned(core), None, log))
+        Self::read(FileBytes::Owned(core), None, options)
     }
 
-    fn read(
-        options: &Options,
-        attach: impl FnOnce(&mut DamageLog) -> Result<Vm, Error>,
-    ) -> Result<Self, Error> {
+    fn read(core: FileBytes, beside: Option<&Path>, options: &Options) -> Result<Self, Error> {
         let mut damage = DamageLog::default();
-        let vm = Arc::new(attach(&mut damage).map_err(|error| error.after(&damage))?);
-        let heap = Heap::read(vm.clone(), &mut damage).map_err(|error| error.after(&damage))?;
-        Ok(Self {
-            vm,
-            heap: Arc::new(heap),
-            damage,
-            jobs: options.job_count(),
-            runtime: OnceLock::new(),
-            live: OnceLock::new(),
-        })
+        let process =
+            options.attach(core, beside, &mut damage).map_err(|error| error.after(&damage))?;
+        let (process, jobs) = (Arc::new(process), options.job_count());
+        let heap = Heap::read(process.clone(), &mut damage).map_err(|error| error.after(&damage));
+        let new = |heap, damage| {
+            let (process, universe, live) = (process.clone(), OnceLock::new(), OnceLock::new());
+            Self { process, heap, damage, jobs, universe, live }
+        };
+        let jvm = heap.map(|heap| new(Arc::new(heap), damage));
+        let Some(unverified) = process.profile.unverified else { return jvm };
+        // Every answer about a newer JDK carries what all the checks say.
+        let checked = jvm.and_then(|jvm| {
+            let mut found = jvm.verify()?;
+            if let Err(error @ Error::Damaged(_)) = jvm.universe() {
+                return Err(error);
+            }
+            found.record(unverified.label(&found));
+            Ok(new(jvm.heap, found))
+        });
+        checked.map_err(|error| unverified.explain(error))
     }
 
     /// The VM's version string, such as `25.0.2+10`.
     pub fn version(&self) -> String {
-        self.vm.version()
+        self.process.version.clone()
     }
 
     /// The collector's view: totals, phases, pages and forwarding tables.
@@ -84,29 +102,157 @@ impl Jvm {
         &self,
         on_progress: impl Fn(u64) + Sync,
     ) -> Result<&LiveSet, Error> {
-        let (runtime, damage) = self.runtime()?;
-        Ok(self
-            .live
-            .get_or_init(|| LiveSet::trace(runtime.clone(), self.jobs, damage, &on_progress)))
+        let (universe, damage) = self.universe()?;
+        Ok(self.live.get_or_init(|| {
+            LiveSet::new(Graph::trace(universe.clone(), self.jobs, damage, &on_progress))
+        }))
+    }
+
+    /// Every live thread. Only the heap knows of virtual threads that are not mounted, so this
+    /// traces it if the JVM can have any.
+    pub fn threads(&self) -> Result<Threads, Error> {
+        let mut all = self.threads_on_stacks()?;
+        if let Some(class) = self.universe()?.0.classes.well_known("java.lang.VirtualThread") {
+            all.add_unmounted(self.live_set()?.graph(), class);
+        }
+        Ok(all)
+    }
+
+    /// The platform threads and the virtual threads that they carry. This needs no trace.
+    pub fn threads_on_stacks(&self) -> Result<Threads, Error> {
+        self.universe().map(|(universe, damage)| Threads::on_stacks(universe, damage))
+    }
+
+    /// The shape of each class called `name`: one for each loader that defines it. The damage met
+    /// is added to `log`.
+    pub fn class_shapes(
+        &self,
+        name: &str,
+        log: &mut DamageLog,
+    ) -> Result<Vec<ClassShape>, QueryError> {
+        classes::named(self.universe_with(log)?, name, log)
+    }
+
+    /// The constant pool of each class called `name`: one for each loader that defines it. The
+    /// damage met is added to `log`.
+    pub fn constant_pools(
+        &self,
+        name: &str,
+        log: &mut DamageLog,
+    ) -> Result<Vec<PoolListing>, QueryError> {
+        pools::named(self.universe_with(log)?, name, log)
+    }
+
+    /// Prepares an HPROF heap dump of the reachable objects. This traces the heap.
+    pub fn heap_dump(&self) -> Result<HeapDump<'_>, Error> {
+        HeapDump::new(self.live_set()?.graph(), self.threads()?, self.jobs)
+    }
+
+    /// Follows `pointer` through the load barrier to its object, by the code that decodes every
+    /// other pointer. If the classes cannot be read, it stops at the address and says why.
+    pub fn explain(&self, pointer: Pointer) -> Explanation {
+        let universe = self.universe();
+        let known = universe.as_ref().ok().map(|(universe, _)| universe.as_ref());
+        let mut explanation = Explanation::of(pointer, &self.heap, known);
+        if let Err(error) = universe {
+            explanation.stop_at_address(error);
+        }
+        explanation
+    }
+
+    /// The given sections of the report. Damage is listed in it, and a section that the damage
+    /// leaves nothing of is absent.
+    pub fn report(&self, sections: &[Section]) -> Result<Report, Error> {
+        let (mut report, mut log) = (Report::default(), self.damage.clone());
+        sections
+            .iter()
+            .try_for_each(|&section| self.add_section(&mut report, section, &mut log))?;
+        report.problems = log.iter().map(Into::into).collect();
+        Ok(report)
+    }
+
+    /// Reads all that the agent can read, and gives the damage that it finds.
+    pub fn verify(&self) -> Result<DamageLog, Error> {
+        let mut log = self.damage.clone();
+        // One section at a time, so that only one is in memory. Listing the objects checks nothing
+        // that the trace has not.
+        for &section in Section::ALL.iter().filter(|&&section| section != Section::Objects) {
+            self.add_section(&mut Report::default(), section, &mut log)?;
+        }
+        if let Ok(live) = self.live_set() {
+            verify::check(live.graph(), &mut log);
+        }
+        Ok(log)
+    }
+
+    fn add_section(
+        &self,
+        report: &mut Report,
+        section: Section,
+        log: &mut DamageLog,
+    ) -> Result<(), Error> {
+        match self.try_add_section(report, section, log) {
+            Err(Error::Damaged(damage)) => log.merge(&damage),
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+
+    fn try_add_section(
+        &self,
+        report: &mut Report,
+        section: Section,
+        log: &mut DamageLog,
+    ) -> Result<(), Error> {
+        let heap = self.heap();
+        let mut live =
+            || self.live_set().map(LiveSet::graph).inspect(|live| log.merge(live.damage()));
+        match section {
+            Section::Heap => report.heap = Some(report::totals_and_phases(heap)?),
+            Section::Pages => report.pages = Some(report::pages(heap, log)),
+            Section::Forwarding => report.forwarding = Some(report::forwarding(heap, log)),
+            Section::Roots => report.roots = Some(report::roots(live()?)),
+            Section::Objects => report.objects = Some(report::objects(live()?, log)),
+            Section::Histogram => report.histogram = Some(report::histogram(live()?)),
+            Section::Classes => {
+                report.classes = Some(classes::section(self.universe_with(log)?, log))
+            }
+            Section::ConstantPools => {
+                report.constant_pools = Some(pools::section(self.universe_with(log)?, log))
+            }
+            Section::Threads => {
+                let threads = self.threads()?;
+                log.merge(threads.damage());
+                report.threads = Some(report::threads(&threads));
+            }
+        }
+        Ok(())
+    }
+
+    /// As [`Self::universe`], with the damage in `log`.
+    fn universe_with(&self, log: &mut DamageLog) -> Result<&Universe, Error> {
+        let (universe, damage) = self.universe()?;
+        log.merge(&damage);
+        Ok(universe)
     }
 
     /// The Java side, and all the damage met on the way to it.
-    pub(crate) fn runtime(&self) -> Result<(&Arc<Runtime>, DamageLog), Error> {
+    fn universe(&self) -> Result<(&Arc<Universe>, DamageLog), Error> {
         // The JNI handles are made right after the classes that the VM itself relies on.
-        if self.vm.static_pointer("JNIHandles::_global_handles").is_ok_and(|at| at.is_null()) {
+        if self.process.static_pointer("JNIHandles::_global_handles").is_ok_and(|at| at.is_null()) {
             return Err(Error::StillStarting);
         }
         if self.heap.is_absent() {
             return Err(Error::HeapAbsent.after(&self.damage));
         }
-        let runtime = self
-            .runtime
-            .get_or_init(|| Runtime::read(self.vm.clone(), self.heap.clone()).map(Arc::new));
-        let runtime = runtime
+        let universe = self
+            .universe
+            .get_or_init(|| Universe::read(self.process.clone(), self.heap.clone()).map(Arc::new));
+        let universe = universe
             .as_ref()
             .map_err(|damage| Error::from(Damage::clone(damage)).after(&self.damage))?;
         let mut damage = self.damage.clone();
-        damage.merge(&runtime.damage);
-        Ok((runtime, damage))
+        damage.merge(&universe.damage);
+        Ok((universe, damage))
     }
 }

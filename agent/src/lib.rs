@@ -15,38 +15,51 @@
 //! # Ok::<(), zgc_agent::Error>(())
 //! ```
 
+mod address;
 mod damage;
 mod error;
+mod explorer;
+mod graph;
 mod hotspot;
 mod jvm;
 mod limits;
+mod live_set;
 mod open;
 mod output;
+mod profile;
 pub mod report;
 #[cfg(all(feature = "snapshot", target_os = "linux", target_arch = "x86_64"))]
 pub mod snapshot;
 mod space;
 mod text;
-mod trace;
 mod vmstructs;
 mod zgc;
 
+pub use address::Address;
 pub use damage::{Damage, DamageKind, DamageLog};
 pub use error::Error;
+pub use explorer::{Caption, Explorer};
+pub use graph::{Contents, Object, Reference, Root, Threads};
 pub use hotspot::pool_cache::CacheTable;
 pub use hotspot::threads::{Frame, FrameKind, Method, Thread, ThreadState};
 pub use jvm::Jvm;
+pub use live_set::LiveSet;
 pub use open::Options;
-pub use output::{
-    Caption, ClassCount, ClassShape, Constant, DumpSummary, Explanation, Explorer, FieldShape,
-    FieldValue, HeapDump, Inspection, Link, Mention, PathStep, PoolListing, QueryError, RootPath,
-    Threads, TruncatedArray, Value,
-};
-pub use space::Address;
+pub use output::classes::ClassShape;
+pub use output::explain::Explanation;
+pub use output::histogram::ClassCount;
+pub use output::hprof::{DumpSummary, HeapDump, TruncatedArray};
+pub use output::inspect::Inspection;
+pub use output::path::{Link, PathStep, RootPath};
+pub use output::pools::{Constant, PoolListing};
+pub use output::query::QueryError;
+pub use output::value::{FieldShape, FieldValue, Mention, Value};
+pub use profile::{Layout, UnknownLayout};
 pub use text::Printable;
-pub use trace::LiveSet;
 pub use vmstructs::{VmConstant, VmField, VmTables, VmType};
+/// Another name for [`RelocationState`].
+pub use zgc::RelocationState as Progress;
 pub use zgc::{
-    Forwarding, Heap, Layout, LiveMap, Mark, Offset, Page, Partition, Pointer, Progress,
-    Relocation, Totals, UnknownLayout,
+    Forwarding, Heap, LiveMap, Mark, Offset, Page, Partition, Pointer, Relocation, RelocationState,
+    Totals,
 };

@@ -5,14 +5,16 @@ use std::path::{Path, PathBuf};
 
 use crate::damage::DamageLog;
 use crate::error::Error;
-use crate::space::{AddressSpace, FileBytes, SearchPaths};
-use crate::vmstructs::{Vm, VmTables};
+use crate::profile::Process;
+use crate::space::{AddressSpace, FileBytes, Library, SearchPaths, attach_libjvm};
+use crate::vmstructs::{VmStructs, VmTables};
 
 /// Choices for reading a core.
 #[derive(Clone, Debug, Default)]
 pub struct Options {
     jdk: Option<PathBuf>,
     jobs: Option<NonZeroUsize>,
+    newest_profile: Option<u32>,
 }
 
 impl Options {
@@ -32,28 +34,47 @@ impl Options {
         self
     }
 
+    /// Reads a JDK that is newer than `release` as the agent would if it knew no later one. This
+    /// shows what a release has changed.
+    #[must_use]
+    pub fn newest_profile(mut self, release: u32) -> Self {
+        self.newest_profile = Some(release);
+        self
+    }
+
     /// Reads only the vmStructs tables of the core at `path`, whatever collector the JVM ran.
     pub fn read_tables(&self, path: impl AsRef<Path>) -> Result<(VmTables, DamageLog), Error> {
         let mut log = DamageLog::default();
-        let vm = self.attach_path(path.as_ref(), &mut log).map_err(|error| error.after(&log))?;
-        Ok((vm.tables().clone(), log))
+        let (path, core) = (path.as_ref(), AddressSpace::map_core(path.as_ref())?);
+        let found = self.find_tables(core, path.parent(), &mut log);
+        let (.., structs) = found.map_err(|error| error.after(&log))?;
+        Ok((structs.tables().clone(), log))
     }
 
     pub(crate) fn job_count(&self) -> usize {
         self.jobs.or_else(|| std::thread::available_parallelism().ok()).map_or(1, usize::from)
     }
 
-    pub(crate) fn attach_path(&self, path: &Path, log: &mut DamageLog) -> Result<Vm, Error> {
-        self.attach(AddressSpace::map_core(path)?, path.parent(), log)
-    }
-
+    /// `beside` is the core's folder, if it has one.
     pub(crate) fn attach(
         &self,
         core: FileBytes,
         beside: Option<&Path>,
         log: &mut DamageLog,
-    ) -> Result<Vm, Error> {
-        let space = AddressSpace::new(core, log)?;
-        Vm::attach(space, SearchPaths { jdk: self.jdk.as_deref(), beside }, log)
+    ) -> Result<Process, Error> {
+        let (space, library, structs) = self.find_tables(core, beside, log)?;
+        Process::new(space, library, structs, self.newest_profile)
+    }
+
+    fn find_tables(
+        &self,
+        core: FileBytes,
+        beside: Option<&Path>,
+        log: &mut DamageLog,
+    ) -> Result<(AddressSpace, Library, VmStructs), Error> {
+        let mut space = AddressSpace::new(core, log)?;
+        let library = attach_libjvm(&mut space, SearchPaths { jdk: self.jdk.as_deref(), beside })?;
+        let structs = VmStructs::read(&space, &library, log)?;
+        Ok((space, library, structs))
     }
 }

@@ -141,11 +141,11 @@ fn each_layout_is_recognised_under_the_simulators_name() {
 }
 
 #[test]
-fn an_unknown_release_is_refused_by_name() {
-    for (layout, release) in [(Layout::Jdk25, 26u32), (Layout::Jdk13, 16)] {
+fn an_unknown_release_is_named() {
+    for (layout, release) in [(Layout::Jdk25, 99u32), (Layout::Jdk13, 16)] {
         let core = Core::of(Scenario::new(layout));
         let version = core.field("Abstract_VM_Version::_vm_major_version");
-        core.with(version, release.to_le_bytes()).shows(&format!("JDK {release} ("));
+        core.with(version, release.to_le_bytes()).shows(&format!("JDK {release} "));
     }
 }
 

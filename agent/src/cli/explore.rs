@@ -49,12 +49,12 @@ struct Trace {
     scenario: String,
     #[serde(default)]
     description: String,
-    steps: Vec<Step>,
+    steps: Vec<TraceEntry>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Step {
+struct TraceEntry {
     /// A folder in the file, and the path of its core once read.
     fixture: PathBuf,
     step: String,
@@ -136,7 +136,7 @@ impl Trace {
         };
         // Only the last part of the path, since people share these pages.
         let scenario = input.file_name().unwrap_or(CORE_FILE.as_ref()).to_string_lossy().into();
-        let steps = vec![Step { fixture: core, ..Step::default() }];
+        let steps = vec![TraceEntry { fixture: core, ..TraceEntry::default() }];
         Ok(Self { scenario, description: String::new(), steps })
     }
 

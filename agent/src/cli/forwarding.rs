@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use zgc_agent::report::{Generation, Hex};
-use zgc_agent::{Address, Forwarding, Offset, Progress, Relocation};
+use zgc_agent::{Address, Forwarding, Offset, Relocation, RelocationState};
 
 use super::outcome::{Outcome, conclude, write_json};
 use super::source::Source;
@@ -33,7 +33,7 @@ struct Table {
     alignment_shift: u32,
     slot_count: u64,
     ref_count: i32,
-    progress: Progress,
+    progress: RelocationState,
     in_place: bool,
     entries: Vec<Relocation>,
 }
@@ -76,8 +76,8 @@ impl Table {
 
     fn write(&self, out: &mut dyn Write, with_entries: bool) -> io::Result<()> {
         let state = match self.progress {
-            Progress::Done => "done",
-            Progress::Compacting => "compacting",
+            RelocationState::Done => "done",
+            RelocationState::Compacting => "compacting",
             _ => "pending",
         };
         writeln!(

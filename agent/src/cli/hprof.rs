@@ -9,7 +9,7 @@ use zgc_agent::{Printable, TruncatedArray};
 
 use super::outcome::{Outcome, Status, conclude, note, write_json};
 use super::output_file::OutputFile;
-use super::progress::Progress;
+use super::progress::Indicator;
 use super::source::Source;
 
 /// Write a heap dump, as `jcmd GC.heap_dump -all` does, for Eclipse MAT, VisualVM and the like
@@ -31,7 +31,7 @@ impl Args {
         let dump = jvm.heap_dump().map_err(|error| self.source.failure(error))?.gzip(is_gzip);
         let dump = file.write(|file| {
             let progress =
-                Progress::bytes("writing", jvm.heap().pages().iter().map(|it| it.size).sum());
+                Indicator::bytes("writing", jvm.heap().pages().iter().map(|it| it.size).sum());
             dump.write(file, |bytes| progress.set(bytes))
         })?;
 

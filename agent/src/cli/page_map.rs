@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use zgc_agent::report::{Generation, PageKind};
-use zgc_agent::{Forwarding, Heap, Layout, Offset, Page, Progress};
+use zgc_agent::{Forwarding, Heap, Offset, Page, RelocationState};
 
 const GRANULE_BYTES: u64 = 2 << 20;
 const GRANULES_PER_ROW: usize = 64;
@@ -58,9 +58,8 @@ impl Map {
         }
     }
 
-    fn add_table(&mut self, table: &Forwarding, layout: Layout) {
-        // In JDK 11 a page that has been used again looks like one that has yet to be emptied.
-        let is_unfinished = table.progress() != Progress::Done && layout != Layout::Jdk11;
+    fn add_table(&mut self, table: &Forwarding, heap: &Heap) {
+        let is_unfinished = table.progress() != RelocationState::Done && heap.records_progress();
         for offset in granules(table.start, table.size) {
             // Both generations can have a table here, and the unfinished one matters more.
             let cell = self.cell(TABLE, offset);
@@ -76,7 +75,7 @@ fn granules(start: Offset, size: u64) -> impl Iterator<Item = u64> {
 pub fn write_map(out: &mut dyn Write, heap: &Heap) -> io::Result<()> {
     let mut map = Map::default();
     heap.pages().iter().for_each(|page| map.add_page(page));
-    heap.forwarding().for_each(|table| map.add_table(table, heap.layout()));
+    heap.forwarding().for_each(|table| map.add_table(table, heap));
     if map.0.is_empty() {
         return writeln!(out, "The heap has no pages.");
     }

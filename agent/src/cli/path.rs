@@ -6,7 +6,7 @@ use serde_json::json;
 use zgc_agent::{Printable, RootPath};
 
 use super::outcome::{Outcome, conclude, write_json};
-use super::progress::Progress;
+use super::progress::Indicator;
 use super::query::Subject;
 
 /// A longer name overflows its column, rather than widen every row.
@@ -28,7 +28,7 @@ impl Args {
         let jvm = source.open()?;
         let live = source.trace(&jvm)?;
         let (address, mut log) = (self.subject.find(live)?, live.damage().clone());
-        let progress = Progress::spinner("searching");
+        let progress = Indicator::spinner("searching");
         let path = live.path(address, self.limit, &mut log);
         drop(progress);
         let path = path.map_err(|error| source.unanswered(error, &log))?;

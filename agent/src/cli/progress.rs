@@ -7,9 +7,9 @@ use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 
 const TICK: Duration = Duration::from_millis(100);
 
-pub struct Progress(ProgressBar);
+pub struct Indicator(ProgressBar);
 
-impl Progress {
+impl Indicator {
     /// For work of `total` bytes.
     pub fn bytes(doing: &'static str, total: u64) -> Self {
         Self::new(

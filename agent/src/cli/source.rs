@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use zgc_agent::{Error, Jvm, LiveSet, Options};
 
 use super::outcome::Failure;
-use super::progress::Progress;
+use super::progress::Indicator;
 
 #[derive(clap::Args)]
 pub struct Source {
@@ -27,6 +27,9 @@ pub struct Reading {
     /// Threads to use [default: one for each CPU]
     #[arg(long, short, value_name = "N")]
     jobs: Option<NonZeroUsize>,
+    /// Read a newer JDK as if this release were the newest known, to see what it has changed
+    #[arg(long, value_name = "RELEASE", hide_short_help = true)]
+    newest_profile: Option<u32>,
 }
 
 impl Reading {
@@ -38,13 +41,16 @@ impl Reading {
         if let Some(jobs) = self.jobs {
             options = options.jobs(jobs);
         }
+        if let Some(release) = self.newest_profile {
+            options = options.newest_profile(release);
+        }
         options
     }
 }
 
 impl Source {
     pub fn open(&self) -> Result<Jvm, Failure> {
-        let _progress = Progress::spinner("opening the core");
+        let _progress = Indicator::spinner("opening the core");
         Jvm::open_with(&self.core, &self.reading.options()).map_err(|error| self.failure(error))
     }
 
@@ -52,7 +58,7 @@ impl Source {
     pub fn trace<'a>(&self, jvm: &'a Jvm) -> Result<&'a LiveSet, Failure> {
         // What is reachable is unknown until the end, but it is no more than the pages hold.
         let progress =
-            Progress::bytes("tracing", jvm.heap().pages().iter().map(|page| page.size).sum());
+            Indicator::bytes("tracing", jvm.heap().pages().iter().map(|page| page.size).sum());
         jvm.live_set_with_progress(|bytes| progress.set(bytes)).map_err(|error| self.failure(error))
     }
 

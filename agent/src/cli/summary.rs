@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use zgc_agent::report::{Generation, Hex, PageKind, Phase};
-use zgc_agent::{Heap, Jvm, Layout, Partition, Printable, Progress};
+use zgc_agent::{Heap, Jvm, Layout, Partition, Printable, RelocationState};
 
 use super::outcome::{Outcome, conclude, write_json};
 use super::source::Source;
@@ -107,7 +107,8 @@ impl GenerationSummary {
             let pages = || heap.pages().iter().filter(|page| page.generation == state.generation);
             let count = |kind| pages().filter(|page| page.kind == kind).count();
             let tables = || heap.forwarding().filter(|table| table.generation == state.generation);
-            let unfinished = tables().filter(|table| table.progress() != Progress::Done).count();
+            let unfinished =
+                tables().filter(|table| table.progress() != RelocationState::Done).count();
             Self {
                 generation: state.generation,
                 phase: state.phase,
@@ -117,7 +118,7 @@ impl GenerationSummary {
                 large_pages: count(PageKind::Large),
                 used: pages().map(|page| page.size).sum(),
                 forwarding_tables: tables().count(),
-                unfinished_tables: (heap.layout() != Layout::Jdk11).then_some(unfinished),
+                unfinished_tables: heap.records_progress().then_some(unfinished),
             }
         });
         summaries.collect()

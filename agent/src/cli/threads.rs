@@ -6,7 +6,7 @@ use serde::Serialize;
 use zgc_agent::{Address, Frame, FrameKind, Jvm, LiveSet, Printable, Thread, Threads};
 
 use super::outcome::{Outcome, conclude, note, write_json};
-use super::progress::Progress;
+use super::progress::Indicator;
 use super::source::Source;
 
 /// List each Java thread with its state and frames, as `jcmd Thread.print` does
@@ -63,7 +63,7 @@ struct FrameRow<'a> {
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Outcome {
         let jvm = self.source.open()?;
-        let progress = Progress::spinner("reading the threads");
+        let progress = Indicator::spinner("reading the threads");
         let read = if self.no_parked { Jvm::threads_on_stacks } else { Jvm::threads };
         let threads = read(&jvm).map_err(|error| self.source.failure(error))?;
         drop(progress);

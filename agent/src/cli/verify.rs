@@ -7,7 +7,7 @@ use zgc_agent::report::Problem;
 use zgc_agent::{Error, Jvm, Printable};
 
 use super::outcome::{Outcome, Status, write_json};
-use super::progress::Progress;
+use super::progress::Indicator;
 use super::source::Source;
 
 /// Look for damage, and list each piece by kind and address
@@ -20,7 +20,7 @@ pub struct Args {
 impl Args {
     pub fn run(self, out: &mut dyn Write) -> Outcome {
         let source = &self.source;
-        let progress = Progress::spinner("verifying");
+        let progress = Indicator::spinner("verifying");
         let verified =
             Jvm::open_with(&source.core, &source.reading.options()).and_then(|jvm| jvm.verify());
         drop(progress);

@@ -1,15 +1,18 @@
 //! Every loaded class.
 
 use std::ops::Index;
+use std::sync::{Arc, OnceLock};
 
 use rustc_hash::FxHashMap;
 
-use super::class::{Class, ClassId, ClassReader, Shape, Slots, Tail};
-use super::fields::FieldReader;
-use super::loaders::{ListWalker, loader_data};
-use crate::damage::{DamageKind, DamageLog, Decoded};
+use super::class::{Class, ClassId, Shape, Slots, Tail};
+use super::encoding::Symbols;
+use super::fields::{Field, FieldReader};
+use super::klass::ClassReader;
+use super::lists::ListWalker;
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::profile::Process;
 use crate::space::Address;
-use crate::vmstructs::Vm;
 
 const GUESS_BITS: u32 = 15;
 
@@ -20,22 +23,40 @@ fn guess_slot(address: Address) -> usize {
 }
 
 /// The classes of all loaders. Only these addresses are valid in an object's header.
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Classes {
+    process: Arc<Process>,
     all: Vec<Class>,
     by_address: FxHashMap<Address, ClassId>,
     /// A guess at each address's class, which is nearly always right and far cheaper than the map.
     guesses: Vec<u32>,
     /// Address of every `ClassLoaderData`.
     pub loader_data: Vec<Address>,
+    field_reader: FieldReader,
+    /// For each class, read on first use.
+    fields: Vec<OnceLock<Decoded<Vec<Field>>>>,
 }
 
 impl Classes {
-    pub(super) fn read(vm: &Vm, fields: &FieldReader, log: &mut DamageLog) -> Decoded<Self> {
-        let reader = ClassReader::new(vm)?;
-        let head = vm.offset("ClassLoaderData::_klasses")?;
-        let mut walker = ListWalker::new(&vm.space, "classes", vm.offset("Klass::_next_link")?);
-        let mut classes = Self { loader_data: loader_data(vm, log)?, ..Self::default() };
+    pub(super) fn read(process: Arc<Process>, log: &mut DamageLog) -> Decoded<Self> {
+        let reader = ClassReader::new(&process)?;
+        let head = process.offset("ClassLoaderData::_klasses")?;
+        let mut walker =
+            ListWalker::new(&process.space, "classes", process.offset("Klass::_next_link")?);
+        let mut loaders = ListWalker::new(
+            &process.space,
+            "class loaders",
+            process.offset("ClassLoaderData::_next")?,
+        );
+        let mut classes = Self {
+            process: process.clone(),
+            all: Vec::new(),
+            by_address: FxHashMap::default(),
+            guesses: vec![0; 1 << GUESS_BITS],
+            loader_data: loaders.walk(process.address("ClassLoaderDataGraph::_head")?, log),
+            field_reader: FieldReader::new(&process)?,
+            fields: Vec::new(),
+        };
         let (mut superclasses, mut reference_classes) = (Vec::new(), Vec::new());
         for &loader in &classes.loader_data {
             for address in walker.walk(loader + head, log) {
@@ -52,19 +73,23 @@ impl Classes {
                 reference_classes.extend(raw.is_reference.then_some(id));
             }
         }
-        classes.guesses = vec![0; 1 << GUESS_BITS];
+        classes.fields.resize_with(classes.all.len(), OnceLock::new);
         for class in &classes.all {
             classes.guesses[guess_slot(class.address)] = class.id.0;
         }
         classes.link_superclasses(&superclasses, log);
         classes.give_tail("java.lang.Class", Tail::Statics);
         classes.give_tail("jdk.internal.vm.StackChunk", Tail::Frames);
-        log.salvage(classes.add_referents(vm, fields, &reference_classes));
+        log.salvage(classes.add_referents(&reference_classes));
         Ok(classes)
     }
 
     pub(crate) fn all(&self) -> &[Class] {
         &self.all
+    }
+
+    pub(super) fn symbols(&self) -> Symbols {
+        self.field_reader.symbols
     }
 
     /// The class whose `Klass` is at `address`.
@@ -89,6 +114,53 @@ impl Classes {
     /// `class`, then its superclass, and so on. It ends, because cycles have been cut.
     pub(crate) fn lineage<'a>(&'a self, class: &'a Class) -> impl Iterator<Item = &'a Class> {
         std::iter::successors(Some(class), |class| class.superclass.map(|id| &self[id]))
+    }
+
+    /// The fields that `class` itself declares, static ones too.
+    pub(crate) fn fields(&self, class: &Class) -> Decoded<&[Field]> {
+        let fields = self.fields[class.id.0 as usize]
+            .get_or_init(|| self.field_reader.read(&self.process, class));
+        fields.as_deref().map_err(Damage::clone)
+    }
+
+    /// The instance field `name` that `class` declares or inherits. Where a subclass hides a field
+    /// of the JDK's, it is the JDK's that is meant, so the search starts at the root.
+    pub(crate) fn field(&self, class: &Class, name: &str) -> Decoded<Option<&Field>> {
+        let lineage: Vec<_> = self.lineage(class).map(|class| class.id).collect();
+        for &id in lineage.iter().rev() {
+            let mut fields = self.fields(&self[id])?.iter();
+            if let Some(field) = fields.find(|field| !field.is_static && field.name == name) {
+                return Ok(Some(field));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives what `read` makes of `class`, with the damage that it meets in `log`.
+    ///
+    /// The JVM lists a class before it has finished building it, and keeps the drafts of a
+    /// redefined class in the same list. What is amiss in those is no damage.
+    pub(crate) fn read_class<T>(
+        &self,
+        class: &Class,
+        log: &mut DamageLog,
+        read: impl FnOnce(&mut DamageLog) -> Decoded<T>,
+    ) -> Option<T> {
+        let mut ignored = DamageLog::default();
+        let log = if self.is_unfinished(class) { &mut ignored } else { log };
+        let outcome = read(log);
+        log.salvage(outcome)
+    }
+
+    fn is_unfinished(&self, class: &Class) -> bool {
+        let (process, allocated) =
+            (&self.process, self.process.constant("InstanceKlass::allocated"));
+        let has_state = |state| {
+            process.space.u8(class.address + state).is_ok_and(|state| allocated == Ok(state.into()))
+        };
+        class.mirror_slot.is_null()
+            || !class.is_array()
+                && process.offset("InstanceKlass::_init_state").is_ok_and(has_state)
     }
 
     fn link_superclasses(&mut self, superclasses: &[Address], log: &mut DamageLog) {
@@ -133,7 +205,7 @@ impl Classes {
     }
 
     /// The oop map of a `Reference` omits the two fields that the collector treats specially.
-    fn add_referents(&mut self, vm: &Vm, fields: &FieldReader, ids: &[ClassId]) -> Decoded<()> {
+    fn add_referents(&mut self, ids: &[ClassId]) -> Decoded<()> {
         if ids.is_empty() {
             return Ok(());
         }
@@ -142,14 +214,14 @@ impl Classes {
                 .because("java.lang.ref.Reference has no referent, so referents are not followed")
         };
         let fields =
-            fields.read(vm, self.well_known("java.lang.ref.Reference").ok_or_else(missing)?)?;
+            self.fields(self.well_known("java.lang.ref.Reference").ok_or_else(missing)?)?;
         let offset =
             |name| fields.iter().find(|field| field.name == name).map(|field| field.offset);
-        let referent = offset("referent").ok_or_else(missing)?;
+        let weak_slots = [Some(offset("referent").ok_or_else(missing)?), offset("discovered")];
         for &ClassId(index) in ids {
             let class = &mut self.all[index as usize];
             let Shape::Instance { size, .. } = class.shape else { continue };
-            for offset in [Some(referent), offset("discovered")].into_iter().flatten() {
+            for offset in weak_slots.into_iter().flatten() {
                 let covers = |slots: &Slots| {
                     (slots.offset..slots.offset + slots.count * 8).contains(&offset)
                 };
@@ -158,7 +230,7 @@ impl Classes {
                 }
             }
             class.references.sort_unstable();
-            class.referent = Some(referent);
+            class.weak_slots = weak_slots;
         }
         Ok(())
     }

@@ -3,8 +3,8 @@
 use std::borrow::Cow;
 
 use crate::damage::{DamageKind, Decoded};
+use crate::profile::Process;
 use crate::space::{Address, AddressSpace};
-use crate::vmstructs::Vm;
 
 /// Reads `Symbol`s, HotSpot's interned strings.
 #[derive(Clone, Copy, Debug)]
@@ -14,9 +14,9 @@ pub(crate) struct Symbols {
 }
 
 impl Symbols {
-    pub(crate) fn new(vm: &Vm) -> Decoded<Self> {
-        let body = vm.offset(vm.either(&["Symbol::_body", "Symbol::_body[0]"]))?;
-        Ok(Self { length: vm.offset("Symbol::_length")?, body })
+    pub(crate) fn new(process: &Process) -> Decoded<Self> {
+        let body = process.offset("Symbol::_body")?;
+        Ok(Self { length: process.offset("Symbol::_length")?, body })
     }
 
     /// The symbol's bytes, in modified UTF-8.
@@ -60,13 +60,13 @@ pub(crate) fn u16_array(space: &AddressSpace, array: Address) -> Decoded<Vec<u16
 #[derive(Clone, Debug)]
 pub(crate) struct Unsigned5<'a> {
     bytes: &'a [u8],
-    /// From JDK 20 on, no byte is zero.
+    /// Later releases write no byte that is zero.
     excluded: u8,
 }
 
 impl<'a> Unsigned5<'a> {
-    pub(crate) fn new(vm: &Vm, bytes: &'a [u8]) -> Self {
-        Self { bytes, excluded: u8::from(vm.release >= 20) }
+    pub(crate) fn new(process: &Process, bytes: &'a [u8]) -> Self {
+        Self { bytes, excluded: process.profile.hotspot.lowest_packed_byte }
     }
 
     pub(crate) fn read(&mut self) -> Decoded<u32> {

@@ -1,11 +1,11 @@
 //! The fields that a class declares.
 
-use super::class::{Class, Element, Shape};
+use super::class::{BasicType, Class, Shape};
 use super::encoding::{Symbols, Unsigned5, array_bytes, u16_array};
 use crate::damage::{DamageKind, Decoded};
 use crate::limits::METADATA_ALLOWANCE;
+use crate::profile::{FieldInfo, Process};
 use crate::space::Address;
-use crate::vmstructs::Vm;
 
 const ACC_STATIC: u32 = 0x08;
 
@@ -14,7 +14,7 @@ const ACC_STATIC: u32 = 0x08;
 pub(crate) struct Field {
     pub name: String,
     pub descriptor: String,
-    pub element: Element,
+    pub element: BasicType,
     /// From the start of an instance or, if static, of the mirror.
     pub offset: u32,
     pub is_static: bool,
@@ -31,20 +31,47 @@ struct Packed {
     is_injected: bool,
 }
 
-/// The two ways in which an `InstanceKlass` lists its fields, with the offset of the list.
+/// The two ways in which an `InstanceKlass` lists its fields, with the flags that each has.
 #[derive(Clone, Copy, Debug)]
 enum Encoding {
-    /// Six 16-bit words for each, up to JDK 20.
-    Records(u64),
-    /// UNSIGNED5 integers.
-    Stream(u64),
+    Records {
+        injected: u16,
+        generic: u16,
+        tag_bits: u32,
+    },
+    /// Each of the flags in `optionals` adds one integer.
+    Stream {
+        injected: u32,
+        optionals: u32,
+    },
+}
+
+impl Encoding {
+    /// The encoding, and the offset of the list.
+    fn of(process: &Process) -> Decoded<(Self, u64)> {
+        if process.profile.hotspot.field_info == FieldInfo::Records {
+            let records = Self::Records {
+                injected: process.constant("JVM_ACC_FIELD_INTERNAL")? as u16,
+                generic: process.constant("JVM_ACC_FIELD_HAS_GENERIC_SIGNATURE")? as u16,
+                tag_bits: process.constant("FIELDINFO_TAG_SIZE")? as u32 % 32,
+            };
+            return Ok((records, process.offset("InstanceKlass::_fields")?));
+        }
+        let flag = |name: &str| -> Decoded<u32> {
+            Ok(1 << (process.constant(&format!("FieldInfo::FieldFlags::_ff_{name}"))? % 32))
+        };
+        let optionals = flag("initialized")? | flag("generic")? | flag("contended")?;
+        let stream = Self::Stream { injected: flag("injected")?, optionals };
+        Ok((stream, process.offset("InstanceKlass::_fieldinfo_stream")?))
+    }
 }
 
 /// Reads the fields of classes.
 #[derive(Debug)]
 pub(crate) struct FieldReader {
     encoding: Encoding,
-    symbols: Symbols,
+    list: u64,
+    pub symbols: Symbols,
     constants: u64,
     pool_bytes: u64,
     /// The names of injected fields index the VM's own symbols, not the constant pool.
@@ -54,39 +81,36 @@ pub(crate) struct FieldReader {
 }
 
 impl FieldReader {
-    pub(super) fn new(vm: &Vm) -> Decoded<Self> {
-        let encoding =
-            match vm.either(&["InstanceKlass::_fieldinfo_stream", "InstanceKlass::_fields"]) {
-                records @ "InstanceKlass::_fields" => Encoding::Records(vm.offset(records)?),
-                stream => Encoding::Stream(vm.offset(stream)?),
-            };
+    pub(super) fn new(process: &Process) -> Decoded<Self> {
+        let (encoding, list) = Encoding::of(process)?;
         Ok(Self {
             encoding,
-            symbols: Symbols::new(vm)?,
-            constants: vm.offset("InstanceKlass::_constants")?,
-            pool_bytes: vm.size_of("ConstantPool")?,
-            vm_symbols: vm
-                .address(vm.either(&["Symbol::_vm_symbols[0]", "vmSymbols::_symbols[0]"]))?,
-            budget: vm.space.budget("field descriptions", METADATA_ALLOWANCE),
+            list,
+            symbols: Symbols::new(process)?,
+            constants: process.offset("InstanceKlass::_constants")?,
+            pool_bytes: process.size_of("ConstantPool")?,
+            vm_symbols: process.address("Symbol::_vm_symbols[0]")?,
+            budget: process.space.budget("field descriptions", METADATA_ALLOWANCE),
         })
     }
 
     /// The fields that `class` itself declares, static ones too, in the order of declaration.
-    pub(super) fn read(&self, vm: &Vm, class: &Class) -> Decoded<Vec<Field>> {
+    pub(super) fn read(&self, process: &Process, class: &Class) -> Decoded<Vec<Field>> {
         let Shape::Instance { size, .. } = class.shape else { return Ok(Vec::new()) };
         let read = || {
+            let list = process.space.pointer(class.address + self.list)?;
             let packed = match self.encoding {
-                Encoding::Records(list) => {
-                    unpack_records(&u16_array(&vm.space, vm.space.pointer(class.address + list)?)?)
+                Encoding::Records { injected, generic, tag_bits } => {
+                    unpack_records(&u16_array(&process.space, list)?, injected, generic, tag_bits)
                 }
-                Encoding::Stream(list) => unpack_stream(
-                    vm,
-                    &array_bytes(&vm.space, vm.space.pointer(class.address + list)?, 1)?,
-                )?,
+                Encoding::Stream { injected, optionals } => {
+                    let bytes = array_bytes(&process.space, list, 1)?;
+                    unpack_stream(process, &bytes, injected, optionals)?
+                }
             };
             self.budget.spend((packed.len() * size_of::<Field>()) as u64)?;
-            let pool = vm.space.pointer(class.address + self.constants)? + self.pool_bytes;
-            packed.iter().map(|field| self.name(vm, pool, field, size)).collect::<Decoded<_>>()
+            let pool = process.space.pointer(class.address + self.constants)? + self.pool_bytes;
+            packed.iter().map(|field| self.name(process, pool, field, size)).collect::<Decoded<_>>()
         };
         read().map_err(|damage| {
             damage
@@ -95,19 +119,25 @@ impl FieldReader {
         })
     }
 
-    fn name(&self, vm: &Vm, pool: Address, packed: &Packed, instance_size: u32) -> Decoded<Field> {
+    fn name(
+        &self,
+        process: &Process,
+        pool: Address,
+        packed: &Packed,
+        instance_size: u32,
+    ) -> Decoded<Field> {
         let table = if packed.is_injected { self.vm_symbols } else { pool };
         let text = |index: u32| {
-            let symbol = vm.space.pointer(table.word(index.into()))?;
-            self.budget.spend(self.symbols.bytes(&vm.space, symbol)?.len() as u64)?;
-            self.symbols.text(&vm.space, symbol)
+            let symbol = process.space.pointer(table.word(index.into()))?;
+            self.budget.spend(self.symbols.bytes(&process.space, symbol)?.len() as u64)?;
+            self.symbols.text(&process.space, symbol)
         };
         let (name, descriptor) = (text(packed.name)?, text(packed.descriptor)?);
         let (offset, is_static) = (packed.offset, packed.access & ACC_STATIC != 0);
-        let fits = |element: &Element| {
+        let fits = |element: &BasicType| {
             is_static || u64::from(offset) + element.bytes() <= instance_size.into()
         };
-        let element = Element::of_descriptor(&descriptor).filter(fits).ok_or_else(|| {
+        let element = BasicType::of_descriptor(&descriptor).filter(fits).ok_or_else(|| {
             DamageKind::BadClass
                 .because(format!("{name} cannot be of type {descriptor} at offset {offset}"))
         })?;
@@ -115,10 +145,7 @@ impl FieldReader {
     }
 }
 
-fn unpack_records(mut words: &[u16]) -> Vec<Packed> {
-    const INJECTED: u16 = 0x400;
-    const HAS_GENERIC_SIGNATURE: u16 = 0x800;
-    const OFFSET_TAG_BITS: u32 = 2;
+fn unpack_records(mut words: &[u16], injected: u16, generic: u16, tag_bits: u32) -> Vec<Packed> {
     let mut fields = Vec::new();
     while let Some((&[access, name, descriptor, _initial_value, low, high], rest)) =
         words.split_first_chunk()
@@ -126,34 +153,35 @@ fn unpack_records(mut words: &[u16]) -> Vec<Packed> {
         fields.push(Packed {
             name: name.into(),
             descriptor: descriptor.into(),
-            offset: (u32::from(high) << 16 | u32::from(low)) >> OFFSET_TAG_BITS,
+            offset: (u32::from(high) << 16 | u32::from(low)) >> tag_bits,
             access: access.into(),
-            is_injected: access & INJECTED != 0,
+            is_injected: access & injected != 0,
         });
         // Generic signatures take a word each at the array's end.
-        words =
-            &rest[..rest.len().saturating_sub(usize::from(access & HAS_GENERIC_SIGNATURE != 0))];
+        words = &rest[..rest.len().saturating_sub(usize::from(access & generic != 0))];
     }
     fields
 }
 
-fn unpack_stream(vm: &Vm, bytes: &[u8]) -> Decoded<Vec<Packed>> {
-    const INJECTED: u32 = 0x02;
-    /// Initialised, generic and contended fields each have one more integer.
-    const WITH_EXTRA_VALUE: u32 = 0x01 | 0x04 | 0x10;
+fn unpack_stream(
+    process: &Process,
+    bytes: &[u8],
+    injected: u32,
+    optionals: u32,
+) -> Decoded<Vec<Packed>> {
     if bytes.is_empty() {
         return Ok(Vec::new());
     }
-    let mut stream = Unsigned5::new(vm, bytes);
+    let mut stream = Unsigned5::new(process, bytes);
     let count = stream.read()?.saturating_add(stream.read()?);
     let field = |_| {
         let mut next = || stream.read();
         let (name, descriptor, offset, access, flags) =
             (next()?, next()?, next()?, next()?, next()?);
-        for _ in 0..(flags & WITH_EXTRA_VALUE).count_ones() {
+        for _ in 0..(flags & optionals).count_ones() {
             next()?;
         }
-        Ok(Packed { name, descriptor, offset, access, is_injected: flags & INJECTED != 0 })
+        Ok(Packed { name, descriptor, offset, access, is_injected: flags & injected != 0 })
     };
     (0..count).map(field).collect()
 }

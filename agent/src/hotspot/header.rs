@@ -1,8 +1,8 @@
 //! Object headers, in each of the ways that the JVM's flags can lay them out.
 
 use crate::damage::{DamageKind, Decoded};
+use crate::profile::{HeaderKind, Process};
 use crate::space::Address;
-use crate::vmstructs::Vm;
 
 /// Where an object keeps its class and, if it is an array, its length.
 #[derive(Clone, Copy, Debug)]
@@ -18,29 +18,20 @@ pub(crate) struct Header {
 }
 
 impl Header {
-    pub(super) fn read(vm: &Vm) -> Decoded<Self> {
-        let alignment = u64::from(vm.int_flag("ObjectAlignmentInBytes")?.unwrap_or(8));
+    pub(super) fn read(process: &Process) -> Decoded<Self> {
+        let alignment = u64::from(process.profile.hotspot.object_alignment.clone()?);
         if !alignment.is_power_of_two() || !(8..=256).contains(&alignment) {
             return Err(DamageKind::BadVmStructs
                 .because(format!("objects are aligned to {alignment} bytes")));
         }
-        let (size, down) = if vm.flag("UseCompactObjectHeaders")? {
-            (8, vm.constant("markWord::klass_shift")?)
-        } else if vm.flag("UseCompressedClassPointers")? {
-            (12, 32)
-        } else {
-            return Ok(Self { size: 16, alignment, down: 0, up: 0, base: Address::NULL });
+        let (size, down) = match process.profile.hotspot.header.clone()? {
+            HeaderKind::Compact => (8, process.constant("markWord::klass_shift")?),
+            HeaderKind::Narrow => (12, 32),
+            HeaderKind::Wide => {
+                return Ok(Self { size: 16, alignment, down: 0, up: 0, base: Address::NULL });
+            }
         };
-        let field = |name: &str| {
-            let owners = [
-                "CompressedKlassPointers::",
-                "CompressedKlassPointers::_narrow_klass.",
-                "Universe::_narrow_klass.",
-            ];
-            let names = owners.map(|owner| [owner, name].concat());
-            vm.address(vm.either(&names.each_ref().map(String::as_str)))
-        };
-        let up = vm.space.u32(field("_shift")?)?;
+        let up = process.space.u32(process.address("CompressedKlassPointers::_shift")?)?;
         if down >= 64 || up >= 32 {
             return Err(DamageKind::BadVmStructs
                 .because(format!("class pointers are shifted by {down} and {up} bits")));
@@ -50,7 +41,7 @@ impl Header {
             alignment,
             down: down as u32,
             up,
-            base: vm.space.pointer(field("_base")?)?,
+            base: process.static_pointer("CompressedKlassPointers::_base")?,
         })
     }
 

@@ -2,16 +2,16 @@
 
 use std::sync::Arc;
 
-use super::Runtime;
+use super::Classes;
 use super::class::{Class, ClassId, Shape};
 use super::fields::Field;
-use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::damage::{Damage, DamageKind, Decoded};
 
 /// What each class adds to its instances. A class whose fields are damaged adds nothing.
 ///
 /// Listing a class's fields takes time for those fields alone, however deep its hierarchy.
 pub(crate) struct Inheritance<'a> {
-    runtime: &'a Runtime,
+    classes: &'a Classes,
     /// By class.
     layers: Vec<Option<Layer<'a>>>,
 }
@@ -31,9 +31,8 @@ struct Layer<'a> {
 }
 
 impl<'a> Inheritance<'a> {
-    pub(crate) fn new(runtime: &'a Runtime) -> Self {
-        let classes = &runtime.classes;
-        let mut this = Self { runtime, layers: classes.all().iter().map(|_| None).collect() };
+    pub(crate) fn new(classes: &'a Classes) -> Self {
+        let mut this = Self { classes, layers: classes.all().iter().map(|_| None).collect() };
         for class in classes.all() {
             let new = classes.lineage(class).take_while(|class| this.layer(class.id).is_none());
             for class in new.collect::<Vec<_>>().into_iter().rev() {
@@ -50,7 +49,7 @@ impl<'a> Inheritance<'a> {
     /// The layer of `class`, once its superclass has one.
     fn extend(&self, class: &'a Class) -> Layer<'a> {
         let Shape::Instance { size, .. } = class.shape else { return Layer::default() };
-        let superclass = class.superclass.filter(|&id| !self.runtime.classes[id].is_array());
+        let superclass = class.superclass.filter(|&id| !self.classes[id].is_array());
         let mut layer = Layer { superclass, ..Layer::default() };
         if let Some(parent) = superclass.and_then(|id| self.layer(id)) {
             layer.contributor =
@@ -58,7 +57,7 @@ impl<'a> Inheritance<'a> {
             (layer.bytes, layer.damage) = (parent.bytes, parent.damage.clone());
             layer.visible_bytes = parent.visible_bytes;
         }
-        match self.runtime.fields(class) {
+        match self.classes.fields(class) {
             Ok(fields) => layer.declared = fields.iter().filter(|field| !field.is_static).collect(),
             Err(damage) => layer.damage = Some(damage.into()),
         }
@@ -76,7 +75,7 @@ impl<'a> Inheritance<'a> {
 
     /// The superclass whose fields `class` inherits.
     pub(crate) fn superclass(&self, class: &Class) -> Option<&'a Class> {
-        Some(&self.runtime.classes[self.layer(class.id)?.superclass?])
+        Some(&self.classes[self.layer(class.id)?.superclass?])
     }
 
     /// The instance fields that `class` itself declares.
@@ -92,7 +91,7 @@ impl<'a> Inheritance<'a> {
     /// Every instance field with its holder: those of `class`, then of its superclass, and so on.
     pub(crate) fn fields(&self, class: &Class) -> impl Iterator<Item = (&'a Class, &'a Field)> {
         let ids = std::iter::successors(Some(class.id), |&id| self.layer(id)?.contributor);
-        ids.map(|id| &self.runtime.classes[id])
+        ids.map(|id| &self.classes[id])
             .flat_map(|holder| self.declared(holder).iter().map(move |&field| (holder, field)))
     }
 
@@ -106,31 +105,5 @@ impl<'a> Inheritance<'a> {
     /// Fails if damage hides some fields of `class`.
     pub(crate) fn check(&self, class: &Class) -> Decoded<()> {
         self.layer(class.id).and_then(|layer| layer.damage.as_deref().cloned()).map_or(Ok(()), Err)
-    }
-}
-
-impl Runtime {
-    /// Gives what `read` makes of `class`, with the damage that it meets in `log`.
-    ///
-    /// The JVM lists a class before it has finished building it, and keeps the drafts of a
-    /// redefined class in the same list. What is amiss in those is no damage.
-    pub(crate) fn read_class<T>(
-        &self,
-        class: &Class,
-        log: &mut DamageLog,
-        read: impl FnOnce(&mut DamageLog) -> Decoded<T>,
-    ) -> Option<T> {
-        let mut ignored = DamageLog::default();
-        let log = if self.is_unfinished(class) { &mut ignored } else { log };
-        let outcome = read(log);
-        log.salvage(outcome)
-    }
-
-    fn is_unfinished(&self, class: &Class) -> bool {
-        const ALLOCATED: u8 = 0;
-        let has_state = |state| self.vm.space.u8(class.address + state) == Ok(ALLOCATED);
-        class.mirror_slot.is_null()
-            || !class.is_array()
-                && self.vm.offset("InstanceKlass::_init_state").is_ok_and(has_state)
     }
 }

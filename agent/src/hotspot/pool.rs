@@ -1,10 +1,11 @@
 //! Constant pools: their entries and bootstrap methods, and the objects that they resolved to.
 
-use super::Runtime;
-use super::class::{Class, Element, REFERENCE_BYTES, Shape};
+use super::Universe;
+use super::class::{BasicType, Class, REFERENCE_BYTES, Shape};
 use super::encoding::{array_bytes, u16_array};
-use super::object::Object;
+use super::oop::Oop;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::profile::ResolvedReferences;
 use crate::report::{BootstrapMethod, ConstantPool, Hex, PoolEntry};
 use crate::space::{Address, Budget, words};
 
@@ -50,7 +51,7 @@ const MEMBER_TAGS: &[u8] = &[tag::FIELD, tag::METHOD, tag::INTERFACE_METHOD];
 
 /// One `ConstantPool`, whose header has been checked.
 pub(crate) struct Pool<'a> {
-    pub(super) runtime: &'a Runtime,
+    pub(super) universe: &'a Universe,
     pub(super) budget: &'a Budget,
     holder: &'a Class,
     pub address: Address,
@@ -60,12 +61,17 @@ pub(crate) struct Pool<'a> {
     slots: Vec<u64>,
 }
 
-impl Runtime {
+impl<'a> Pool<'a> {
     /// The pool of `class`, which is no array class. What is read from it comes out of `budget`.
-    pub(crate) fn pool<'a>(&'a self, class: &'a Class, budget: &'a Budget) -> Decoded<Pool<'a>> {
-        let (vm, space) = (&self.vm, &self.vm.space);
-        let address = space.pointer(class.address + vm.offset("InstanceKlass::_constants")?)?;
-        let member = |name| -> Decoded<Address> { Ok(address + vm.offset(name)?) };
+    pub(crate) fn of(
+        universe: &'a Universe,
+        class: &'a Class,
+        budget: &'a Budget,
+    ) -> Decoded<Self> {
+        let (process, space) = (&universe.process, &universe.process.space);
+        let address =
+            space.pointer(class.address + process.offset("InstanceKlass::_constants")?)?;
+        let member = |name| -> Decoded<Address> { Ok(address + process.offset(name)?) };
         let read = || {
             let length = space.u32(member("ConstantPool::_length")?)?;
             let tags = space.pointer(member("ConstantPool::_tags")?)?;
@@ -79,9 +85,9 @@ impl Runtime {
             }
             budget.spend(u64::from(length) * size_of::<PoolEntry>() as u64)?;
             let slots =
-                space.bytes(address + vm.size_of("ConstantPool")?, 8 * u64::from(length))?;
-            Ok(Pool {
-                runtime: self,
+                space.bytes(address + process.size_of("ConstantPool")?, 8 * u64::from(length))?;
+            Ok(Self {
+                universe,
                 budget,
                 holder: class,
                 address,
@@ -92,9 +98,7 @@ impl Runtime {
         };
         read().map_err(|damage| in_pool(damage, class, address))
     }
-}
 
-impl<'a> Pool<'a> {
     /// All that the report says of a pool. A damaged entry or list is left out.
     pub(crate) fn read(&self, log: &mut DamageLog) -> Decoded<ConstantPool> {
         self.budget.spend(self.holder.name.len() as u64)?;
@@ -134,7 +138,7 @@ impl<'a> Pool<'a> {
 
     /// The pointer in the member `name` of the structure at `owner`.
     pub(super) fn pointer(&self, owner: Address, name: &str) -> Decoded<Address> {
-        Ok(self.runtime.vm.space.pointer(owner + self.runtime.vm.offset(name)?)?)
+        self.universe.process.pointer(owner, name)
     }
 
     /// Gives `index` back if the entry there has one of `tags`.
@@ -161,7 +165,7 @@ impl<'a> Pool<'a> {
     }
 
     fn text(&self, symbol: Address) -> Decoded<String> {
-        let text = self.runtime.symbols.text(&self.runtime.vm.space, symbol)?;
+        let text = self.universe.classes.symbols().text(&self.universe.process.space, symbol)?;
         self.budget.spend(text.len() as u64).map(|()| text)
     }
 
@@ -187,7 +191,7 @@ impl<'a> Pool<'a> {
     }
 
     fn u16_array(&self, array: Address) -> Decoded<Vec<u16>> {
-        let space = &self.runtime.vm.space;
+        let space = &self.universe.process.space;
         if let Some(array) = array.non_null() {
             let bytes = 2 * u64::from(space.u32(array)?);
             space.require(array, bytes)?;
@@ -216,40 +220,38 @@ impl<'a> Pool<'a> {
         table.iter().map(position).map(specifier).collect()
     }
 
-    /// A pointer that moved from the pool to its cache in JDK 9. It is null without a cache.
-    fn moved_pointer(&self, in_cache: &str, in_pool: &str) -> Decoded<Address> {
-        if self.runtime.vm.either(&[in_cache, in_pool]) == in_pool {
-            return self.pointer(self.address, in_pool);
-        }
-        self.cache.non_null().map_or(Ok(Address::NULL), |cache| self.pointer(cache, in_cache))
+    /// The pointer in one of the members for resolved references. It is null until there are any.
+    fn resolved(&self, member: &str) -> Decoded<Address> {
+        let (owner, kind) = match self.universe.process.profile.hotspot.resolved_references {
+            ResolvedReferences::InPool => (self.address, "ConstantPool"),
+            ResolvedReferences::InCache => (self.cache, "ConstantPoolCache"),
+        };
+        let pointer = |owner| self.pointer(owner, &format!("{kind}::{member}"));
+        owner.non_null().map_or(Ok(Address::NULL), pointer)
     }
 
     fn reference_map(&self) -> Decoded<Vec<u16>> {
-        let map = self
-            .moved_pointer("ConstantPoolCache::_reference_map", "ConstantPool::_reference_map")?;
+        let map = self.resolved("_reference_map")?;
         let indexes = self.u16_array(map)?.into_iter().map(|index| self.expect(index, OBJECT_TAGS));
         indexes.collect::<Decoded<_>>().map_err(|damage| damage.context("the reference map"))
     }
 
     /// The array of the objects that strings, method handles and call sites resolved to.
-    pub(crate) fn reference_array(&self) -> Decoded<Option<Object<'a>>> {
-        let handle = self.moved_pointer(
-            "ConstantPoolCache::_resolved_references",
-            "ConstantPool::_resolved_references",
-        );
-        let array = handle.and_then(|handle| self.runtime.object_in_slot(handle));
+    pub(crate) fn reference_array(&self) -> Decoded<Option<Oop<'a>>> {
+        let handle = self.resolved("_resolved_references");
+        let array = handle.and_then(|handle| self.universe.object_in_slot(handle));
         array.map_err(|damage| self.blame(damage.context("the resolved references")))
     }
 
     fn resolved_references(&self, log: &mut DamageLog) -> Decoded<Vec<Hex>> {
         let Some(array) = self.reference_array()? else { return Ok(Vec::new()) };
-        let Shape::Array { base, element: Element::Reference } = array.class.shape else {
+        let Shape::Array { base, element: BasicType::Reference } = array.class.shape else {
             let message = format!("its resolved references are a {}", array.class.name);
             return Err(self.blame(bad(message)));
         };
         self.budget.spend(array.size)?;
         let slots = (0..u64::from(array.length)).map(|at| u64::from(base) + at * REFERENCE_BYTES);
-        let objects = slots.map(|slot| log.salvage(self.runtime.follow(&array, slot)).flatten());
+        let objects = slots.map(|slot| log.salvage(array.follow(slot)).flatten());
         Ok(objects.map(|object| object.map_or(Hex(0), |object| object.address.into())).collect())
     }
 }

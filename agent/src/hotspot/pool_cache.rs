@@ -6,12 +6,6 @@ use super::pool::{Pool, bad, tag};
 use crate::damage::{DamageLog, Decoded};
 use crate::space::Address;
 
-/// The arrays that took over from the inline entries in JDK 21 and 22, with their entries' types.
-const ARRAYS: [(&str, &str, &str); 3] = [
-    ("fields", "ConstantPoolCache::_resolved_field_entries", "ResolvedFieldEntry"),
-    ("methods", "ConstantPoolCache::_resolved_method_entries", "ResolvedMethodEntry"),
-    ("call sites", "ConstantPoolCache::_resolved_indy_entries", "ResolvedIndyEntry"),
-];
 const CACHED_TAGS: &[u8] = &[tag::FIELD, tag::METHOD, tag::INTERFACE_METHOD, tag::INVOKE_DYNAMIC];
 
 /// One table of a constant pool's cache. Rewritten bytecodes index these instead of the pool.
@@ -24,54 +18,67 @@ pub struct CacheTable {
     pub pool_indexes: Vec<u16>,
 }
 
-impl Pool<'_> {
+/// The `ConstantPoolCache` of a pool.
+pub(crate) struct Cache<'a>(pub &'a Pool<'a>);
+
+impl Cache<'_> {
     /// Those tables of the cache that this JDK has and that are not empty.
-    pub(crate) fn cache_tables(&self, log: &mut DamageLog) -> Vec<CacheTable> {
-        if self.cache.is_null() || self.salvage(self.check_cache(), log).is_none() {
+    pub(crate) fn tables(&self, log: &mut DamageLog) -> Vec<CacheTable> {
+        if self.0.cache.is_null() || self.0.salvage(self.check_cache(), log).is_none() {
             return Vec::new();
         }
-        let arrays = ARRAYS.map(|(name, member, entry)| (name, self.array_entries(member, entry)));
+        let arrays = self
+            .0
+            .universe
+            .process
+            .profile
+            .hotspot
+            .cache_arrays
+            .iter()
+            .map(|&(name, member, entry)| (name, self.array_entries(member, entry)));
         let tables = [("entries", self.inline_entries())].into_iter().chain(arrays);
         let sound = tables.filter_map(|(name, indexes)| {
             let indexes = indexes.map_err(|damage| damage.context("the cache"));
-            Some(CacheTable { name, pool_indexes: self.salvage(indexes, log)? })
+            Some(CacheTable { name, pool_indexes: self.0.salvage(indexes, log)? })
         });
         sound.filter(|table| !table.pool_indexes.is_empty()).collect()
     }
 
     fn check_cache(&self) -> Decoded<()> {
-        match self.pointer(self.cache, "ConstantPoolCache::_constant_pool")? {
-            pool if pool == self.address => Ok(()),
+        match self.0.pointer(self.0.cache, "ConstantPoolCache::_constant_pool")? {
+            pool if pool == self.0.address => Ok(()),
             other => Err(bad(format!("its cache belongs to {other}"))),
         }
     }
 
     fn inline_entries(&self) -> Decoded<Vec<u16>> {
-        let vm = &self.runtime.vm;
-        if !vm.has_field("ConstantPoolCache::_length") {
+        let process = &self.0.universe.process;
+        if !process.profile.hotspot.has_inline_cache_entries {
             return Ok(Vec::new());
         }
-        let count = vm.space.u32(self.cache + vm.offset("ConstantPoolCache::_length")?)?;
-        let first = self.cache + vm.size_of("ConstantPoolCache")?;
-        let index = vm.offset("ConstantPoolCacheEntry::_indices")?;
-        self.pool_indexes(first + index, count, vm.size_of("ConstantPoolCacheEntry")?)
+        let count =
+            process.space.u32(self.0.cache + process.offset("ConstantPoolCache::_length")?)?;
+        let first = self.0.cache + process.size_of("ConstantPoolCache")?;
+        let index = process.offset("ConstantPoolCacheEntry::_indices")?;
+        self.pool_indexes(first + index, count, process.size_of("ConstantPoolCacheEntry")?)
     }
 
     fn array_entries(&self, member: &str, entry: &str) -> Decoded<Vec<u16>> {
         /// The entries hold pointers, so they start a word after the array's length.
         const DATA: u64 = 8;
-        let vm = &self.runtime.vm;
-        let array = vm.has_field(member).then(|| self.pointer(self.cache, member)).transpose()?;
-        let Some(array) = array.and_then(Address::non_null) else { return Ok(Vec::new()) };
-        let index = vm.offset(&format!("{entry}::_cpool_index"))?;
-        self.pool_indexes(array + DATA + index, vm.space.u32(array)?, vm.size_of(entry)?)
+        let process = &self.0.universe.process;
+        let Some(array) = self.0.pointer(self.0.cache, member)?.non_null() else {
+            return Ok(Vec::new());
+        };
+        let index = process.offset(&format!("{entry}::_cpool_index"))?;
+        self.pool_indexes(array + DATA + index, process.space.u32(array)?, process.size_of(entry)?)
     }
 
     fn pool_indexes(&self, first: Address, count: u32, stride: u64) -> Decoded<Vec<u16>> {
         let index = |entry: u32| {
-            self.budget.spend(stride)?;
-            self.expect(
-                self.runtime.vm.space.u16(first.element(entry.into(), stride))?,
+            self.0.budget.spend(stride)?;
+            self.0.expect(
+                self.0.universe.process.space.u16(first.element(entry.into(), stride))?,
                 CACHED_TAGS,
             )
         };

@@ -4,22 +4,21 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::holding::{Hold, Holding};
-use super::query::QueryError;
 use super::value::Mention;
-use crate::damage::{DamageKind, DamageLog, Decoded};
-use crate::error::Error;
-use crate::hotspot::class::{Element, REFERENCE_BYTES, Shape, Tail};
+use crate::damage::{DamageLog, Decoded};
+use crate::graph::edges::Hold;
+use crate::graph::path::Path;
+use crate::graph::shortest::Hop;
+use crate::hotspot::Universe;
+use crate::hotspot::class::{BasicType, REFERENCE_BYTES, Shape, Tail};
 use crate::hotspot::fields::Field;
 use crate::hotspot::inheritance::Inheritance;
-use crate::hotspot::object::Object;
+use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root};
 use crate::hotspot::threads::FrameKind;
 use crate::report::RootKind;
 use crate::space::Address;
 use crate::text::Printable;
-use crate::trace::LiveSet;
-use crate::trace::shortest::{Chain, Hop};
 
 /// A shortest chain of references from a root to an object.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -94,151 +93,102 @@ impl fmt::Display for Link {
     }
 }
 
-impl LiveSet {
-    /// A shortest chain to the object at `address`, with at most `max_steps` of it spelled out.
-    /// Damage that hides a name is added to `log`.
-    ///
-    /// A chain of strong references is preferred, however long. Next comes one from a strong root
-    /// through a `Reference`, and last one from a weak root.
-    pub fn path(
-        &self,
-        address: Address,
-        max_steps: u64,
-        log: &mut DamageLog,
-    ) -> Result<RootPath, QueryError> {
-        let target = self.identify(address.0)?;
-        let mut roots: Vec<_> = self.roots().iter().collect();
-        roots.sort_by_key(|root| (telling_order(root.kind), root.slot));
-        let (strong, weak): (Vec<_>, Vec<_>) =
-            roots.into_iter().partition(|root| self.runtime.is_strong(root));
+/// Gives names to the root and the references of a path.
+pub(crate) fn spell_out(
+    universe: &Universe,
+    Path { root, chain, is_strong }: Path<'_>,
+    log: &mut DamageLog,
+) -> Decoded<RootPath> {
+    let (inheritance, budget) =
+        (Inheritance::new(&universe.classes), universe.process.space.listing_budget("a path"));
+    let step = |&Hop { position, from, label, to }: &Hop<Hold>| {
+        let from = universe.object(from)?;
+        let object = Mention::of(&universe.object(to)?, log);
+        budget.spend(object.text_bytes())?;
+        let link = link(universe, &inheritance, &from, label, log);
+        Ok(PathStep { position, link, is_weak: label.is_weak(&from), object })
+    };
+    Ok(RootPath {
+        steps: chain.hops.iter().map(step).collect::<Decoded<_>>()?,
+        is_strong,
+        root_kind: root.kind,
+        root: describe_root(universe, root, log),
+        slot: root.slot,
+        start: Mention::of(&universe.object(root.object)?, log),
+        length: chain.length,
+    })
+}
 
-        let mut holding = Holding::new(self);
-        for (roots, follows_weak) in [(&strong, false), (&strong, true), (&weak, true)] {
-            holding.follows_weak = follows_weak;
-            let starts = roots.iter().map(|root| root.object);
-            if let Some(chain) = self.shortest_chain(starts, &holding, target, max_steps)
-                && let Some(root) = roots.iter().find(|root| root.object == chain.start)
-            {
-                return Ok(self.spell_out(root, &chain, &holding, log).map_err(Error::from)?);
-            }
+fn link(
+    universe: &Universe,
+    inheritance: &Inheritance<'_>,
+    from: &Oop<'_>,
+    hold: Hold,
+    log: &mut DamageLog,
+) -> Link {
+    let offset = match hold {
+        Hold::Slot(offset) => offset,
+        Hold::Class => return Link::Class,
+        Hold::Loader => return Link::Loader,
+        Hold::Handle => return Link::LoaderHandle,
+    };
+    let is_it =
+        |field: &&Field| field.element == BasicType::Reference && u64::from(field.offset) == offset;
+    let named = match from.class.shape {
+        Shape::Array { base, .. } => {
+            Some(Link::Element((offset - u64::from(base)) / REFERENCE_BYTES))
         }
-        let cut = DamageKind::DanglingPointer.at(target, "damage cuts every chain to this object");
-        Err(Error::from(cut).after(self.damage()).into())
-    }
-
-    fn spell_out(
-        &self,
-        root: &Root,
-        chain: &Chain<Hold>,
-        holding: &Holding<'_>,
-        log: &mut DamageLog,
-    ) -> Decoded<RootPath> {
-        let runtime = &*self.runtime;
-        let (inheritance, budget) = (Inheritance::new(runtime), runtime.listing_budget("a path"));
-        let step = |&Hop { position, from, label, to }: &Hop<Hold>| {
-            let from = runtime.object(from)?;
-            let object = runtime.mention(&runtime.object(to)?, log);
-            budget.spend(object.text_bytes())?;
-            let link = self.link(&inheritance, &from, label, log);
-            Ok(PathStep { position, link, is_weak: holding.is_weak(&from, label), object })
-        };
-        Ok(RootPath {
-            steps: chain.hops.iter().map(step).collect::<Decoded<_>>()?,
-            is_strong: !holding.follows_weak,
-            root_kind: root.kind,
-            root: self.describe_root(root, log),
-            slot: root.slot,
-            start: runtime.mention(&runtime.object(root.object)?, log),
-            length: chain.length,
-        })
-    }
-
-    fn link(
-        &self,
-        inheritance: &Inheritance<'_>,
-        from: &Object<'_>,
-        hold: Hold,
-        log: &mut DamageLog,
-    ) -> Link {
-        let offset = match hold {
-            Hold::Slot(offset) => offset,
-            Hold::Class => return Link::Class,
-            Hold::Loader => return Link::Loader,
-            Hold::Handle => return Link::LoaderHandle,
-        };
-        let is_it = |field: &&Field| {
-            field.element == Element::Reference && u64::from(field.offset) == offset
-        };
-        let named = match from.class.shape {
-            Shape::Array { base, .. } => {
-                Some(Link::Element((offset - u64::from(base)) / REFERENCE_BYTES))
-            }
-            Shape::Instance { size, .. } if offset < size.into() => {
-                log.salvage(inheritance.check(from.class));
-                let field = inheritance.fields(from.class).map(|(_, field)| field).find(is_it);
-                field.map(|field| Link::Field(field.name.clone()))
-            }
-            Shape::Instance { tail: Tail::Frames, .. } => Some(Link::Frame(offset)),
-            Shape::Instance { .. } => {
-                let class = self.runtime.mirrored(from);
-                let fields = class.and_then(|class| log.salvage(self.runtime.fields(class)));
-                let mut statics = fields.into_iter().flatten().filter(|field| field.is_static);
-                statics.find(is_it).map(|field| Link::Static(field.name.clone()))
-            }
-        };
-        named.unwrap_or(Link::Offset(offset))
-    }
-
-    fn describe_root(&self, root: &Root, log: &mut DamageLog) -> String {
-        let runtime = &*self.runtime;
-        match &root.holder {
-            Holder::Storage(name) => format!("the VM's storage \"{name}\""),
-            Holder::Static => "a static variable of the VM".to_owned(),
-            Holder::LoaderData(data) => {
-                match log.salvage(runtime.loader_of_data(*data)).flatten() {
-                    Some(loader) => format!("the class loader {}", runtime.mention(&loader, log)),
-                    None => "the boot class loader".to_owned(),
-                }
-            }
-            Holder::Code(method) => format!("a constant of the compiled method at {method}"),
-            Holder::Thread { thread, depth } => {
-                self.describe_thread_root(root.kind, *thread, *depth)
-            }
+        Shape::Instance { size, .. } if offset < size.into() => {
+            log.salvage(inheritance.check(from.class));
+            let field = inheritance.fields(from.class).map(|(_, field)| field).find(is_it);
+            field.map(|field| Link::Field(field.name.clone()))
         }
-    }
+        Shape::Instance { tail: Tail::Frames, .. } => Some(Link::Frame(offset)),
+        Shape::Instance { .. } => {
+            let class = from.mirrored();
+            let fields = class.and_then(|class| log.salvage(universe.classes.fields(class)));
+            let mut statics = fields.into_iter().flatten().filter(|field| field.is_static);
+            statics.find(is_it).map(|field| Link::Static(field.name.clone()))
+        }
+    };
+    named.unwrap_or(Link::Offset(offset))
+}
 
-    fn describe_thread_root(
-        &self,
-        kind: RootKind,
-        object: Option<Address>,
-        depth: Option<u32>,
-    ) -> String {
-        let mut threads = self.runtime.stacks().threads.iter();
-        let thread = threads.find(|thread| thread.object == object);
-        let frame = thread.zip(depth).and_then(|(thread, depth)| {
-            // An inlined method shares the slots of the method that it is compiled into.
-            thread.frames.iter().skip(depth as usize).find(|frame| frame.kind != FrameKind::Inlined)
-        });
-        let place = match (kind, frame) {
-            (RootKind::Frame, Some(frame)) => format!("the frame {frame}"),
-            (RootKind::Frame, None) => "a word on the stack".to_owned(),
-            (RootKind::JniLocal, _) => "a JNI local reference".to_owned(),
-            _ => "a handle".to_owned(),
-        };
-        match thread.zip(object) {
-            Some((thread, object)) => format!("{place} of the thread {object} \"{}\"", thread.name),
-            None => format!("{place} of a thread that has no object"),
+fn describe_root(universe: &Universe, root: &Root, log: &mut DamageLog) -> String {
+    match &root.holder {
+        Holder::Storage(name) => format!("the VM's storage \"{name}\""),
+        Holder::Static => "a static variable of the VM".to_owned(),
+        Holder::LoaderData(data) => match log.salvage(universe.loader_of_data(*data)).flatten() {
+            Some(loader) => format!("the class loader {}", Mention::of(&loader, log)),
+            None => "the boot class loader".to_owned(),
+        },
+        Holder::Code(method) => format!("a constant of the compiled method at {method}"),
+        Holder::Thread { thread, depth } => {
+            describe_thread_root(universe, root.kind, *thread, *depth)
         }
     }
 }
 
-/// Of two chains of one length, that from the root which says more to a Java programmer wins.
-fn telling_order(kind: RootKind) -> u8 {
-    match kind {
-        RootKind::ClassLoader => 0,
-        RootKind::Frame => 1,
-        RootKind::JniGlobal | RootKind::JniLocal => 2,
-        RootKind::Thread | RootKind::Code => 3,
-        RootKind::VmGlobal | RootKind::Weak => 4,
+fn describe_thread_root(
+    universe: &Universe,
+    kind: RootKind,
+    object: Option<Address>,
+    depth: Option<u32>,
+) -> String {
+    let mut threads = universe.stacks().threads.iter();
+    let thread = threads.find(|thread| thread.object == object);
+    let frame = thread.zip(depth).and_then(|(thread, depth)| {
+        // An inlined method shares the slots of the method that it is compiled into.
+        thread.frames.iter().skip(depth as usize).find(|frame| frame.kind != FrameKind::Inlined)
+    });
+    let place = match (kind, frame) {
+        (RootKind::Frame, Some(frame)) => format!("the frame {frame}"),
+        (RootKind::Frame, None) => "a word on the stack".to_owned(),
+        (RootKind::JniLocal, _) => "a JNI local reference".to_owned(),
+        _ => "a handle".to_owned(),
+    };
+    match thread.zip(object) {
+        Some((thread, object)) => format!("{place} of the thread {object} \"{}\"", thread.name),
+        None => format!("{place} of a thread that has no object"),
     }
 }

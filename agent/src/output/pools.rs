@@ -2,14 +2,13 @@
 
 use serde::Serialize;
 
-use super::query::QueryError;
+use super::query::{QueryError, classes_named};
 use super::value::Value;
 use crate::damage::{DamageLog, Decoded};
-use crate::hotspot::Runtime;
-use crate::hotspot::class::{Class, Element};
-use crate::hotspot::pool::tag;
-use crate::hotspot::pool_cache::CacheTable;
-use crate::jvm::Jvm;
+use crate::hotspot::Universe;
+use crate::hotspot::class::{BasicType, Class};
+use crate::hotspot::pool::{Pool, tag};
+use crate::hotspot::pool_cache::{Cache, CacheTable};
 use crate::report::{self, BootstrapMethod, PoolEntry};
 use crate::space::{Address, Budget};
 
@@ -82,51 +81,48 @@ impl PoolListing {
     }
 }
 
-impl Jvm {
-    /// The constant pool of each class called `name`: one for each loader that defines it. The
-    /// damage met is added to `log`.
-    pub fn constant_pools(
-        &self,
-        name: &str,
-        log: &mut DamageLog,
-    ) -> Result<Vec<PoolListing>, QueryError> {
-        let runtime = self.runtime_with(log)?;
-        let classes = runtime.classes_named(name)?;
-        if let Some(array) = classes.iter().find(|class| class.is_array()) {
-            return Err(QueryError::NoConstantPool(array.name.clone()));
-        }
-        let budget = runtime.listing_budget("constant pools");
-        let list = |class| runtime.read_class(class, log, |log| list(runtime, class, &budget, log));
-        let pools: Vec<_> = classes.into_iter().filter_map(list).collect();
-        if pools.is_empty() && log.is_empty() {
-            // The JVM has only begun to load the class.
-            return Err(QueryError::NoSuchClass { name: name.to_owned(), nearest: None });
-        }
-        Ok(pools)
+/// The constant pool of each class called `name`.
+pub(crate) fn named(
+    universe: &Universe,
+    name: &str,
+    log: &mut DamageLog,
+) -> Result<Vec<PoolListing>, QueryError> {
+    let classes = classes_named(universe, name)?;
+    if let Some(array) = classes.iter().find(|class| class.is_array()) {
+        return Err(QueryError::NoConstantPool(array.name.clone()));
     }
+    let budget = universe.process.space.listing_budget("constant pools");
+    let list =
+        |class| universe.classes.read_class(class, log, |log| list(universe, class, &budget, log));
+    let pools: Vec<_> = classes.into_iter().filter_map(list).collect();
+    if pools.is_empty() && log.is_empty() {
+        // The JVM has only begun to load the class.
+        return Err(QueryError::NoSuchClass { name: name.to_owned(), nearest: None });
+    }
+    Ok(pools)
 }
 
 /// The report's section.
-pub(super) fn section(runtime: &Runtime, log: &mut DamageLog) -> Vec<report::ConstantPool> {
-    let budget = runtime.listing_budget("constant pools");
+pub(crate) fn section(universe: &Universe, log: &mut DamageLog) -> Vec<report::ConstantPool> {
+    let budget = universe.process.space.listing_budget("constant pools");
     let item = |class| {
-        runtime.read_class(class, log, |log| {
-            let pool = runtime.pool(class, &budget)?;
+        universe.classes.read_class(class, log, |log| {
+            let pool = Pool::of(universe, class, &budget)?;
             // The report leaves the cache out, but damage to it is still damage.
-            pool.cache_tables(log);
+            Cache(&pool).tables(log);
             pool.read(log)
         })
     };
-    runtime.classes.all().iter().filter(|class| !class.is_array()).filter_map(item).collect()
+    universe.classes.all().iter().filter(|class| !class.is_array()).filter_map(item).collect()
 }
 
 fn list(
-    runtime: &Runtime,
+    universe: &Universe,
     class: &Class,
     budget: &Budget,
     log: &mut DamageLog,
 ) -> Decoded<PoolListing> {
-    let pool = runtime.pool(class, budget)?;
+    let pool = Pool::of(universe, class, budget)?;
     let raw = pool.read(log)?;
     let constants = raw.entries.iter().map(|entry| {
         let meaning = meaning(&raw.entries, entry);
@@ -135,7 +131,7 @@ fn list(
         Ok(Constant { entry: entry.clone(), kind, state, meaning, object_index: None })
     });
     let objects = raw.resolved_references.iter().map(|object| {
-        let value = runtime.value(Some(object.0), Element::Reference, log);
+        let value = Value::new(universe, Some(object.0), BasicType::Reference, log);
         budget.spend(size_of::<Value>() as u64 + value.text_bytes()).map(|()| value)
     });
     let mut listing = PoolListing {
@@ -147,7 +143,7 @@ fn list(
         bootstrap_methods: raw.bootstrap_methods,
         resolved_references: objects.collect::<Decoded<_>>()?,
         cache: pool.cache.non_null(),
-        cache_tables: pool.cache_tables(log),
+        cache_tables: Cache(&pool).tables(log),
         reference_map: raw.reference_map,
     };
     for (object_index, &index) in listing.reference_map.iter().enumerate() {

@@ -1,70 +1,14 @@
-//! Fills in a [`Report`].
+//! The sections of the report.
 
 use crate::damage::{DamageKind, DamageLog};
 use crate::error::Error;
-use crate::jvm::Jvm;
+use crate::graph::{Graph, Threads};
+use crate::hotspot::threads::Thread;
 use crate::limits::{METADATA_ALLOWANCE, TABLE_ALLOWANCE};
-use crate::report::{self, Hex, Report, Section};
-use crate::trace::LiveSet;
+use crate::report::{self, Hex};
 use crate::zgc::{Heap, Relocation};
 
-impl Jvm {
-    /// The given sections of the report. Damage is listed in it, and a section that the damage
-    /// leaves nothing of is absent.
-    pub fn report(&self, sections: &[Section]) -> Result<Report, Error> {
-        let mut report = Report::default();
-        let log = self.fill_report(&mut report, sections)?;
-        report.problems = log.iter().map(Into::into).collect();
-        Ok(report)
-    }
-
-    pub(super) fn fill_report(
-        &self,
-        report: &mut Report,
-        sections: &[Section],
-    ) -> Result<DamageLog, Error> {
-        let mut log = self.damage().clone();
-        for &section in sections {
-            match self.fill_section(report, section, &mut log) {
-                Err(Error::Damaged(damage)) => log.merge(&damage),
-                outcome => outcome?,
-            }
-        }
-        Ok(log)
-    }
-
-    fn fill_section(
-        &self,
-        report: &mut Report,
-        section: Section,
-        log: &mut DamageLog,
-    ) -> Result<(), Error> {
-        let heap = self.heap();
-        let mut live = || self.live_set().inspect(|live| log.merge(live.damage()));
-        match section {
-            Section::Heap => report.heap = Some(totals_and_phases(heap)?),
-            Section::Pages => report.pages = Some(pages(heap, log)),
-            Section::Forwarding => report.forwarding = Some(forwarding(heap, log)),
-            Section::Roots => report.roots = Some(roots(live()?)),
-            Section::Objects => report.objects = Some(objects(live()?, log)),
-            Section::Histogram => report.histogram = Some(histogram(live()?)),
-            Section::Classes => {
-                report.classes = Some(super::classes::section(self.runtime_with(log)?, log));
-            }
-            Section::ConstantPools => {
-                report.constant_pools = Some(super::pools::section(self.runtime_with(log)?, log));
-            }
-            Section::Threads => {
-                let threads = self.threads()?;
-                log.merge(threads.damage());
-                report.threads = Some(threads.section());
-            }
-        }
-        Ok(())
-    }
-}
-
-fn totals_and_phases(heap: &Heap) -> Result<report::Heap, Error> {
+pub(crate) fn totals_and_phases(heap: &Heap) -> Result<report::Heap, Error> {
     let totals = heap.totals()?;
     Ok(report::Heap {
         used: Hex(totals.used),
@@ -75,7 +19,7 @@ fn totals_and_phases(heap: &Heap) -> Result<report::Heap, Error> {
     })
 }
 
-fn pages(heap: &Heap, log: &mut DamageLog) -> Vec<report::Page> {
+pub(crate) fn pages(heap: &Heap, log: &mut DamageLog) -> Vec<report::Page> {
     let budget = heap.budget("live maps", 4 * TABLE_ALLOWANCE);
     let pages = heap.pages().iter().map(|page| {
         let live_map =
@@ -94,7 +38,7 @@ fn pages(heap: &Heap, log: &mut DamageLog) -> Vec<report::Page> {
     pages.collect()
 }
 
-fn forwarding(heap: &Heap, log: &mut DamageLog) -> Vec<report::Forwarding> {
+pub(crate) fn forwarding(heap: &Heap, log: &mut DamageLog) -> Vec<report::Forwarding> {
     let entry = |moved: &Relocation| report::ForwardingEntry {
         from: moved.from.into(),
         to: moved.to.into(),
@@ -108,7 +52,7 @@ fn forwarding(heap: &Heap, log: &mut DamageLog) -> Vec<report::Forwarding> {
     tables.collect()
 }
 
-fn roots(live: &LiveSet) -> Vec<report::Root> {
+pub(crate) fn roots(live: &Graph) -> Vec<report::Root> {
     let roots = live.roots().iter();
     roots
         .map(|root| report::Root {
@@ -119,9 +63,9 @@ fn roots(live: &LiveSet) -> Vec<report::Root> {
         .collect()
 }
 
-fn objects(live: &LiveSet, log: &mut DamageLog) -> Vec<report::Object> {
+pub(crate) fn objects(live: &Graph, log: &mut DamageLog) -> Vec<report::Object> {
     // An object of 16 bytes repeats its class's name, so allow a generous multiple of the file.
-    let space = &live.runtime.vm.space;
+    let space = &live.universe.process.space;
     let budget =
         space.budget("objects to list", 15 * space.core().len() as u64 + METADATA_ALLOWANCE);
     let mut objects = Vec::new();
@@ -145,12 +89,30 @@ fn objects(live: &LiveSet, log: &mut DamageLog) -> Vec<report::Object> {
     objects
 }
 
-fn histogram(live: &LiveSet) -> Vec<report::HistogramRow> {
-    let rows = live.histogram().into_iter();
+pub(crate) fn histogram(live: &Graph) -> Vec<report::HistogramRow> {
+    let rows = super::histogram::rows(live).into_iter();
     rows.map(|row| report::HistogramRow {
         class: row.class,
         instances: row.instances,
         bytes: Hex(row.bytes),
     })
     .collect()
+}
+
+pub(crate) fn threads(all: &Threads) -> Vec<report::Thread> {
+    let thread = |thread: &Thread| {
+        let frames = thread.frames.iter().filter_map(|frame| {
+            let method = frame.method.as_ref()?;
+            let (class, method) = (method.class.clone(), method.name.clone());
+            Some(report::Frame { class, method, line: frame.line })
+        });
+        Some(report::Thread {
+            object: thread.object?.into(),
+            name: thread.name.clone(),
+            state: thread.state.to_string(),
+            frames: frames.collect(),
+            user_loader: thread.user_loader().map(Into::into),
+        })
+    };
+    all.iter().filter_map(thread).collect()
 }

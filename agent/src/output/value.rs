@@ -6,12 +6,13 @@ use serde::{Serialize, Serializer};
 
 use super::query::source_type;
 use crate::damage::{DamageLog, Decoded};
-use crate::hotspot::Runtime;
-use crate::hotspot::class::{Class, Element, Shape, Tail};
+use crate::graph::Contents;
+use crate::hotspot::class::{BasicType, Class};
 use crate::hotspot::fields::Field;
-use crate::hotspot::object::Object;
+use crate::hotspot::oop::Oop;
+use crate::hotspot::{Universe, statics};
 use crate::report::Hex;
-use crate::space::Address;
+use crate::space::{Address, Budget};
 use crate::text::Printable;
 
 /// Characters shown of a string that is only mentioned.
@@ -88,6 +89,11 @@ pub struct FieldValue {
 }
 
 impl FieldShape {
+    /// The memory that one takes.
+    pub(super) fn listed_bytes(holder: &Class, field: &Field) -> u64 {
+        (size_of::<Self>() + holder.name.len() + field.name.len() + field.descriptor.len()) as u64
+    }
+
     pub(super) fn new(holder: &Class, field: &Field) -> Self {
         Self {
             offset: field.offset,
@@ -100,6 +106,25 @@ impl FieldShape {
 }
 
 impl Mention {
+    pub(super) fn of(object: &Oop<'_>, log: &mut DamageLog) -> Self {
+        Self::quoting(object, MENTIONED_CHARS, log)
+    }
+
+    /// As [`Self::of`], with up to `max_chars` of a string.
+    pub(super) fn quoting(object: &Oop<'_>, max_chars: usize, log: &mut DamageLog) -> Self {
+        let (class, classes) = (object.class, &object.universe.classes);
+        let (mut length, mut text) = (class.is_array().then_some(object.length), None);
+        if class.name == "java.lang.String" {
+            let string = log.salvage(object.string(max_chars));
+            (text, length) = string.map(|(text, length)| (text, length as u32)).unzip();
+        } else if let Some(mirrored) = object.mirrored() {
+            text = Some(mirrored.name.clone());
+        } else if classes.lineage(class).any(|class| NAMED.contains(&class.name.as_str())) {
+            text = log.salvage(object.name_at(&["name"])).flatten();
+        }
+        Self { address: object.address, class: class.name.clone(), length, text }
+    }
+
     /// How much text it has copied from the core.
     pub(super) fn text_bytes(&self) -> u64 {
         (self.class.len() + self.text.as_ref().map_or(0, String::len)) as u64
@@ -107,67 +132,57 @@ impl Mention {
 }
 
 impl Value {
+    /// The value that [`Oop::bits`] stands for.
+    pub(crate) fn new(
+        universe: &Universe,
+        bits: Option<u64>,
+        basic_type: BasicType,
+        log: &mut DamageLog,
+    ) -> Self {
+        let contents =
+            bits.and_then(|bits| log.salvage(Contents::of_bits(universe, bits, basic_type)));
+        match contents.unwrap_or(Contents::Unreadable) {
+            Contents::Null => Self::Null,
+            Contents::Object(object) => Self::Object(Mention::of(&object.0, log)),
+            Contents::Boolean(value) => Self::Boolean(value),
+            Contents::Char(value) => Self::Char(value),
+            Contents::Int(value) => Self::Int(value),
+            Contents::Long(value) => Self::Long(value),
+            Contents::Float(value) => Self::Float(value),
+            Contents::Double(value) => Self::Double(value),
+            Contents::Unreadable => Self::Unreadable,
+        }
+    }
+
     pub(super) fn text_bytes(&self) -> u64 {
         if let Self::Object(object) = self { object.text_bytes() } else { 0 }
     }
 }
 
-impl Runtime {
-    /// The bits of a primitive, or the address of an object, or 0 for null.
-    pub(super) fn bits(&self, holder: &Object<'_>, offset: u64, element: Element) -> Decoded<u64> {
-        if element != Element::Reference {
-            return Ok(holder.bytes.value(offset, element)?);
-        }
-        Ok(self.follow(holder, offset)?.map_or(0, |object| object.address.0))
-    }
-
-    /// The value that [`Self::bits`] stands for.
-    pub(super) fn value(&self, bits: Option<u64>, element: Element, log: &mut DamageLog) -> Value {
-        let Some(bits) = bits else { return Value::Unreadable };
-        match element {
-            Element::Boolean => Value::Boolean(bits != 0),
-            Element::Char => Value::Char(bits as u16),
-            Element::Byte => Value::Int((bits as i8).into()),
-            Element::Short => Value::Int((bits as i16).into()),
-            Element::Int => Value::Int(bits as i32),
-            Element::Long => Value::Long(bits as i64),
-            Element::Float => Value::Float(f32::from_bits(bits as u32)),
-            Element::Double => Value::Double(f64::from_bits(bits)),
-            Element::Reference if bits == 0 => Value::Null,
-            Element::Reference => log
-                .salvage(self.object(Address(bits)))
-                .map_or(Value::Unreadable, |object| Value::Object(self.mention(&object, log))),
-        }
-    }
-
-    pub(super) fn mention(&self, object: &Object<'_>, log: &mut DamageLog) -> Mention {
-        self.quote(object, MENTIONED_CHARS, log)
-    }
-
-    /// As [`Self::mention`], with up to `max_chars` of a string.
-    pub(super) fn quote(
-        &self,
-        object: &Object<'_>,
-        max_chars: usize,
+impl FieldValue {
+    /// `bits` are those of [`Oop::bits`]. The text comes out of `budget`.
+    pub(super) fn new(
+        universe: &Universe,
+        holder: &Class,
+        field: &Field,
+        bits: Option<u64>,
+        budget: &Budget,
         log: &mut DamageLog,
-    ) -> Mention {
-        let class = object.class;
-        let (mut length, mut text) = (class.is_array().then_some(object.length), None);
-        if class.name == "java.lang.String" {
-            let string = log.salvage(self.string(object, max_chars));
-            (text, length) = string.map(|(text, length)| (text, length as u32)).unzip();
-        } else if let Some(mirrored) = self.mirrored(object) {
-            text = Some(mirrored.name.clone());
-        } else if self.classes.lineage(class).any(|class| NAMED.contains(&class.name.as_str())) {
-            text = log.salvage(self.name_at(object, &["name"])).flatten();
-        }
-        Mention { address: object.address, class: class.name.clone(), length, text }
+    ) -> Decoded<Self> {
+        let value = Value::new(universe, bits, field.element, log);
+        budget.spend(FieldShape::listed_bytes(holder, field) + value.text_bytes())?;
+        Ok(Self { field: FieldShape::new(holder, field), value })
     }
 
-    /// The class that `object` is the mirror of.
-    pub(super) fn mirrored(&self, object: &Object<'_>) -> Option<&Class> {
-        let Shape::Instance { tail: Tail::Statics, .. } = object.class.shape else { return None };
-        self.classes.at(Address(object.bytes.u64(self.mirror_fields.klass).ok()?))
+    /// The static fields of `class`.
+    pub(super) fn statics(
+        universe: &Universe,
+        class: &Class,
+        budget: &Budget,
+        log: &mut DamageLog,
+    ) -> Decoded<Vec<Self>> {
+        let statics = statics::read(universe, class, log).into_iter();
+        statics.map(|(field, bits)| Self::new(universe, class, field, bits, budget, log)).collect()
     }
 }
 

@@ -42,8 +42,8 @@ const HEAD_BYTES: usize = 4096;
 const TAR_MAGIC_AT: usize = 257;
 const ELF_HEADER_BYTES: usize = 64;
 
-/// Passes the start of a little-endian x86-64 ELF core, and names anything else.
-pub(super) fn require_core(bytes: &[u8]) -> Result<(), Error> {
+/// Passes the start of a little-endian x86-64 ELF core and gives its machine, and names anything else.
+pub(super) fn require_core(bytes: &[u8]) -> Result<u16, Error> {
     let head = &bytes[..bytes.len().min(HEAD_BYTES)];
     if head.starts_with(b"\x7fELF") {
         return require_x86_64_core(head);
@@ -69,7 +69,7 @@ fn describe(head: &[u8]) -> (&'static str, &'static str) {
     }
 }
 
-fn require_x86_64_core(head: &[u8]) -> Result<(), Error> {
+fn require_x86_64_core(head: &[u8]) -> Result<u16, Error> {
     const CLASS_64: u8 = 2;
     const BIG_ENDIAN: u8 = 2;
     const CORE: u16 = 4;
@@ -86,7 +86,7 @@ fn require_x86_64_core(head: &[u8]) -> Result<(), Error> {
         return Err(Error::NotACore { what: "an ELF program or library", advice: FIND_THE_CORE });
     }
     let name = match machine {
-        X86_64 if class == CLASS_64 && !big_endian => return Ok(()),
+        X86_64 if class == CLASS_64 && !big_endian => return Ok(machine),
         X86_64 => "a 32-bit or big-endian process",
         3 => "32-bit x86",
         20 | 21 => "PowerPC",

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use super::elf::{self, PT_DYNAMIC, PT_GNU_RELRO, PT_LOAD, ProgramHeader};
 use super::library::load_bias;
 use super::notes::MappedFile;
-use super::segments::Segment;
+
 use super::{Address, AddressSpace, FileBytes, FileOffset, Library, words};
 use crate::error::Error;
 use crate::limits::MAX_LIBRARY_CANDIDATES;
@@ -192,19 +192,5 @@ fn fill_class_archives(space: &mut AddressSpace, libjvm: &Path) {
         if let Ok(file) = FileBytes::open_regular(&libjvm.with_file_name(region.name())) {
             space.fill_gaps(file, [(region.start, region.offset, region.end.since(region.start))]);
         }
-    }
-}
-
-impl AddressSpace {
-    fn fill_gaps(
-        &mut self,
-        bytes: FileBytes,
-        parts: impl IntoIterator<Item = (Address, FileOffset, u64)>,
-    ) {
-        for (start, offset, len) in parts {
-            let len = bytes.clipped(offset, len).len() as u64;
-            self.segments.fill_gaps(Segment { start, len, file: self.files.len(), offset });
-        }
-        self.files.push(bytes);
     }
 }

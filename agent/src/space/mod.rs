@@ -2,7 +2,6 @@
 //!
 //! Memory that the core does not hold is an error with its address, never zeros.
 
-mod address;
 mod budget;
 mod compression;
 mod elf;
@@ -19,19 +18,18 @@ use std::fs::File;
 use std::io;
 use std::path::Path;
 
-pub use address::Address;
-pub(crate) use address::{Absent, FileOffset};
 pub(crate) use budget::Budget;
 pub(crate) use file::FileBytes;
 pub(crate) use library::Library;
 pub(crate) use locate::{SearchPaths, attach_libjvm};
 pub(crate) use notes::Notes;
 pub(crate) use prefetch::prefetch;
-use segments::{CORE_FILE, Segments};
+use segments::{CORE_FILE, Segment, Segments};
 
-use crate::damage::DamageLog;
+pub(crate) use crate::address::{Absent, Address, FileOffset};
+use crate::damage::{DamageLog, Decoded};
 use crate::error::Error;
-use crate::limits::MAX_C_STRING;
+use crate::limits::{LISTING_ALLOWANCE, LISTING_RATIO, MAX_C_STRING};
 
 /// The memory of the dumped process.
 #[derive(Debug)]
@@ -42,6 +40,8 @@ pub(crate) struct AddressSpace {
     /// The mappings of the process, as the core lists them.
     loads: Vec<elf::ProgramHeader>,
     notes: Notes,
+    /// The `e_machine` of the ELF header.
+    machine: u16,
 }
 
 macro_rules! integer_readers {
@@ -78,7 +78,7 @@ impl AddressSpace {
     /// Reads the headers of a core, which may be compressed.
     pub(crate) fn new(file: FileBytes, log: &mut DamageLog) -> Result<Self, Error> {
         let core = compression::expand(file, log)?;
-        identify::require_core(&core)?;
+        let machine = identify::require_core(&core)?;
         let headers = elf::program_headers(&core)?;
         let segments = Segments::of_core(&headers, core.len() as u64, log);
         let mut notes = Notes::default();
@@ -90,11 +90,28 @@ impl AddressSpace {
             }
         }
         let loads = headers.into_iter().filter(|header| header.kind == elf::PT_LOAD).collect();
-        Ok(Self { files: vec![core], segments, loads, notes })
+        Ok(Self { files: vec![core], segments, loads, notes, machine })
+    }
+
+    pub(crate) fn machine(&self) -> u16 {
+        self.machine
     }
 
     pub(crate) fn notes(&self) -> &Notes {
         &self.notes
+    }
+
+    /// Lets the `parts` of another file stand in for memory that the core lacks.
+    fn fill_gaps(
+        &mut self,
+        bytes: FileBytes,
+        parts: impl IntoIterator<Item = (Address, FileOffset, u64)>,
+    ) {
+        for (start, offset, len) in parts {
+            let len = bytes.clipped(offset, len).len() as u64;
+            self.segments.fill_gaps(Segment { start, len, file: self.files.len(), offset });
+        }
+        self.files.push(bytes);
     }
 
     /// The whole core file, for readers that have looked a position up with [`Self::locate`].
@@ -106,6 +123,11 @@ impl AddressSpace {
     /// A budget of the core's size plus `allowance`, for a walk over `what`.
     pub(crate) fn budget(&self, what: &'static str, allowance: u64) -> Budget {
         Budget::new(what, self.core().len() as u64 + allowance)
+    }
+
+    /// A budget for an answer that repeats names and inherited fields, and so can outgrow the core.
+    pub(crate) fn listing_budget(&self, what: &'static str) -> Budget {
+        self.budget(what, LISTING_RATIO * self.core().len() as u64 + LISTING_ALLOWANCE)
     }
 
     /// Where `at` lies in the core file, and how many bytes follow on there.
@@ -193,6 +215,13 @@ impl AddressSpace {
         Ok(Cow::Owned(self.runs(at, len).flatten().collect::<Vec<_>>().concat()))
     }
 
+    /// As [`Self::bytes`], for a table whose length the core gave, and which comes out of `budget`.
+    pub(crate) fn metered(&self, budget: &Budget, at: Address, len: u64) -> Decoded<Cow<'_, [u8]>> {
+        let bytes = self.bytes(at, len)?;
+        budget.spend(len)?;
+        Ok(bytes)
+    }
+
     #[inline]
     fn fixed<const N: usize>(&self, at: Address) -> Result<[u8; N], Absent> {
         match self.run(at)?.first_chunk() {
@@ -202,6 +231,11 @@ impl AddressSpace {
     }
 
     integer_readers!(u8, u16, u32, u64, i32);
+
+    /// The integer of `width` bytes at `at`, zero-extended.
+    pub(crate) fn unsigned(&self, at: Address, width: u64) -> Result<u64, Absent> {
+        Ok(little_endian(&self.bytes(at, width)?))
+    }
 
     /// The address stored at `at`.
     #[inline]
@@ -239,6 +273,11 @@ fn is_pipe(_: &File) -> io::Result<bool> {
 #[inline]
 pub(crate) fn words(bytes: &[u8]) -> impl DoubleEndedIterator<Item = u64> + ExactSizeIterator {
     bytes.as_chunks().0.iter().map(|word| u64::from_le_bytes(*word))
+}
+
+/// The integer in up to eight `bytes`.
+pub(crate) fn little_endian(bytes: &[u8]) -> u64 {
+    bytes.iter().rev().fold(0, |value, &byte| value << 8 | u64::from(byte))
 }
 
 /// Whether every byte is zero.

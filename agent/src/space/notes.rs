@@ -35,11 +35,11 @@ impl MappedFile {
     }
 }
 
-/// The general registers of one thread, in the order of the kernel's `user_regs_struct`.
+/// The general registers of one thread, in the order in which the kernel of its machine lists them.
 #[derive(Clone, Debug)]
 pub(crate) struct Registers {
     pub thread_id: u32,
-    pub values: [u64; 27],
+    pub values: Vec<u64>,
 }
 
 impl Notes {
@@ -96,9 +96,8 @@ fn split_note(bytes: &[u8]) -> Option<(Note<'_>, &[u8])> {
 }
 
 fn registers(body: &[u8]) -> Option<Registers> {
-    let mut values = [0; 27];
-    let bytes = body.get(PRSTATUS_REGISTERS..PRSTATUS_REGISTERS + size_of_val(&values))?;
-    values.iter_mut().zip(words(bytes)).for_each(|(value, word)| *value = word);
+    // One more word follows them, which says whether there are floating-point registers.
+    let values = words(body.get(PRSTATUS_REGISTERS..body.len().checked_sub(8)?)?).collect();
     Some(Registers { thread_id: u32_at(body, PRSTATUS_THREAD_ID)?, values })
 }
 

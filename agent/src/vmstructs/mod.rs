@@ -7,22 +7,17 @@ use rustc_hash::FxHashMap;
 pub use tables::{VmConstant, VmField, VmTables, VmType};
 
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
-use crate::error::Error;
 use crate::limits::MAX_TYPE_SIZE;
-use crate::space::{Address, AddressSpace, Library, SearchPaths, attach_libjvm};
+use crate::space::{Address, AddressSpace, Library};
 
 /// HotSpot's deepest exported hierarchy has six levels; this ends a cyclic one.
 const MAX_BASE_CLASSES: usize = 16;
 
-/// The memory of a HotSpot JVM, with the names to find one's way in it.
+/// The names by which to find one's way in a HotSpot JVM.
 ///
 /// Fields are named as in C++, as in `"Klass::_name"`, and are inherited from base classes.
 #[derive(Debug)]
-pub(crate) struct Vm {
-    pub space: AddressSpace,
-    pub library: Library,
-    /// The JDK's feature release, such as 25.
-    pub release: u32,
+pub(crate) struct VmStructs {
     tables: VmTables,
     types: FxHashMap<String, usize>,
     fields: FxHashMap<String, usize>,
@@ -30,14 +25,13 @@ pub(crate) struct Vm {
     flags: FxHashMap<String, Address>,
 }
 
-impl Vm {
-    pub(crate) fn attach(
-        mut space: AddressSpace,
-        paths: SearchPaths<'_>,
+impl VmStructs {
+    pub(crate) fn read(
+        space: &AddressSpace,
+        library: &Library,
         log: &mut DamageLog,
-    ) -> Result<Self, Error> {
-        let library = attach_libjvm(&mut space, paths)?;
-        let tables = VmTables::read(&space, &library, log)?;
+    ) -> Decoded<Self> {
+        let tables = VmTables::read(space, library, log)?;
         // In reverse, so that the first of two rows with one name wins.
         let types = tables.types.iter().enumerate().rev();
         let fields = tables.fields.iter().enumerate().rev();
@@ -48,36 +42,18 @@ impl Vm {
             fields: fields.map(|(row, f)| ([&f.owner, "::", &f.name].concat(), row)).collect(),
             constants: ints.chain(longs).rev().collect(),
             flags: FxHashMap::default(),
-            release: 0,
-            space,
-            library,
+
             tables,
         };
         for field in &vm.tables.fields {
             log.salvage(vm.check_offset(field));
         }
-        vm.release = vm.space.u32(vm.address("Abstract_VM_Version::_vm_major_version")?)?;
-        vm.flags = flags::read(&vm)?;
+        vm.flags = flags::read(&vm, space)?;
         Ok(vm)
     }
 
     pub(crate) fn tables(&self) -> &VmTables {
         &self.tables
-    }
-
-    /// Whatever the core holds of libjvm.so's variables, in pieces with their addresses.
-    pub(crate) fn library_data(&self) -> impl Iterator<Item = (Address, &[u8])> {
-        self.library.data.iter().flat_map(|range| {
-            let start = Address(range.start.0.wrapping_add(7) & !7);
-            self.space.present(start, range.end.0.saturating_sub(start.0))
-        })
-    }
-
-    /// The VM's version string, such as `25.0.2+10`.
-    pub(crate) fn version(&self) -> String {
-        let text = self.static_pointer("Abstract_VM_Version::_s_vm_release").ok();
-        let text = text.and_then(|text| self.space.c_string(text).ok());
-        text.unwrap_or_else(|| self.release.to_string())
     }
 
     fn find_type(&self, name: &str) -> Option<&VmType> {
@@ -110,14 +86,12 @@ impl Vm {
         self.types.contains_key(name)
     }
 
-    pub(crate) fn has_field(&self, name: &str) -> bool {
-        self.find_field(name).is_some()
+    pub(crate) fn has_constant(&self, name: &str) -> bool {
+        self.constants.contains_key(name)
     }
 
-    /// The first of `names` that this JVM exports, for a field that was renamed or moved. If there
-    /// is none it gives the first, so that the error of the next lookup names it.
-    pub(crate) fn either<'n>(&self, names: &[&'n str]) -> &'n str {
-        names.iter().find(|name| self.has_field(name)).or(names.first()).unwrap_or(&"")
+    pub(crate) fn has_field(&self, name: &str) -> bool {
+        self.find_field(name).is_some()
     }
 
     /// The size of a type. It is at most [`MAX_TYPE_SIZE`], so sums of a few cannot overflow.
@@ -142,11 +116,6 @@ impl Vm {
             .ok_or_else(|| missing("static field", name))
     }
 
-    /// The pointer in a static field.
-    pub(crate) fn static_pointer(&self, name: &str) -> Decoded<Address> {
-        Ok(self.space.pointer(self.address(name)?)?)
-    }
-
     /// The name of a field's type, for fields whose meaning changed with it.
     pub(crate) fn type_of(&self, name: &str) -> Option<&str> {
         self.find_field(name)?.type_name.as_deref()
@@ -157,17 +126,13 @@ impl Vm {
         self.constants.get(name).copied().ok_or_else(|| missing("constant", name))
     }
 
-    /// Whether a boolean flag is on. A flag that this JDK lacks is off.
-    pub(crate) fn flag(&self, name: &str) -> Decoded<bool> {
-        Ok(self.flags.get(name).map(|&at| self.space.u8(at)).transpose()?.is_some_and(|on| on != 0))
-    }
-
-    /// The low 32 bits of a numeric flag, if this JDK has it.
-    pub(crate) fn int_flag(&self, name: &str) -> Decoded<Option<u32>> {
-        Ok(self.flags.get(name).map(|&at| self.space.u32(at)).transpose()?)
+    /// The address of a flag's value, if this JVM has the flag.
+    pub(crate) fn flag(&self, name: &str) -> Option<Address> {
+        self.flags.get(name).copied()
     }
 }
 
-fn missing(what: &str, name: &str) -> Damage {
+/// Damage for a type, field, constant or flag that the JVM must have.
+pub(crate) fn missing(what: &str, name: &str) -> Damage {
     DamageKind::MissingField.because(format!("vmStructs lacks the {what} {name}"))
 }

@@ -1,16 +1,17 @@
 //! The load barrier: from a coloured pointer to the current copy of its object.
 
+use super::colours::{Staleness, Uncoloured};
 use super::forwarding::Entry;
-use super::pointer::{Offset, Pointer, Staleness, Uncoloured};
-use super::{Forwarding, Heap, Progress, Relocation};
+use super::pointer::{Offset, Pointer};
+use super::{Forwarding, Heap, Page, Relocation, RelocationState};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::limits::MAX_PROBES;
 use crate::report::Generation;
-use crate::space::{Address, prefetch, words};
+use crate::space::{prefetch, words};
 
 /// One thing that the barrier did. `explain` shows these, so it cannot drift from the decoder.
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Step<'a> {
+pub(crate) enum BarrierEvent<'a> {
     /// The pointer's bits were read.
     Uncoloured(Uncoloured),
     /// A generation's map was asked for the table that covers the offset.
@@ -46,45 +47,67 @@ impl Lookup<'_> {
     }
 }
 
-impl Heap {
-    /// The address of the object that `pointer` refers to, or `None` for null.
-    pub fn resolve(&self, pointer: Pointer) -> Result<Option<Address>, Damage> {
-        Ok(self.resolve_offset(pointer)?.map(|offset| self.address_of(offset)))
-    }
+/// The load barrier of one heap.
+#[derive(Clone, Copy)]
+pub(crate) struct Barrier<'a>(pub(super) &'a Heap);
 
+impl<'a> Barrier<'a> {
+    /// The offset of the object that `pointer` refers to, or `None` for null.
     #[inline]
-    pub(crate) fn resolve_offset(&self, pointer: Pointer) -> Decoded<Option<Offset>> {
-        match self.good_pointers.offset(pointer) {
+    pub(crate) fn resolve(self, pointer: Pointer) -> Decoded<Option<Offset>> {
+        match self.0.good_pointers.offset(pointer) {
             Some(offset) => Ok(Some(offset)),
             None => self.resolve_observed(pointer, &mut |_| {}),
         }
     }
 
+    /// As [`Self::resolve`], for a pointer of a running thread.
+    ///
+    /// Inside its load barrier a thread holds an object's old address under a good colour. So an
+    /// offset in a part of a page that is being vacated is looked up, whatever its colour says.
+    pub(crate) fn resolve_running(self, pointer: Pointer) -> Decoded<Option<Offset>> {
+        let (heap, colours) = (self.0, self.0.colours);
+        let Uncoloured::At(offset, Staleness::Current) = colours.uncolour(pointer) else {
+            return self.resolve(pointer);
+        };
+        let is_vacated = |page: &&Page| {
+            let is_refilled = |table: &Forwarding| table.is_in_place && offset < page.top;
+            colours.is_after_relocate_start(page.generation)
+                && heap.forwarding_at(page.generation, offset).is_some_and(|table| {
+                    table.progress() != RelocationState::Done && !is_refilled(table)
+                })
+        };
+        let vacated = heap.page_at(offset).filter(is_vacated);
+        self.resolve(
+            vacated.map_or(pointer, |page| colours.before_relocation(page.generation, offset)),
+        )
+    }
+
     /// Resolves `pointer` as far as that goes without reading a forwarding slot.
     #[inline(always)]
-    pub(crate) fn start(&self, pointer: Pointer) -> Decoded<Started<'_>> {
-        match self.good_pointers.offset(pointer) {
+    pub(crate) fn start(self, pointer: Pointer) -> Decoded<Started<'a>> {
+        match self.0.good_pointers.offset(pointer) {
             Some(offset) => Ok(Started::Resolved(Some(offset))),
             None => self.find_table(pointer, &mut |_| {}),
         }
     }
 
     #[inline(always)]
-    pub(crate) fn finish(&self, lookup: Lookup<'_>) -> Decoded<Offset> {
+    pub(crate) fn finish(self, lookup: Lookup<'_>) -> Decoded<Offset> {
         self.forward(lookup, &mut |_| {})
     }
 
     #[inline]
-    fn stored_slots(&self, table: &Forwarding) -> &[[u8; 8]] {
-        self.vm.space.core().clipped(table.stored.0, table.stored.1).as_chunks().0
+    fn stored_slots(self, table: &Forwarding) -> &'a [[u8; 8]] {
+        self.0.process.space.core().clipped(table.stored.0, table.stored.1).as_chunks().0
     }
 
     /// Resolves `pointer`, telling `observe` of each step.
     #[inline]
-    pub(crate) fn resolve_observed<'a>(
-        &'a self,
+    pub(crate) fn resolve_observed(
+        self,
         pointer: Pointer,
-        observe: &mut impl FnMut(Step<'a>),
+        observe: &mut impl FnMut(BarrierEvent<'a>),
     ) -> Decoded<Option<Offset>> {
         match self.find_table(pointer, observe)? {
             Started::Resolved(offset) => Ok(offset),
@@ -93,16 +116,16 @@ impl Heap {
     }
 
     #[inline(always)]
-    fn find_table<'a>(
-        &'a self,
+    fn find_table(
+        self,
         pointer: Pointer,
-        observe: &mut impl FnMut(Step<'a>),
+        observe: &mut impl FnMut(BarrierEvent<'a>),
     ) -> Decoded<Started<'a>> {
-        let uncoloured = self.colours.uncolour(pointer);
-        observe(Step::Uncoloured(uncoloured));
+        let uncoloured = self.0.colours.uncolour(pointer);
+        observe(BarrierEvent::Uncoloured(uncoloured));
         let mut consult = |generation, offset| {
-            let table = self.forwarding_at(generation, offset);
-            observe(Step::Consulted(generation, table));
+            let table = self.0.forwarding_at(generation, offset);
+            observe(BarrierEvent::Consulted(generation, table));
             table
         };
         let (offset, table) = match uncoloured {
@@ -126,42 +149,42 @@ impl Heap {
 
     /// One lookup is final: the new offset may lie under another table, which is not about it.
     #[inline(always)]
-    fn forward<'a>(
-        &self,
+    fn forward(
+        self,
         Lookup { table, from: offset, .. }: Lookup<'_>,
-        observe: &mut impl FnMut(Step<'a>),
+        observe: &mut impl FnMut(BarrierEvent<'a>),
     ) -> Decoded<Offset> {
         if let Some(to) = self.probe(table, table.index_of(offset), observe)? {
             return Ok(to);
         }
-        if table.progress() == Progress::Done
-            || !self.colours.is_after_relocate_start(table.generation)
+        if table.progress() == RelocationState::Done
+            || !self.0.colours.is_after_relocate_start(table.generation)
         {
             return Err(never_moved(table, offset));
         }
         // The copy precedes the entry, so without an entry the old copy is the real one.
-        observe(Step::NotMovedYet);
+        observe(BarrierEvent::NotMovedYet);
         Ok(offset)
     }
 
     #[inline(always)]
-    fn probe<'a>(
-        &self,
+    fn probe(
+        self,
         table: &Forwarding,
         from_index: u64,
-        observe: &mut impl FnMut(Step<'a>),
+        observe: &mut impl FnMut(BarrierEvent<'a>),
     ) -> Decoded<Option<Offset>> {
         let ((hash, first), last_slot) =
             (table.first_slot(from_index), table.slot_count.wrapping_sub(1));
-        observe(Step::Hashed { from_index, hash, slot: first });
+        observe(BarrierEvent::Hashed { from_index, hash, slot: first });
         let stored = self.stored_slots(table);
         for slot in (0..table.slot_count.min(MAX_PROBES)).map(|step| (first + step) & last_slot) {
             let word = match stored.get(slot as usize) {
                 Some(word) => u64::from_le_bytes(*word),
-                None => self.vm.space.u64(table.slots.word(slot))?,
+                None => self.0.process.space.u64(table.slots.word(slot))?,
             };
             let entry = table.format.unpack(word);
-            observe(Step::Probed { slot, word, entry });
+            observe(BarrierEvent::Probed { slot, word, entry });
             match entry {
                 None => return Ok(None),
                 Some(entry) if entry.from_index == from_index => return Ok(Some(entry.to)),
@@ -172,8 +195,9 @@ impl Heap {
     }
 
     /// The sound entries of `table`, in the order of the old offsets. The rest go to `log`.
-    pub fn relocations(&self, table: &Forwarding, log: &mut DamageLog) -> Vec<Relocation> {
-        let Some(slots) = log.salvage(self.vm.space.bytes(table.slots, table.slot_count * 8))
+    pub(super) fn relocations(self, table: &Forwarding, log: &mut DamageLog) -> Vec<Relocation> {
+        let Some(slots) =
+            log.salvage(self.0.process.space.bytes(table.slots, table.slot_count * 8))
         else {
             return Vec::new();
         };
@@ -193,11 +217,11 @@ impl Heap {
         entries
     }
 
-    fn check_entry(&self, table: &Forwarding, slot: u64, entry: Entry) -> Decoded<Relocation> {
+    fn check_entry(self, table: &Forwarding, slot: u64, entry: Entry) -> Decoded<Relocation> {
         let from = table.start + (entry.from_index << table.alignment_shift);
         let mut found_in = None;
         let lookup = self.probe(table, entry.from_index, &mut |step| {
-            if let Step::Probed { slot, .. } = step {
+            if let BarrierEvent::Probed { slot, .. } = step {
                 found_in = Some(slot);
             }
         });
@@ -205,7 +229,7 @@ impl Heap {
             "is for an offset outside its page"
         } else if lookup.is_err() || found_in != Some(slot) {
             "lies where no lookup finds it"
-        } else if self.page_at(entry.to).is_none() {
+        } else if self.0.page_at(entry.to).is_none() {
             "leads outside the heap"
         } else {
             return Ok(Relocation { from, to: entry.to, slot });

@@ -2,9 +2,9 @@
 
 use super::Page;
 use super::granules::{RangeFields, RawMap, Slot, is_range_for};
-use super::layout::{Exports, Layout};
 use super::pointer::{GRANULE_SHIFT, Offset};
-use crate::damage::{DamageKind, DamageLog, Decoded};
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::profile::Process;
 use crate::report::Generation;
 use crate::space::{Address, FileOffset};
 
@@ -34,14 +34,14 @@ pub struct Forwarding {
     /// Where the slots start in the core file, and how many bytes follow on there.
     pub(super) stored: (FileOffset, u64),
     /// Why the slots cannot be trusted. The table still stands, since its page's objects have moved.
-    pub(super) damage: Option<crate::Damage>,
+    pub(super) damage: Option<Damage>,
 }
 
 /// How far the relocation of a page has come, by its table's reference count.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
-pub enum Progress {
+pub enum RelocationState {
     /// Objects without an entry have yet to move. In JDK 11 this is also a reused page.
     Pending,
     /// The page is being compacted into itself. Objects without an entry may lie above its top.
@@ -114,11 +114,11 @@ pub(crate) fn hash(from_index: u32) -> u32 {
 
 impl Forwarding {
     /// How far the page's relocation has come.
-    pub fn progress(&self) -> Progress {
+    pub fn progress(&self) -> RelocationState {
         match self.ref_count {
-            ..0 => Progress::Compacting,
-            0 => Progress::Done,
-            1.. => Progress::Pending,
+            ..0 => RelocationState::Compacting,
+            0 => RelocationState::Done,
+            1.. => RelocationState::Pending,
         }
     }
 
@@ -155,50 +155,41 @@ impl Forwarding {
 
 /// Reads the `ZForwarding`s that a granule map leads to, from JDK 13 on.
 pub(super) struct ForwardingReader<'a> {
-    exports: Exports<'a>,
+    process: &'a Process,
     range_fields: RangeFields,
     range: u64,
     shift: u64,
     slot_count: u64,
+    slot_count_bytes: u64,
     references: u64,
     in_place: u64,
     slots: u64,
 }
 
 impl<'a> ForwardingReader<'a> {
-    pub(super) fn new(exports: Exports<'a>) -> Decoded<Self> {
-        let [range, shift, references, in_place] = if exports.layout == Layout::Jdk13 {
-            // It exports only the slots.
-            [0, 16, 40, 44]
-        } else {
-            let references = exports.offset("ZForwarding::_ref_count")?;
-            [
-                exports.offset("ZForwarding::_virtual")?,
-                exports.offset("ZForwarding::_object_alignment_shift")?,
-                references,
-                references + if exports.layout.is_generational() { 28 } else { 5 },
-            ]
-        };
+    pub(super) fn new(process: &'a Process) -> Decoded<Self> {
         Ok(Self {
-            exports,
-            range_fields: RangeFields::new(exports)?,
-            range,
-            shift,
-            slot_count: exports.offset("ZForwarding::_entries")?
-                + exports.offset("ZAttachedArrayForForwarding::_length")?,
-            references,
-            in_place,
-            slots: exports.size_of("ZForwarding")?,
+            process,
+            range_fields: RangeFields::new(process)?,
+            range: process.offset("ZForwarding::_virtual")?,
+            shift: process.offset("ZForwarding::_object_alignment_shift")?,
+            slot_count: process.offset("ZForwarding::_entries")?
+                + process.offset("ZAttachedArrayForForwarding::_length")?,
+            slot_count_bytes: process.width("ZAttachedArrayForForwarding::_length"),
+            references: process.offset("ZForwarding::_ref_count")?,
+            in_place: process.offset("ZForwarding::_in_place")?,
+            slots: process.size_of("ZForwarding")?,
         })
     }
 
-    pub(super) fn in_page(exports: Exports<'a>) -> Decoded<InPageReader<'a>> {
+    pub(super) fn in_page(process: &'a Process) -> Decoded<InPageReader<'a>> {
         Ok(InPageReader {
-            exports,
-            table: exports.offset("ZPage::_forwarding")?,
-            slots: exports.offset("ZForwardingTable::_table")?,
-            slot_count: exports.offset("ZForwardingTable::_size")?,
-            pinned: exports.offset("ZPage::_type")? + 1,
+            process,
+            table: process.offset("ZPage::_forwarding")?,
+            slots: process.offset("ZForwardingTable::_table")?,
+            slot_count: process.offset("ZForwardingTable::_size")?,
+            pinned: process.offset("ZPage::_pinned")?,
+            references: process.offset("ZPage::_refcount")?,
         })
     }
 
@@ -210,7 +201,7 @@ impl<'a> ForwardingReader<'a> {
         log: &mut DamageLog,
     ) -> Vec<Forwarding> {
         let mut tables = Vec::new();
-        map.scan(&self.exports.vm.space, log, |slot| {
+        map.scan(&self.process.space, log, |slot| {
             let table = self.read(generation, slot, Offset(map.count << GRANULE_SHIFT));
             tables.push(table.unwrap_or_else(|damage| unreadable(generation, slot, damage)));
             Ok(())
@@ -219,16 +210,13 @@ impl<'a> ForwardingReader<'a> {
     }
 
     fn read(&self, generation: Generation, slot: Slot, limit: Offset) -> Decoded<Forwarding> {
-        let (space, at) = (&self.exports.vm.space, Address(slot.value));
+        let (space, at) = (&self.process.space, Address(slot.value));
         let (start, size) = self.range_fields.read(space, at + self.range)?;
         if !is_range_for(slot, start, size, limit) {
             return Err(DamageKind::BadForwarding
                 .because(format!("it claims {size:#x} bytes at offset {start}")));
         }
-        let slot_count = match self.exports.layout {
-            Layout::Jdk13 => space.u32(at + self.slot_count)?.into(),
-            _ => space.u64(at + self.slot_count)?,
-        };
+        let slot_count = space.unsigned(at + self.slot_count, self.slot_count_bytes)?;
         let table = Forwarding {
             generation,
             start,
@@ -249,7 +237,7 @@ impl<'a> ForwardingReader<'a> {
 
 /// Stands in for a table that cannot be read, so that stale pointers into its granule fail instead
 /// of leading to old copies.
-fn unreadable(generation: Generation, slot: Slot, damage: crate::Damage) -> Forwarding {
+fn unreadable(generation: Generation, slot: Slot, damage: Damage) -> Forwarding {
     let context = format!("the forwarding table for offset {}", slot.granule);
     Forwarding {
         generation,
@@ -269,21 +257,22 @@ fn unreadable(generation: Generation, slot: Slot, damage: crate::Damage) -> Forw
 
 /// Reads the table that a `ZPage` of JDK 11 embeds.
 pub(super) struct InPageReader<'a> {
-    exports: Exports<'a>,
+    process: &'a Process,
     table: u64,
     slots: u64,
     slot_count: u64,
     pinned: u64,
+    references: u64,
 }
 
 impl InPageReader<'_> {
-    /// The page's reference count, which is not exported but comes just before its table.
+    /// The page's reference count.
     pub(super) fn page_references(&self, page: &Page) -> Decoded<i32> {
-        Ok(self.exports.vm.space.i32(page.descriptor + self.table - 8)?)
+        Ok(self.process.space.i32(page.descriptor + self.references)?)
     }
 
     pub(super) fn read(&self, page: &Page) -> Decoded<Forwarding> {
-        let (space, at) = (&self.exports.vm.space, page.descriptor + self.table);
+        let (space, at) = (&self.process.space, page.descriptor + self.table);
         let table = Forwarding {
             generation: Generation::Single,
             start: page.start,

@@ -1,9 +1,9 @@
 //! Maps from a granule to whatever covers it: ZGC's own in the core, and ours.
 
-use super::layout::Exports;
 use super::pointer::{GRANULE_BYTES, GRANULE_SHIFT, Offset};
-use crate::damage::{DamageKind, DamageLog, Decoded};
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::limits::MAX_GRANULES;
+use crate::profile::{Extent, Process};
 use crate::space::{Address, AddressSpace, is_zero, words};
 
 /// One of ZGC's arrays with a pointer for each granule.
@@ -22,13 +22,15 @@ pub(super) struct Slot {
 }
 
 impl RawMap {
-    /// Reads a `ZGranuleMap`, given the address of its array pointer. Its unexported length comes
-    /// just before, and in JDK 25 differs from map to map.
-    pub(super) fn read(space: &AddressSpace, pointer_at: Address) -> Decoded<Self> {
-        let count = space.u64(pointer_at - 8)?;
+    /// Reads a `ZGranuleMap`, given the address of its array pointer. Its length can differ from
+    /// map to map.
+    pub(super) fn read(process: &Process, pointer_at: Address) -> Decoded<Self> {
+        let (space, count_at) =
+            (&process.space, pointer_at + process.offset("ZPageTable::_map._size")?);
+        let count = space.u64(count_at)?;
         if !(1..=MAX_GRANULES).contains(&count) {
             let message = format!("a granule map claims {count} slots");
-            return Err(DamageKind::BadCollectorState.at(pointer_at - 8, message));
+            return Err(DamageKind::BadCollectorState.at(count_at, message));
         }
         Ok(Self { slots: space.pointer(pointer_at)?, count })
     }
@@ -44,7 +46,7 @@ impl RawMap {
         if let Err(absent) = space.require(self.slots, self.count * 8)
             && !space.is_untouched(self.slots, self.count * 8)
         {
-            log.record(crate::Damage::from(absent).context("part of a granule map is missing"));
+            log.record(Damage::from(absent).context("part of a granule map is missing"));
         }
         // Segments can share their bytes, so a small file could repeat a slot millions of times.
         let budget = space.budget("granule map slots", 0);
@@ -82,16 +84,16 @@ impl RawMap {
 pub(super) struct RangeFields {
     start: u64,
     extent: u64,
-    /// JDK 25 stores the size, where earlier releases store the end.
+
     extent_is_size: bool,
 }
 
 impl RangeFields {
-    pub(super) fn new(exports: Exports<'_>) -> Decoded<Self> {
-        let extent_is_size = exports.has_field("ZVirtualMemory::_size");
+    pub(super) fn new(process: &Process) -> Decoded<Self> {
+        let extent_is_size = process.profile.zgc.extent == Extent::Size;
         let extent = if extent_is_size { "ZVirtualMemory::_size" } else { "ZVirtualMemory::_end" };
-        let start = exports.offset("ZVirtualMemory::_start")?;
-        Ok(Self { start, extent: exports.offset(extent)?, extent_is_size })
+        let start = process.offset("ZVirtualMemory::_start")?;
+        Ok(Self { start, extent: process.offset(extent)?, extent_is_size })
     }
 
     /// The start and size of the range at `at`.

@@ -2,25 +2,26 @@
 
 use std::sync::Arc;
 
-use super::forwarding::{Forwarding, ForwardingReader, Progress};
+use super::colours::{Colours, GoodPointers, single};
+use super::forwarding::{Forwarding, ForwardingReader, Relocation, RelocationState};
 use super::granules::GranuleMap;
-use super::layout::{Exports, Layout};
 use super::page::{Page, read_page_table};
-use super::pointer::{Colours, GoodPointers, Offset, single};
+use super::pointer::{Offset, Pointer};
 use super::state::State;
 use super::totals::Totals;
+use super::{Barrier, LiveMap};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
 use crate::limits::TABLE_ALLOWANCE;
+use crate::profile::{ForwardingHome, Layout, Process};
 use crate::report::{Generation, GenerationState};
 use crate::space::{Address, AddressSpace, Budget};
-use crate::vmstructs::Vm;
 
 /// ZGC's view of a core: totals, phases, pages and forwarding tables.
 #[derive(Debug)]
 pub struct Heap {
-    pub(super) vm: Arc<Vm>,
-    pub(super) layout: Layout,
+    pub(super) process: Arc<Process>,
+
     pub(crate) colours: Colours,
     pub(super) good_pointers: GoodPointers,
     generations: Vec<GenerationState>,
@@ -31,48 +32,51 @@ pub struct Heap {
 }
 
 impl Heap {
-    pub(crate) fn read(vm: Arc<Vm>, log: &mut DamageLog) -> Result<Self, Error> {
-        let layout = Layout::detect(&vm)?;
-        let exports = Exports { vm: &vm, layout };
-        let state = State::read(exports, log)?;
-        let totals = Totals::read(exports, state.page_allocator);
+    pub(crate) fn read(process: Arc<Process>, log: &mut DamageLog) -> Result<Self, Error> {
+        let state = State::read(&process, log)?;
+        let totals = Totals::read(&process, state.page_allocator);
         log.salvage(totals.as_ref().map_err(Damage::clone));
 
-        let (mut pages, tables_in_pages) = read_page_table(exports, &state, log)?;
-        let tables = if layout == Layout::Jdk11 {
+        let (mut pages, tables_in_pages) = read_page_table(&process, &state, log)?;
+        let tables = if process.profile.zgc.forwarding == ForwardingHome::Page {
             vec![tables_in_pages]
         } else {
-            let reader = ForwardingReader::new(exports)?;
+            let reader = ForwardingReader::new(&process)?;
             let maps = state.generations.iter().zip(&state.forwarding_maps);
             maps.map(|(state, &map)| reader.read_map(state.generation, map, log)).collect()
         };
-        let budget = vm.space.budget("forwarding tables", TABLE_ALLOWANCE);
+        let budget = process.space.budget("forwarding tables", TABLE_ALLOWANCE);
         let forwarding: Vec<_> = tables
             .into_iter()
-            .map(|tables| index_tables(&vm.space, tables, &budget, log))
+            .map(|tables| index_tables(&process.space, tables, &budget, log))
             .collect();
         for page in &mut pages {
             let mut tables = forwarding.iter().filter_map(|tables| tables.find(page.start));
-            if tables.any(|(_, table)| table.progress() == Progress::Compacting) {
+            if tables.any(|(_, table)| table.progress() == RelocationState::Compacting) {
                 page.limit = page.end();
             }
-            choose_view(&vm.space, state.colours, page);
+            choose_view(&process.space, state.colours, page);
         }
         Ok(Self {
-            layout,
             colours: state.colours,
             good_pointers: GoodPointers::of(state.colours),
             generations: state.generations,
             totals,
             pages: GranuleMap::new(pages, |page| (page.start, page.size)),
             forwarding,
-            vm,
+            process,
         })
     }
 
     /// Which ZGC this is.
     pub fn layout(&self) -> Layout {
-        self.layout
+        self.process.profile.layout
+    }
+
+    /// Whether [`Forwarding::progress`] tells a page that has yet to be emptied from one that has
+    /// been used again. In JDK 11 it does not.
+    pub fn records_progress(&self) -> bool {
+        self.process.profile.zgc.forwarding != ForwardingHome::Page
     }
 
     /// Used and committed bytes.
@@ -98,6 +102,30 @@ impl Heap {
     /// The forwarding tables, by generation and then in address order.
     pub fn forwarding(&self) -> impl Iterator<Item = &Forwarding> {
         self.forwarding.iter().flat_map(GranuleMap::items)
+    }
+
+    /// The sound entries of `table`, in the order of the old offsets. The rest go to `log`.
+    pub fn relocations(&self, table: &Forwarding, log: &mut DamageLog) -> Vec<Relocation> {
+        self.barrier().relocations(table, log)
+    }
+
+    /// The marks of `page`, if the current cycle has marked any. They are complete only once its
+    /// generation has left the mark phase.
+    pub fn live_map(&self, page: &Page) -> Result<Option<LiveMap>, Damage> {
+        LiveMap::read(self, page).map_err(|damage| {
+            let context = format!("the live map of the page at offset {}", page.start);
+            damage.context(context).blame(DamageKind::BadLiveMap, page.descriptor)
+        })
+    }
+
+    /// The address of the object that `pointer` refers to, or `None` for null.
+    pub fn resolve(&self, pointer: Pointer) -> Result<Option<Address>, Damage> {
+        Ok(self.barrier().resolve(pointer)?.map(|offset| self.address_of(offset)))
+    }
+
+    #[inline]
+    pub(crate) fn barrier(&self) -> Barrier<'_> {
+        Barrier(self)
     }
 
     /// The page that holds `offset`.
@@ -164,19 +192,19 @@ impl Heap {
     /// As much of `page` as lies together in the core file: all of it, in a real core.
     #[inline]
     pub(crate) fn stored_bytes(&self, page: &Page) -> &[u8] {
-        self.vm.space.core().clipped(page.stored.0, page.stored.1)
+        self.process.space.core().clipped(page.stored.0, page.stored.1)
     }
 
     /// A budget of the core's size plus `allowance`.
     pub(crate) fn budget(&self, what: &'static str, allowance: u64) -> Budget {
-        self.vm.space.budget(what, allowance)
+        self.process.space.budget(what, allowance)
     }
 
     /// Whether there are objects, and the core holds none of their bytes.
     pub(crate) fn is_absent(&self) -> bool {
         let mut filled = self.pages().iter().filter(|page| page.limit > page.start).peekable();
         filled.peek().is_some()
-            && filled.all(|page| self.vm.space.present(page.view, page.size).next().is_none())
+            && filled.all(|page| self.process.space.present(page.view, page.size).next().is_none())
     }
 }
 

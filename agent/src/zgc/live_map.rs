@@ -1,17 +1,10 @@
 //! Live maps: which objects of a page the last marking reached.
 
-use super::layout::Layout;
 use super::pointer::Offset;
 use super::{Heap, Page};
-use crate::damage::{Damage, DamageKind, Decoded};
+use crate::damage::{DamageKind, Decoded};
 use crate::report::PageKind;
 use crate::space::words;
-
-/// Offsets in a `ZLiveMap`, which vmStructs leaves out. JDK 25 puts one more word first.
-const SEQNUM: u64 = 0;
-const LIVE_SEGMENTS: u64 = 16;
-const BITMAP: u64 = 32;
-const BITMAP_BITS: u64 = 40;
 
 const SEGMENTS: u64 = 64;
 /// Each position has two bits: live, and strongly live.
@@ -37,6 +30,43 @@ pub struct Mark {
 }
 
 impl LiveMap {
+    pub(super) fn read(heap: &Heap, page: &Page) -> Decoded<Option<Self>> {
+        let (process, space) = (&heap.process, &heap.process.space);
+        let map = page.descriptor + process.offset("ZPage::_livemap")?;
+        let member = |name| process.offset(name).map(|offset| map + offset);
+        // A page that was compacted into itself is allocating, and its map describes the past.
+        if page.is_allocating
+            || space.u32(member("ZLiveMap::_seqnum")?)? != heap.generation(page.generation).seqnum
+        {
+            return Ok(None);
+        }
+        let positions =
+            if page.kind == PageKind::Large { 1 } else { page.size >> page.alignment_shift };
+        let (bits, expected) =
+            (space.u64(member("ZLiveMap::_bitmap._size")?)?, 2 * positions.max(SEGMENTS));
+        if bits != expected {
+            return Err(
+                DamageKind::BadLiveMap.because(format!("it has {bits} bits, not {expected}"))
+            );
+        }
+        let (bitmap, segment_bits) =
+            (space.pointer(member("ZLiveMap::_bitmap._map")?)?, bits / SEGMENTS);
+        let mut live = Vec::new();
+        for segment in super::set_bits(space.u64(member("ZLiveMap::_segment_live_bits")?)?) {
+            let first = u64::from(segment) * segment_bits;
+            let span = first / 64..(first + segment_bits).div_ceil(64);
+            let bytes = space.bytes(bitmap.word(span.start), (span.end - span.start) * 8)?;
+            live.resize(span.end as usize, 0);
+            for (index, word) in span.zip(words(&bytes)) {
+                // The segments of a medium or large page can be narrower than a word.
+                let from = first.saturating_sub(index * 64);
+                let to = (first + segment_bits - index * 64).min(64);
+                live[index as usize] |= word & u64::MAX << from & u64::MAX >> (64 - to);
+            }
+        }
+        Ok(Some(Self { start: page.start, alignment_shift: page.alignment_shift, words: live }))
+    }
+
     /// How many objects are marked.
     pub fn count(&self) -> u32 {
         self.words.iter().map(|word| (word & LIVE_BITS).count_ones()).sum()
@@ -50,49 +80,5 @@ impl LiveMap {
                 is_strong: word >> (bit + 1) & 1 != 0,
             })
         })
-    }
-}
-
-impl Heap {
-    /// The marks of `page`, if the current cycle has marked any. They are complete only once its
-    /// generation has left the mark phase.
-    pub fn live_map(&self, page: &Page) -> Result<Option<LiveMap>, Damage> {
-        self.read_live_map(page).map_err(|damage| {
-            let context = format!("the live map of the page at offset {}", page.start);
-            damage.context(context).blame(DamageKind::BadLiveMap, page.descriptor)
-        })
-    }
-
-    fn read_live_map(&self, page: &Page) -> Decoded<Option<LiveMap>> {
-        let space = &self.vm.space;
-        let map = page.live_map + if self.layout == Layout::Jdk25 { 8 } else { 0 };
-        // A page that was compacted into itself is allocating, and its map describes the past.
-        if page.is_allocating || space.u32(map + SEQNUM)? != self.generation(page.generation).seqnum
-        {
-            return Ok(None);
-        }
-        let positions =
-            if page.kind == PageKind::Large { 1 } else { page.size >> page.alignment_shift };
-        let (bits, expected) = (space.u64(map + BITMAP_BITS)?, 2 * positions.max(SEGMENTS));
-        if bits != expected {
-            return Err(
-                DamageKind::BadLiveMap.because(format!("it has {bits} bits, not {expected}"))
-            );
-        }
-        let (bitmap, segment_bits) = (space.pointer(map + BITMAP)?, bits / SEGMENTS);
-        let mut live = Vec::new();
-        for segment in super::set_bits(space.u64(map + LIVE_SEGMENTS)?) {
-            let first = u64::from(segment) * segment_bits;
-            let span = first / 64..(first + segment_bits).div_ceil(64);
-            let bytes = space.bytes(bitmap.word(span.start), (span.end - span.start) * 8)?;
-            live.resize(span.end as usize, 0);
-            for (index, word) in span.zip(words(&bytes)) {
-                // The segments of a medium or large page can be narrower than a word.
-                let from = first.saturating_sub(index * 64);
-                let to = (first + segment_bits - index * 64).min(64);
-                live[index as usize] |= word & u64::MAX << from & u64::MAX >> (64 - to);
-            }
-        }
-        Ok(Some(LiveMap { start: page.start, alignment_shift: page.alignment_shift, words: live }))
     }
 }

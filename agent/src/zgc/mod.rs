@@ -1,23 +1,26 @@
-//! ZGC: its layouts, pages, coloured pointers and forwarding tables. Nothing here knows Java.
+//! ZGC: its pages, coloured pointers and forwarding tables. Nothing here knows Java.
 
+mod anatomy;
 mod barrier;
+mod colours;
 mod forwarding;
 mod granules;
 mod heap;
-mod layout;
 mod live_map;
 mod page;
-pub(crate) mod pointer;
+mod pointer;
 mod state;
 mod totals;
 
-pub(crate) use barrier::{Lookup, Started, Step};
+pub(crate) use anatomy::{Anatomy, Pending, Role};
+pub(crate) use barrier::{Barrier, BarrierEvent, Lookup, Started};
+pub(crate) use colours::{Colour, Colours, Staleness, Uncoloured};
 pub(crate) use forwarding::{Entry, EntryFormat};
-pub use forwarding::{Forwarding, Progress, Relocation};
+pub use forwarding::{Forwarding, Relocation, RelocationState};
 pub use heap::Heap;
-pub use layout::{Layout, UnknownLayout};
 pub use live_map::{LiveMap, Mark};
 pub use page::Page;
+pub(crate) use pointer::GRANULE_SHIFT;
 pub use pointer::{Offset, Pointer};
 pub use totals::{Partition, Totals};
 

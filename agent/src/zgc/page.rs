@@ -2,11 +2,11 @@
 
 use super::forwarding::{Forwarding, ForwardingReader};
 use super::granules::{RangeFields, Slot, is_range_for};
-use super::layout::{Exports, Layout};
 use super::pointer::{GRANULE_BYTES, GRANULE_SHIFT, Offset};
 use super::state::State;
 use super::totals::max_capacity;
 use crate::damage::{DamageKind, DamageLog, Decoded};
+use crate::profile::{ForwardingHome, Process};
 use crate::report::{Generation, PageKind};
 use crate::space::{Address, FileOffset};
 
@@ -39,8 +39,7 @@ pub struct Page {
     pub alignment_shift: u32,
     /// Address of the `ZPage`.
     pub(crate) descriptor: Address,
-    /// Address of the `ZLiveMap` in it.
-    pub(super) live_map: Address,
+
     /// Objects end here. That is `top`, unless the page is being compacted into itself.
     pub(crate) limit: Offset,
     /// Where its first byte can be read.
@@ -58,28 +57,30 @@ impl Page {
 
 /// Where a `ZPage` keeps what, and what its values must fit.
 struct PageReader<'a> {
-    exports: Exports<'a>,
+    process: &'a Process,
     state: &'a State,
     kind: u64,
     seqnum: u64,
     range: u64,
     range_fields: RangeFields,
     top: u64,
+    /// Of generational ZGC.
+    generation_and_age: Option<(u64, u64)>,
     medium_alignment_shift: u32,
 }
 
 /// The pages in use in address order, and the forwarding tables that pages of JDK 11 hold.
 pub(super) fn read_page_table(
-    exports: Exports<'_>,
+    process: &Process,
     state: &State,
     log: &mut DamageLog,
 ) -> Decoded<(Vec<Page>, Vec<Forwarding>)> {
-    let reader = PageReader::new(exports, state)?;
-    let in_page = (exports.layout == Layout::Jdk11)
-        .then(|| ForwardingReader::in_page(exports))
+    let reader = PageReader::new(process, state)?;
+    let in_page = (process.profile.zgc.forwarding == ForwardingHome::Page)
+        .then(|| ForwardingReader::in_page(process))
         .transpose()?;
     let (mut pages, mut tables) = (Vec::new(), Vec::new());
-    state.page_table.scan(&exports.vm.space, log, |slot| {
+    state.page_table.scan(&process.space, log, |slot| {
         let Some(in_page) = &in_page else {
             pages.push(reader.read(slot, Address(slot.value))?);
             return Ok(());
@@ -119,25 +120,35 @@ fn without_overlaps(mut pages: Vec<Page>, log: &mut DamageLog) -> Vec<Page> {
 }
 
 impl<'a> PageReader<'a> {
-    fn new(exports: Exports<'a>, state: &'a State) -> Decoded<Self> {
-        let range = exports.offset("ZPage::_virtual")?;
-        let (seqnum, top) = match exports.layout {
-            // Not exported, but either side of the range.
-            Layout::Jdk11 if !exports.has_field("ZPage::_top") => {
-                (range.wrapping_sub(4), range + 16)
-            }
-            _ => (exports.offset("ZPage::_seqnum")?, exports.offset("ZPage::_top")?),
-        };
-        let medium_alignment_shift = match exports.fixed_constant("ZObjectAlignmentMediumShift") {
+    fn new(process: &'a Process, state: &'a State) -> Decoded<Self> {
+        let range = process.offset("ZPage::_virtual")?;
+        let (seqnum, top) = (process.offset("ZPage::_seqnum")?, process.offset("ZPage::_top")?);
+        let medium_alignment_shift = match process.profile.zgc.medium_alignment_shift {
             Some(shift) => shift.clamp(3, GRANULE_SHIFT.into()) as u32,
             // The largest medium page is a 32nd of the heap, and holds 2^13 aligned objects.
             None => {
-                let largest = max_capacity(exports, state.page_allocator)? / 32;
+                let largest = max_capacity(process, state.page_allocator)? / 32;
                 largest.clamp(GRANULE_BYTES, MAX_MEDIUM_PAGE_BYTES).ilog2() - 13
             }
         };
-        let (kind, range_fields) = (exports.offset("ZPage::_type")?, RangeFields::new(exports)?);
-        Ok(Self { exports, state, kind, seqnum, range, range_fields, top, medium_alignment_shift })
+        let (kind, range_fields) = (process.offset("ZPage::_type")?, RangeFields::new(process)?);
+        let generation_and_age = match state.colours.is_generational {
+            true => {
+                Some((process.offset("ZPage::_generation_id")?, process.offset("ZPage::_age")?))
+            }
+            false => None,
+        };
+        Ok(Self {
+            process,
+            state,
+            kind,
+            seqnum,
+            range,
+            range_fields,
+            top,
+            generation_and_age,
+            medium_alignment_shift,
+        })
     }
 
     fn read(&self, slot: Slot, descriptor: Address) -> Decoded<Page> {
@@ -153,7 +164,7 @@ impl<'a> PageReader<'a> {
     }
 
     fn read_fields(&self, slot: Slot, descriptor: Address) -> Decoded<Page> {
-        let space = &self.exports.vm.space;
+        let space = &self.process.space;
         let bad = |message: String| DamageKind::BadPage.at(descriptor, message);
         let (start, size) = self.range_fields.read(space, descriptor + self.range)?;
         if !is_range_for(slot, start, size, Offset(self.state.page_table.count << GRANULE_SHIFT)) {
@@ -184,20 +195,20 @@ impl<'a> PageReader<'a> {
                 .any(|state| (state.generation, state.seqnum) == (generation, seqnum)),
             alignment_shift,
             descriptor,
-            live_map: descriptor + self.top + 8,
+
             limit: top,
             view: self.state.colours.heap_base() + start.0,
             stored: Default::default(),
         })
     }
 
-    /// Neither is exported, but they follow the type, and each implies something of the other.
+    /// Each implies something of the other.
     fn generation_and_age(&self, descriptor: Address) -> Decoded<(Generation, Option<u8>)> {
-        if !self.exports.layout.is_generational() {
+        let Some((id, age)) = self.generation_and_age else {
             return Ok((Generation::Single, None));
-        }
-        let (space, kind) = (&self.exports.vm.space, descriptor + self.kind);
-        match (space.u8(kind + 1)?, space.u8(kind + 2)?) {
+        };
+        let space = &self.process.space;
+        match (space.u8(descriptor + id)?, space.u8(descriptor + age)?) {
             (0, age @ ..OLD_AGE) => Ok((Generation::Young, Some(age))),
             (1, OLD_AGE) => Ok((Generation::Old, Some(OLD_AGE))),
             (id, age) => {

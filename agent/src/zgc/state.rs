@@ -1,26 +1,17 @@
 //! The collector's global state: colours, phases, sequence numbers, and where its tables are.
 
+use super::colours::{Colours, generational, single};
 use super::granules::RawMap;
-use super::layout::{Exports, Layout};
-use super::pointer::{Colours, GRANULE_SHIFT, generational, single};
+use super::pointer::GRANULE_SHIFT;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
 use crate::limits::MAX_GRANULES;
+use crate::profile::{ForwardingHome, OffsetMask, Process, Seqnum};
 use crate::report::{Generation, GenerationState, Phase};
 use crate::space::{Address, words};
 
-const OFFSET_BITS: std::ops::RangeInclusive<u32> = 42..=44;
-
-/// Offsets in a `ZGeneration`, which vmStructs leaves out.
-mod generation_fields {
-    pub const ID: u64 = 8;
-    pub const PAGE_ALLOCATOR: u64 = 16;
-    pub const FORWARDING_MAP: u64 = 40;
-    /// The last pointer back to the generation within this many bytes starts its relocation set.
-    pub const SEARCHED: u64 = 4000;
-    pub const PHASE_AFTER_RELOCATION_SET: u64 = 144;
-    pub const SEQNUM_AFTER_RELOCATION_SET: u64 = 148;
-}
+/// The last pointer back to a generation within this many bytes starts its relocation set.
+const GENERATION_BYTES_SEARCHED: u64 = 4000;
 
 /// What the collector's globals and its `ZHeap` say.
 pub(super) struct State {
@@ -34,32 +25,28 @@ pub(super) struct State {
 }
 
 struct Reader<'a> {
-    exports: Exports<'a>,
+    process: &'a Process,
     collected_heap: Address,
     heap: Address,
     globals: Address,
 }
 
 impl State {
-    pub(super) fn read(exports: Exports<'_>, log: &mut DamageLog) -> Result<Self, Error> {
-        let vm = exports.vm;
-        let collected_heap = vm.static_pointer("Universe::_collectedHeap")?;
+    pub(super) fn read(process: &Process, log: &mut DamageLog) -> Result<Self, Error> {
+        let collected_heap = process.static_pointer("Universe::_collectedHeap")?;
         let reader = Reader {
-            exports,
+            process,
             collected_heap: collected_heap.non_null().ok_or(Error::StillStarting)?,
-            heap: collected_heap + exports.offset("ZCollectedHeap::_heap")?,
-            globals: vm.static_pointer(&exports.spell("ZGlobalsForVMStructs::_instance_p"))?,
+            heap: collected_heap + process.offset("ZCollectedHeap::_heap")?,
+            globals: process.static_pointer("ZGlobalsForVMStructs::_instance_p")?,
         };
         let colours = reader.colours()?;
-        let page_allocator = reader.heap + exports.offset("ZHeap::_page_allocator")?;
+        let page_allocator = reader.heap + process.offset("ZHeap::_page_allocator")?;
         let (page_table_at, page_table) = reader.page_table(colours)?;
         let (generations, forwarding_maps) = if colours.is_generational {
             reader.two_generations(page_allocator, page_table_at)?
         } else {
-            (
-                vec![reader.single_generation()?],
-                reader.single_forwarding_map(page_table_at, page_table)?,
-            )
+            (vec![reader.single_generation()?], reader.single_forwarding_map(page_table)?)
         };
         // A pause changes the masks, phase and counters one after another.
         if !reader.is_in_pause() {
@@ -85,33 +72,30 @@ fn bad(address: Address, message: impl Into<String>) -> Damage {
 }
 
 impl Reader<'_> {
-    fn has_global(&self, name: &str) -> bool {
-        self.exports.has_field(&format!("ZGlobalsForVMStructs::_{name}"))
-    }
-
     /// The exported struct holds pointers to the globals, not their values.
     fn global(&self, name: &str) -> Decoded<Address> {
-        let field = self.exports.offset(&format!("ZGlobalsForVMStructs::_{name}"))?;
-        Ok(self.exports.vm.space.pointer(self.globals + field)?)
+        let field = self.process.offset(&format!("ZGlobalsForVMStructs::_{name}"))?;
+        Ok(self.process.space.pointer(self.globals + field)?)
     }
 
     fn mask(&self, name: &str) -> Decoded<u64> {
-        Ok(self.exports.vm.space.u64(self.global(name)?)?)
+        Ok(self.process.space.u64(self.global(name)?)?)
     }
 
     fn colours(&self) -> Decoded<Colours> {
-        let is_generational = self.exports.layout.is_generational();
+        let is_generational = self.process.profile.layout.is_generational();
         let good_name = if is_generational { "ZPointerStoreGoodMask" } else { "ZAddressGoodMask" };
         let good = self.mask(good_name)?;
-        let heap_base = if is_generational || self.has_global("ZAddressOffsetMask") {
+        let heap_base = if self.process.profile.zgc.offset_mask == OffsetMask::Global {
             self.mask("ZAddressOffsetMask")?.wrapping_add(1)
         } else {
-            // Until JDK 14 there is no such global, but Marked0 is the lowest colour bit.
             let all_colours = good | self.mask("ZAddressBadMask")?;
             all_colours & all_colours.wrapping_neg()
         };
         let offset_bits = heap_base.trailing_zeros();
-        if !heap_base.is_power_of_two() || !OFFSET_BITS.contains(&offset_bits) {
+        if !heap_base.is_power_of_two()
+            || !self.process.profile.layout.offset_bits().contains(&offset_bits)
+        {
             return Err(bad(self.globals, format!("the masks give a heap base of {heap_base:#x}")));
         }
         let colours = Colours { is_generational, offset_bits, good };
@@ -130,8 +114,7 @@ impl Reader<'_> {
                 ("ZPointerStoreBadMask", good ^ generational::ALL),
             ]
         } else {
-            let bad = good ^ single::ALL << colours.offset_bits;
-            [("ZAddressWeakBadMask", colours.stale_mask()), ("ZAddressBadMask", bad)]
+            [("ZAddressWeakBadMask", colours.stale_mask()), ("ZAddressBadMask", colours.bad_mask())]
         };
         for (name, expected) in expected {
             let found = self.mask(name)?;
@@ -146,15 +129,13 @@ impl Reader<'_> {
     }
 
     fn is_in_pause(&self) -> bool {
-        let vm = self.exports.vm;
-        let field =
-            vm.either(&["CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active"]);
-        vm.offset(field).is_ok_and(|at| vm.space.u8(self.collected_heap + at) == Ok(1))
+        let active = self.process.offset("CollectedHeap::_is_stw_gc_active");
+        active.is_ok_and(|at| self.process.space.u8(self.collected_heap + at) == Ok(1))
     }
 
     fn small_alignment_shift(&self) -> Decoded<u32> {
         let at = self.global("ZObjectAlignmentSmallShift")?;
-        match self.exports.vm.space.u32(at)? {
+        match self.process.space.u32(at)? {
             shift @ 3..=8 => Ok(shift),
             shift => Err(bad(at, format!("small objects are aligned by a shift of {shift}"))),
         }
@@ -162,26 +143,20 @@ impl Reader<'_> {
 
     /// The address of the `ZPageTable`, and its array.
     fn page_table(&self, colours: Colours) -> Decoded<(Address, RawMap)> {
-        let (exports, space) = (self.exports, &self.exports.vm.space);
-        let map = exports.offset("ZPageTable::_map")?;
-        if exports.layout == Layout::Jdk11 {
-            let table = self.heap + exports.offset("ZHeap::_pagetable")?;
-            let slots = space
-                .pointer(table + map + exports.offset("ZAddressRangeMapForPageTable::_map")?)?;
-            return Ok((
-                table,
-                RawMap { slots, count: 1 << (colours.offset_bits - GRANULE_SHIFT) },
-            ));
+        let process = self.process;
+        let table = self.heap + process.offset("ZHeap::_page_table")?;
+        let pointer_at = table
+            + process.offset("ZPageTable::_map")?
+            + process.offset("ZGranuleMapForPageTable::_map")?;
+        if process.profile.zgc.forwarding == ForwardingHome::GranuleMap {
+            return Ok((table, RawMap::read(process, pointer_at)?));
         }
-        let table = self.heap + exports.offset("ZHeap::_page_table")?;
-        Ok((
-            table,
-            RawMap::read(space, table + map + exports.offset("ZGranuleMapForPageTable::_map")?)?,
-        ))
+        let count = 1 << (colours.offset_bits - GRANULE_SHIFT);
+        Ok((table, RawMap { slots: process.space.pointer(pointer_at)?, count }))
     }
 
     fn phase(&self, at: Address) -> Decoded<Phase> {
-        match self.exports.vm.space.u32(at)? {
+        match self.process.space.u32(at)? {
             0 => Ok(Phase::Mark),
             1 => Ok(Phase::MarkComplete),
             2 => Ok(Phase::Relocate),
@@ -190,36 +165,28 @@ impl Reader<'_> {
     }
 
     fn single_generation(&self) -> Decoded<GenerationState> {
-        let vm = self.exports.vm;
-        let seqnum = if self.has_global("ZGlobalSeqNum") {
-            vm.space.u32(self.global("ZGlobalSeqNum")?)?
+        let process = self.process;
+        let seqnum = if process.profile.zgc.seqnum == Seqnum::Global {
+            process.space.u32(self.global("ZGlobalSeqNum")?)?
         } else {
             let collections =
-                self.collected_heap + vm.offset("CollectedHeap::_total_collections")?;
-            vm.space.u32(collections)?.wrapping_add(1)
+                self.collected_heap + process.offset("CollectedHeap::_total_collections")?;
+            process.space.u32(collections)?.wrapping_add(1)
         };
         let phase = self.phase(self.global("ZGlobalPhase")?)?;
         Ok(GenerationState { generation: Generation::Single, phase, seqnum })
     }
 
-    fn single_forwarding_map(
-        &self,
-        page_table_at: Address,
-        page_table: RawMap,
-    ) -> Decoded<Vec<RawMap>> {
-        let exports = self.exports;
-        let pointer_at = match exports.layout {
-            Layout::Jdk11 => return Ok(Vec::new()),
-            // Not exported, but it follows the page table and has its shape.
-            Layout::Jdk13 => page_table_at + 16 + 8,
-            _ => {
-                self.heap
-                    + exports.offset("ZHeap::_forwarding_table")?
-                    + exports.offset("ZForwardingTable::_map")?
-                    + exports.offset("ZGranuleMapForForwarding::_map")?
-            }
-        };
-        let map = RawMap::read(&exports.vm.space, pointer_at)?;
+    fn single_forwarding_map(&self, page_table: RawMap) -> Decoded<Vec<RawMap>> {
+        let process = self.process;
+        if process.profile.zgc.forwarding == ForwardingHome::Page {
+            return Ok(Vec::new());
+        }
+        let pointer_at = self.heap
+            + process.offset("ZHeap::_forwarding_table")?
+            + process.offset("ZForwardingTable::_map")?
+            + process.offset("ZGranuleMapForForwarding::_map")?;
+        let map = RawMap::read(process, pointer_at)?;
         if map.count != page_table.count {
             let message = format!(
                 "the forwarding map has {} slots, the page table {}",
@@ -237,17 +204,19 @@ impl Reader<'_> {
         page_allocator: Address,
         page_table: Address,
     ) -> Decoded<(Vec<GenerationState>, Vec<RawMap>)> {
-        use generation_fields::{FORWARDING_MAP, ID, PAGE_ALLOCATOR};
-        let space = &self.exports.vm.space;
+        let (process, space) = (self.process, &self.process.space);
+        let (id, allocator) =
+            (process.offset("ZGeneration::_id")?, process.offset("ZGeneration::_page_allocator")?);
+        let map = process.offset("ZGeneration::_forwarding_table._map._map")?;
         let heap: Vec<u64> =
-            words(&space.bytes(self.heap, self.exports.size_of("ZHeap")?)?).collect();
+            words(&space.bytes(self.heap, self.process.size_of("ZHeap")?)?).collect();
         let mut found = Vec::new();
         for (index, window) in (0..).zip(heap.windows(3)) {
             if window[..2] == [page_allocator.0, page_table.0]
                 && (1..=MAX_GRANULES).contains(&window[2])
             {
-                let generation = self.heap.word(index) - PAGE_ALLOCATOR;
-                found.push((space.u8(generation + ID)?, generation));
+                let generation = self.heap.word(index) - allocator;
+                found.push((space.u8(generation + id)?, generation));
             }
         }
         found.sort_unstable();
@@ -259,26 +228,21 @@ impl Reader<'_> {
                 self.generation(Generation::Young, young)?,
                 self.generation(Generation::Old, old)?,
             ],
-            vec![
-                RawMap::read(space, young + FORWARDING_MAP)?,
-                RawMap::read(space, old + FORWARDING_MAP)?,
-            ],
+            vec![RawMap::read(process, young + map)?, RawMap::read(process, old + map)?],
         ))
     }
 
     fn generation(&self, generation: Generation, at: Address) -> Decoded<GenerationState> {
-        use generation_fields::{
-            PHASE_AFTER_RELOCATION_SET, SEARCHED, SEQNUM_AFTER_RELOCATION_SET,
-        };
-        let space = &self.exports.vm.space;
-        let last_back_pointer = words(&space.bytes(at, SEARCHED)?).rposition(|word| word == at.0);
+        let space = &self.process.space;
+        let last_back_pointer =
+            words(&space.bytes(at, GENERATION_BYTES_SEARCHED)?).rposition(|word| word == at.0);
         let relocation_set = last_back_pointer
             .map(|index| at.word(index as u64))
             .ok_or_else(|| bad(at, "a generation has no relocation set"))?;
         Ok(GenerationState {
             generation,
-            phase: self.phase(relocation_set + PHASE_AFTER_RELOCATION_SET)?,
-            seqnum: space.u32(relocation_set + SEQNUM_AFTER_RELOCATION_SET)?,
+            phase: self.phase(relocation_set + self.process.offset("ZGeneration::_phase")?)?,
+            seqnum: space.u32(relocation_set + self.process.offset("ZGeneration::_seqnum")?)?,
         })
     }
 }

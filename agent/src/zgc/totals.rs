@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 
-use super::layout::{Exports, Layout};
 use super::pointer::GRANULE_BYTES;
 use crate::damage::{DamageKind, Decoded};
 use crate::limits::MAX_PARTITIONS;
+use crate::profile::{Accounting, Process};
 use crate::space::Address;
 
 /// A per-NUMA value has a memory page for each node.
@@ -35,26 +35,17 @@ pub struct Partition {
     pub capacity: u64,
 }
 
-pub(super) fn max_capacity(exports: Exports<'_>, allocator: Address) -> Decoded<u64> {
-    let field = match exports.layout {
-        Layout::Jdk11 => physical(exports, "ZPhysicalMemoryManager::_max_capacity")?,
-        _ => exports.offset("ZPageAllocator::_max_capacity")?,
-    };
-    Ok(exports.vm.space.u64(allocator + field)?)
-}
-
-/// JDK 11 keeps the capacities in a struct that the allocator embeds.
-fn physical(exports: Exports<'_>, field: &str) -> Decoded<u64> {
-    Ok(exports.offset("ZPageAllocator::_physical")? + exports.offset(field)?)
+pub(super) fn max_capacity(process: &Process, allocator: Address) -> Decoded<u64> {
+    Ok(process.space.u64(allocator + process.offset("ZPageAllocator::_max_capacity")?)?)
 }
 
 impl Totals {
-    pub(super) fn read(exports: Exports<'_>, allocator: Address) -> Decoded<Self> {
-        let partitions = partitions(exports, allocator)?;
+    pub(super) fn read(process: &Process, allocator: Address) -> Decoded<Self> {
+        let partitions = partitions(process, allocator)?;
         let sum =
             |part: fn(&Partition) -> u64| partitions.iter().map(part).fold(0, u64::saturating_add);
         let (used, capacity) = (sum(|part| part.used), sum(|part| part.capacity));
-        let max_capacity = max_capacity(exports, allocator)?;
+        let max_capacity = max_capacity(process, allocator)?;
         if used > capacity
             || capacity > max_capacity
             || !(used | capacity).is_multiple_of(GRANULE_BYTES)
@@ -68,28 +59,26 @@ impl Totals {
     }
 }
 
-fn partitions(exports: Exports<'_>, allocator: Address) -> Decoded<Vec<Partition>> {
-    let (vm, space) = (exports.vm, &exports.vm.space);
+fn partitions(process: &Process, allocator: Address) -> Decoded<Vec<Partition>> {
+    let space = &process.space;
     let read = |base: Address, used: u64, capacity: u64| -> Decoded<Partition> {
         Ok(Partition { used: space.u64(base + used)?, capacity: space.u64(base + capacity)? })
     };
-    if exports.layout != Layout::Jdk25 {
-        let capacity = match exports.layout {
-            Layout::Jdk11 => physical(exports, "ZPhysicalMemoryManager::_capacity")?,
-            _ => exports.offset("ZPageAllocator::_capacity")?,
-        };
-        return Ok(vec![read(allocator, exports.offset("ZPageAllocator::_used")?, capacity)?]);
+    if process.profile.zgc.accounting == Accounting::Allocator {
+        let capacity = process.offset("ZPageAllocator::_capacity")?;
+        return Ok(vec![read(allocator, process.offset("ZPageAllocator::_used")?, capacity)?]);
     }
-    let count_at = vm.address("ZNUMA::_count")?;
+    let count_at = process.address("ZNUMA::_count")?;
     let count = space.u32(count_at)?;
     if !(1..=MAX_PARTITIONS).contains(&count) {
         return Err(
             DamageKind::BadTotals.at(count_at, format!("the heap claims {count} NUMA partitions"))
         );
     }
-    let per_numa = allocator + vm.offset("ZPageAllocator::_partitions")?;
-    let first = space.pointer(per_numa + vm.offset("ZPerNUMAZPartition::_addr")?)?;
-    let (used, capacity) = (vm.offset("ZPartition::_used")?, vm.offset("ZPartition::_capacity")?);
+    let per_numa = allocator + process.offset("ZPageAllocator::_partitions")?;
+    let first = space.pointer(per_numa + process.offset("ZPerNUMAZPartition::_addr")?)?;
+    let (used, capacity) =
+        (process.offset("ZPartition::_used")?, process.offset("ZPartition::_capacity")?);
     (0..u64::from(count))
         .map(|index| read(first.element(index, PARTITION_STRIDE), used, capacity))
         .collect::<Decoded<_>>()

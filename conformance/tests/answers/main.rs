@@ -2,6 +2,7 @@
 
 mod dump_reader;
 mod heap_dumps;
+mod object_model;
 mod objects;
 mod paths;
 

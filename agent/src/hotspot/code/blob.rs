@@ -3,10 +3,8 @@
 use std::ops::Range;
 
 use crate::damage::Decoded;
-use crate::hotspot::Runtime;
+use crate::profile::{NmethodData, Process};
 use crate::space::Address;
-use crate::vmstructs::Vm;
-use crate::zgc::pointer::Colours;
 
 /// A `CodeBlob`.
 #[derive(Debug)]
@@ -15,7 +13,7 @@ pub(crate) struct Blob {
     pub kind: BlobKind,
     /// Bytes in its frames, with the return address. 0 for code that builds no frame of its own.
     pub frame_bytes: u64,
-    size: u64,
+    pub(super) end: Address,
     pub(super) code: Address,
 }
 
@@ -25,7 +23,7 @@ pub(crate) enum BlobKind {
     Method {
         method: Address,
         /// Deoptimising a frame sends its return address to one of these.
-        deopt_handlers: [Address; 2],
+        deopt_handlers: Vec<Address>,
         /// Where in the frame the true return address is then kept.
         original_pc: u64,
     },
@@ -37,130 +35,87 @@ pub(crate) enum BlobKind {
     },
 }
 
-/// Reads the fields of a blob. Up to JDK 22 many are addresses that later became offsets.
-#[derive(Clone, Copy)]
-pub(super) struct Fields<'a> {
-    pub vm: &'a Vm,
-    pub blob: Address,
-}
-
-impl Fields<'_> {
-    pub(super) fn pointer(self, name: &str) -> Decoded<Address> {
-        Ok(self.vm.space.pointer(self.blob + self.vm.offset(name)?)?)
-    }
-
-    /// A size or offset, of whichever width this JDK gives it.
-    pub(super) fn number(self, name: &str) -> Decoded<u64> {
-        let at = self.blob + self.vm.offset(name)?;
-        Ok(match self.vm.type_of(name) {
-            Some("u2" | "int16_t") => self.vm.space.u16(at)?.into(),
-            _ => self.vm.space.u32(at)?.into(),
-        })
-    }
-
-    /// The place that an offset from the blob's start names.
-    pub(super) fn within(self, name: &str) -> Decoded<Address> {
-        Ok(self.blob + self.number(name)?)
-    }
-
-    fn place(self, as_address: &str, as_offset: &str) -> Decoded<Address> {
-        if self.vm.has_field(as_address) {
-            self.pointer(as_address)
-        } else {
-            self.within(as_offset)
-        }
-    }
-
-    /// An nmethod's table of references.
-    fn constants(self) -> Decoded<Range<Address>> {
-        if self.vm.has_field("nmethod::_oops_offset") {
-            return Ok(self.within("nmethod::_oops_offset")?..self.metadata()?);
-        }
-        let end = match self.vm.has_field("nmethod::_metadata_offset") {
-            true => self.metadata()?,
-            false => self.within("CodeBlob::_size")?,
-        };
-        Ok(self.within("CodeBlob::_data_offset")?..end)
-    }
-
-    /// An nmethod's table of methods and classes.
-    pub(super) fn metadata(self) -> Decoded<Address> {
-        Ok(if self.vm.has_field("nmethod::_oops_offset") {
-            self.within("nmethod::_metadata_offset")?
-        } else if self.vm.has_field("nmethod::_metadata_offset") {
-            self.within("CodeBlob::_data_offset")? + self.number("nmethod::_metadata_offset")?
-        } else {
-            self.pointer("CodeBlob::_mutable_data")? + self.number("CodeBlob::_relocation_size")?
-        })
-    }
-}
-
 impl Blob {
-    pub(super) fn read(vm: &Vm, address: Address) -> Decoded<Self> {
-        let fields = Fields { vm, blob: address };
-        let kind = match vm.space.c_string(fields.pointer("CodeBlob::_name")?)?.as_str() {
-            "nmethod" | "native nmethod" => BlobKind::Method {
-                method: fields.pointer("nmethod::_method")?,
-                deopt_handlers: [
-                    fields
-                        .place("nmethod::_deopt_handler_begin", "nmethod::_deopt_handler_offset")?,
-                    fields.place(
-                        "nmethod::_deopt_mh_handler_begin",
-                        "nmethod::_deopt_mh_handler_offset",
-                    )?,
-                ],
-                original_pc: fields.number("nmethod::_orig_pc_offset")?,
-            },
-            name if name.starts_with("upcall_stub") => BlobKind::Upcall,
-            _ => {
-                let flag = address + vm.offset("RuntimeStub::_caller_must_gc_arguments")?;
-                BlobKind::Stub { holds_arguments: vm.space.u8(flag)? != 0 }
-            }
-        };
-        let frame_words = fields.number("CodeBlob::_frame_size")? as i32;
+    pub(super) fn read(process: &Process, address: Address) -> Decoded<Self> {
+        let number = |name| process.number(address, name);
+        let kind =
+            match process.space.c_string(process.pointer(address, "CodeBlob::_name")?)?.as_str() {
+                "nmethod" | "native nmethod" => {
+                    let handlers = process.profile.hotspot.deopt_handlers.iter();
+                    BlobKind::Method {
+                        method: process.pointer(address, "nmethod::_method")?,
+                        deopt_handlers: handlers
+                            .map(|name| process.place(address, name))
+                            .collect::<Decoded<_>>()?,
+                        original_pc: number("nmethod::_orig_pc_offset")?,
+                    }
+                }
+                name if name.starts_with("upcall_stub") => BlobKind::Upcall,
+                _ => {
+                    let flag = address + process.offset("CodeBlob::_caller_must_gc_arguments")?;
+                    BlobKind::Stub { holds_arguments: process.space.u8(flag)? != 0 }
+                }
+            };
+        let frame_words = number("CodeBlob::_frame_size")? as i32;
         Ok(Self {
             address,
             kind,
             frame_bytes: 8 * u64::try_from(frame_words).unwrap_or(0),
-            size: fields.number("CodeBlob::_size")?,
-            code: fields.place("CodeBlob::_code_begin", "CodeBlob::_code_offset")?,
+            end: address + number("CodeBlob::_size")?,
+            code: process.place(address, "CodeBlob::_code_offset")?,
         })
     }
 
     pub(super) fn contains(&self, pc: Address) -> bool {
-        pc.since(self.address) < self.size
+        (self.address..self.end).contains(&pc)
+    }
+
+    /// Where the tables of an nmethod are.
+    pub(super) fn tables(&self, process: &Process) -> Decoded<NmethodTables> {
+        let place = |name| process.place(self.address, name);
+        let number = |name| process.number(self.address, name);
+        let pointer = |name| process.pointer(self.address, name);
+        let (oops, metadata) = match process.profile.hotspot.nmethod_data {
+            NmethodData::Embedded => {
+                let metadata = place("nmethod::_metadata_offset")?;
+                return Ok(NmethodTables {
+                    oops: place("nmethod::_oops_offset")?..metadata,
+                    metadata,
+                    pc_descs: place("nmethod::_scopes_pcs_offset")?
+                        ..place("nmethod::_dependencies_offset")?,
+                    scopes: pointer("nmethod::_scopes_data_begin")?,
+                });
+            }
+            NmethodData::ImmutableOutside => {
+                let data = place("CodeBlob::_data_offset")?;
+                let metadata = data + number("nmethod::_metadata_offset")?;
+                (data..metadata, metadata)
+            }
+            NmethodData::MutableOutside => (
+                place("CodeBlob::_data_offset")?..self.end,
+                pointer("CodeBlob::_mutable_data")? + number("CodeBlob::_relocation_size")?,
+            ),
+        };
+        let data = pointer("nmethod::_immutable_data")?;
+        let scopes = data + number("nmethod::_scopes_data_offset")?;
+        let pc_descs = data + number("nmethod::_scopes_pcs_offset")?..scopes;
+        Ok(NmethodTables { oops, metadata, pc_descs, scopes })
+    }
+
+    /// Whether the collector still visits this nmethod: it is no zombie.
+    pub(crate) fn is_alive(&self, process: &Process) -> Decoded<bool> {
+        const NOT_ENTRANT: u8 = 2;
+        Ok(process.space.u8(self.address + process.offset("nmethod::_state")?)? <= NOT_ENTRANT)
     }
 }
 
-impl Runtime {
-    pub(super) fn blob_fields(&self, blob: &Blob) -> Fields<'_> {
-        Fields { vm: &self.vm, blob: blob.address }
-    }
-
-    /// The slots of the references that the code of an nmethod uses.
-    pub(crate) fn code_constants(&self, blob: &Blob) -> Decoded<impl Iterator<Item = Address>> {
-        let Range { start, end } = self.blob_fields(blob).constants()?;
-        let words = self.metered_bytes(start, end.since(start))?.len() as u64 / 8;
-        Ok((0..words).map(move |index| start.word(index)))
-    }
-
-    /// The colour of an nmethod's references under generational ZGC. Its entry barrier compares
-    /// the thread's good colour with the one it was last healed for, and so holds that.
-    pub(crate) fn code_colour(&self, blob: &Blob) -> Decoded<Option<u64>> {
-        /// `cmp dword [r15 + disp8], imm32`
-        const COMPARE: [u8; 3] = [0x41, 0x81, 0x7f];
-        let end = blob.address + blob.size;
-        let code = self.metered_bytes(blob.code, end.since(blob.code))?;
-        let colour = |at: usize| {
-            let good = u32::from_le_bytes(*code.get(at + COMPARE.len() + 1..)?.first_chunk()?);
-            Colours { good: good.into(), ..self.heap.colours }.is_possible().then_some(good.into())
-        };
-        Ok(memchr::memmem::find_iter(&code, &COMPARE).find_map(colour))
-    }
-
-    /// Whether the collector of JDK 11 still visits this nmethod: it is no zombie.
-    pub(crate) fn is_alive(&self, blob: &Blob) -> Decoded<bool> {
-        const NOT_ENTRANT: u8 = 2;
-        Ok(self.vm.space.u8(blob.address + self.vm.offset("nmethod::_state")?)? <= NOT_ENTRANT)
-    }
+/// What an nmethod has besides its code.
+pub(super) struct NmethodTables {
+    /// The references that its code uses.
+    pub oops: Range<Address>,
+    /// The methods and classes that its code uses.
+    pub metadata: Address,
+    /// They lead from a code offset to a scope.
+    pub pc_descs: Range<Address>,
+    pub scopes: Address,
 }

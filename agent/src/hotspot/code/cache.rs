@@ -1,14 +1,15 @@
 //! The code cache: a few heaps of blobs, each with a map from any address to its blob's start.
 
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
-use super::Blob;
+use super::memo::Memo;
+use super::{Blob, Method, Methods, OopMap, Scope, scopes};
 use crate::damage::{Damage, DamageKind, Decoded};
-use crate::hotspot::Runtime;
-use crate::limits::MAX_CODE_HEAPS;
-use crate::space::Address;
-use crate::vmstructs::Vm;
+use crate::limits::{CODE_ALLOWANCE, MAX_CODE_HEAPS};
+use crate::profile::Process;
+use crate::space::{Address, Budget};
+use crate::zgc::{Colour, Colours};
 
 /// In the segment map, a segment that no block uses. Any other byte says how far to step back.
 const FREE_SEGMENT: u8 = 0xff;
@@ -16,44 +17,134 @@ const FREE_SEGMENT: u8 = 0xff;
 const STEP: u64 = 16;
 
 #[derive(Debug)]
-pub(super) struct CodeHeap {
+struct CodeHeap {
     memory: Range<Address>,
     segment_map: Address,
     segment_shift: u32,
 }
 
 impl CodeHeap {
-    fn all(vm: &Vm) -> Decoded<Vec<Self>> {
-        let Some(list) = vm.static_pointer("CodeCache::_heaps")?.non_null() else {
+    fn all(process: &Process) -> Decoded<Vec<Self>> {
+        let Some(list) = process.static_pointer("CodeCache::_heaps")?.non_null() else {
             return Ok(Vec::new());
         };
-        let length = vm.either(&["GrowableArrayBase::_len", "GenericGrowableArray::_len"]);
-        let count = vm.space.u32(list + vm.offset(length)?)?;
+
+        let count = process.space.u32(list + process.offset("GrowableArrayBase::_len")?)?;
         if count > MAX_CODE_HEAPS {
             return Err(DamageKind::BadRoots.at(list, format!("the code cache has {count} heaps")));
         }
-        let heaps = vm.space.pointer(list + vm.offset("GrowableArray<int>::_data")?)?;
+        let heaps = process.space.pointer(list + process.offset("GrowableArray<int>::_data")?)?;
         (0..count)
-            .map(|index| Self::read(vm, vm.space.pointer(heaps.word(index.into()))?))
+            .map(|index| Self::read(process, process.space.pointer(heaps.word(index.into()))?))
             .collect()
     }
 
-    fn read(vm: &Vm, heap: Address) -> Decoded<Self> {
+    fn read(process: &Process, heap: Address) -> Decoded<Self> {
         let bound = |part, end| -> Decoded<Address> {
-            Ok(vm.space.pointer(heap + vm.offset(part)? + vm.offset(end)?)?)
+            Ok(process.space.pointer(heap + process.offset(part)? + process.offset(end)?)?)
         };
         Ok(Self {
             memory: bound("CodeHeap::_memory", "VirtualSpace::_low")?
                 ..bound("CodeHeap::_memory", "VirtualSpace::_high")?,
             segment_map: bound("CodeHeap::_segmap", "VirtualSpace::_low")?,
-            segment_shift: vm.space.u32(heap + vm.offset("CodeHeap::_log2_segment_size")?)? % 32,
+            segment_shift: process
+                .space
+                .u32(heap + process.offset("CodeHeap::_log2_segment_size")?)?
+                % 32,
         })
     }
 }
 
-impl Runtime {
+/// The addresses by which a program counter tells the kind of its frame.
+#[derive(Debug)]
+pub(crate) struct FixedCode {
+    pub interpreter: Range<Address>,
+    /// Where a Java method returns to when the VM has called it.
+    pub call_stub_return: Address,
+}
+
+impl FixedCode {
+    fn read(process: &Process) -> Decoded<Self> {
+        let queue = process.static_pointer("AbstractInterpreter::_code")?;
+        let start = process.space.pointer(queue + process.offset("StubQueue::_stub_buffer")?)?;
+        let bytes = process.space.u32(queue + process.offset("StubQueue::_buffer_limit")?)?;
+        Ok(Self {
+            interpreter: start..start + bytes.into(),
+            call_stub_return: process.static_pointer("StubRoutines::_call_stub_return_address")?,
+        })
+    }
+}
+
+/// The generated code, as far as it has been asked for.
+#[derive(Debug)]
+pub(crate) struct CodeCache {
+    process: Arc<Process>,
+    /// Spent only on what is not remembered yet.
+    budget: Budget,
+    pub fixed: Decoded<FixedCode>,
+    heaps: OnceLock<Decoded<Vec<CodeHeap>>>,
+    /// These three are by program counter.
+    blobs: Memo<Address, Blob>,
+    oop_maps: Memo<Address, OopMap>,
+    scopes: Memo<Address, Vec<Scope>>,
+}
+
+impl CodeCache {
+    pub(in crate::hotspot) fn new(process: Arc<Process>) -> Self {
+        Self {
+            budget: process.space.budget("compiled code", CODE_ALLOWANCE),
+            fixed: FixedCode::read(&process),
+            heaps: OnceLock::new(),
+            blobs: Memo::default(),
+            oop_maps: Memo::default(),
+            scopes: Memo::default(),
+            process,
+        }
+    }
+
+    /// The map for a frame of `blob` that stands at `pc`.
+    pub(crate) fn oop_map(&self, blob: &Blob, pc: Address) -> Decoded<Arc<OopMap>> {
+        self.oop_maps.get(pc, || OopMap::at(&self.process, &self.budget, blob, pc))
+    }
+
+    /// The activations at `pc` in `blob`, which is `method` compiled: the innermost inlined one
+    /// first. Between two recorded places it gives the next, which is near but may not be right.
+    pub(crate) fn scopes(
+        &self,
+        methods: &Methods,
+        blob: &Blob,
+        method: &Arc<Method>,
+        pc: Address,
+    ) -> Decoded<Arc<Vec<Scope>>> {
+        self.scopes.get(pc, || {
+            let scopes = match method.is_native {
+                true => Vec::new(),
+                false => scopes::at(&self.process, &self.budget, methods, blob, pc)?,
+            };
+            let unplaced = || vec![Scope { method: method.clone(), bci: None }];
+            Ok(if scopes.is_empty() { unplaced() } else { scopes })
+        })
+    }
+
+    /// The slots of the references that the code of an nmethod uses.
+    pub(crate) fn constants(&self, blob: &Blob) -> Decoded<impl Iterator<Item = Address>> {
+        let Range { start, end } = blob.tables(&self.process)?.oops;
+        let words =
+            self.process.space.metered(&self.budget, start, end.since(start))?.len() as u64 / 8;
+        Ok((0..words).map(move |index| start.word(index)))
+    }
+
+    /// The colour of an nmethod's references under generational ZGC. Its entry barrier compares
+    /// the thread's good colour with the one it was last healed for, and so holds that.
+    pub(crate) fn colour(&self, blob: &Blob, colours: Colours) -> Decoded<Option<Colour>> {
+        let code =
+            self.process.space.metered(&self.budget, blob.code, blob.end.since(blob.code))?;
+        let guards = (self.process.profile.arch.entry_guards)(&code);
+        Ok(guards.into_iter().find_map(|guard| colours.recognise(guard.into())))
+    }
+
     fn code_heaps(&self) -> Decoded<&[CodeHeap]> {
-        self.code.heaps.get_or_init(|| CodeHeap::all(&self.vm)).as_deref().map_err(Damage::clone)
+        self.heaps.get_or_init(|| CodeHeap::all(&self.process)).as_deref().map_err(Damage::clone)
     }
 
     /// The blob that holds the instruction at `pc`.
@@ -61,11 +152,11 @@ impl Runtime {
         let no_code = || DamageKind::BadFrame.because(format!("{pc} is in no code of the JVM's"));
         let heaps = self.code_heaps()?;
         let heap = heaps.iter().find(|heap| heap.memory.contains(&pc)).ok_or_else(no_code)?;
-        self.code.blobs.get(pc, || {
+        self.blobs.get(pc, || {
             let mut segment = pc.since(heap.memory.start) >> heap.segment_shift;
             loop {
-                self.code.budget.spend(STEP)?;
-                segment = match self.vm.space.u8(heap.segment_map + segment)? {
+                self.budget.spend(STEP)?;
+                segment = match self.process.space.u8(heap.segment_map + segment)? {
                     0 => break,
                     FREE_SEGMENT => return Err(no_code()),
                     back => segment.checked_sub(back.into()).ok_or_else(no_code)?,
@@ -82,9 +173,9 @@ impl Runtime {
         for heap in self.code_heaps()? {
             let mut block = heap.memory.start;
             while heap.memory.contains(&block) {
-                self.code.budget.spend(STEP)?;
+                self.budget.spend(STEP)?;
                 // A block starts with its length. The blocks end where the heap is still untouched.
-                let segments = self.vm.space.u32(block)?;
+                let segments = self.process.space.u32(block)?;
                 if segments == 0 {
                     break;
                 }
@@ -96,10 +187,10 @@ impl Runtime {
     }
 
     fn blob_in(&self, block: Address) -> Decoded<Option<Blob>> {
-        if self.vm.space.u8(block + self.vm.offset("HeapBlock::Header::_used")?)? == 0 {
+        if self.process.space.u8(block + self.process.offset("HeapBlock::Header::_used")?)? == 0 {
             return Ok(None);
         }
-        self.code.budget.spend(size_of::<Blob>() as u64 + 16 * STEP)?;
-        Blob::read(&self.vm, block + self.vm.size_of("HeapBlock")?).map(Some)
+        self.budget.spend(size_of::<Blob>() as u64 + 16 * STEP)?;
+        Blob::read(&self.process, block + self.process.size_of("HeapBlock")?).map(Some)
     }
 }

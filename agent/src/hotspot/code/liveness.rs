@@ -5,12 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
-use std::sync::Arc;
 
 use super::bytecode::{Effect, Instruction, decode};
-use super::method::Method;
 use crate::damage::Decoded;
-use crate::hotspot::Runtime;
 
 /// What the locals hold at one bytecode.
 #[derive(Debug, PartialEq, Eq)]
@@ -29,26 +26,8 @@ pub(super) struct Handler {
     pub catches_all: bool,
 }
 
-impl Runtime {
-    pub(crate) fn locals(&self, method: &Method, bci: u32) -> Decoded<Arc<Locals>> {
-        self.code.locals.get((method.address, bci), || {
-            self.code
-                .budget
-                .spend(method.descriptor.len() as u64 + u64::from(method.local_words))?;
-            let mut on_entry = parameters(&method.descriptor, method.is_static);
-            on_entry.resize(method.local_words.into(), false);
-            if method.is_native {
-                return Ok(Locals::Known(on_entry));
-            }
-            let (code, handlers) = (self.bytecode(method)?, self.handlers(method)?);
-            let spend = |work: usize| self.code.budget.spend(work as u64);
-            analyse(&code, &handlers, on_entry, bci as usize, &spend)
-        })
-    }
-}
-
 /// For each word of the arguments, whether it is a reference.
-fn parameters(descriptor: &str, is_static: bool) -> Vec<bool> {
+pub(super) fn parameters(descriptor: &str, is_static: bool) -> Vec<bool> {
     let mut words = if is_static { Vec::new() } else { vec![true] };
     let mut letters = descriptor.bytes().skip(1);
     let mut is_array = false;
@@ -64,7 +43,7 @@ fn parameters(descriptor: &str, is_static: bool) -> Vec<bool> {
     words
 }
 
-fn analyse(
+pub(super) fn analyse(
     code: &[u8],
     handlers: &[Handler],
     on_entry: Vec<bool>,

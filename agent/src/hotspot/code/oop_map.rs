@@ -1,25 +1,11 @@
 //! Oop maps: where compiled code keeps references at each place that it can stop.
 
-use std::sync::Arc;
-
 use super::{Blob, BlobKind};
 use crate::damage::{DamageKind, Decoded};
-use crate::hotspot::Runtime;
 use crate::hotspot::encoding::Unsigned5;
-use crate::space::{Address, words};
-
-/// A register, by HotSpot's numbering, which counts 32-bit halves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Register(u32);
-
-impl Register {
-    pub(crate) const RBP: Self = Self(10);
-    /// rsi, rdx, rcx, r8, r9 and rdi: where compiled Java code passes arguments.
-    pub(crate) const ARGUMENTS: [Self; 6] =
-        [Self(12), Self(4), Self(2), Self(16), Self(18), Self(14)];
-    /// The numbers from here on are of registers that hold no references.
-    const FIRST_BEYOND_GENERAL: u32 = 64;
-}
+use crate::profile::Process;
+use crate::profile::arch::Register;
+use crate::space::{Address, Budget, words};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
@@ -36,43 +22,53 @@ pub(crate) struct OopMap {
     pub saved: Vec<(Register, u64)>,
 }
 
-impl Runtime {
+impl OopMap {
     /// The map for a frame of `blob` that stands at `pc`.
-    pub(crate) fn oop_map(&self, blob: &Blob, pc: Address) -> Decoded<Arc<OopMap>> {
-        self.code.oop_maps.get(pc, || match (self.find_oop_map(blob, pc)?, &blob.kind) {
-            (Some(map), _) => self.read_oop_map(map),
+    pub(super) fn at(
+        process: &Process,
+        budget: &Budget,
+        blob: &Blob,
+        pc: Address,
+    ) -> Decoded<Self> {
+        match (Self::find(process, budget, blob, pc)?, &blob.kind) {
+            (Some(map), _) => Self::read(process, budget, map),
             (None, BlobKind::Method { .. }) => {
                 Err(DamageKind::BadFrame.because(format!("compiled code cannot stop at {pc}")))
             }
-            (None, _) => Ok(OopMap::default()),
-        })
+            (None, _) => Ok(Self::default()),
+        }
     }
 
     /// The set starts with pairs of a code offset and a map's offset from the end of the pairs.
-    fn find_oop_map(&self, blob: &Blob, pc: Address) -> Decoded<Option<Address>> {
-        let Some(set) = self.blob_fields(blob).pointer("CodeBlob::_oop_maps")?.non_null() else {
+    fn find(
+        process: &Process,
+        budget: &Budget,
+        blob: &Blob,
+        pc: Address,
+    ) -> Decoded<Option<Address>> {
+        let Some(set) = process.pointer(blob.address, "CodeBlob::_oop_maps")?.non_null() else {
             return Ok(None);
         };
-        let count = self.vm.space.u32(set + self.vm.offset("ImmutableOopMapSet::_count")?)?;
-        let pairs = set + self.vm.size_of("ImmutableOopMapSet")?;
-        let table = self.metered_bytes(pairs, 8 * u64::from(count))?;
+        let count = process.space.u32(set + process.offset("ImmutableOopMapSet::_count")?)?;
+        let pairs = set + process.size_of("ImmutableOopMapSet")?;
+        let table = process.space.metered(budget, pairs, 8 * u64::from(count))?;
         let found = words(&table).find(|&pair| u64::from(pair as u32) == pc.since(blob.code));
         Ok(found.map(|pair| pairs.word(count.into()) + (pair >> 32)))
     }
 
-    fn read_oop_map(&self, at: Address) -> Decoded<OopMap> {
-        let vm = &self.vm;
-        let count = vm.space.u32(at + vm.offset("ImmutableOopMap::_count")?)?;
-        let first_stack_slot = vm.space.u32(vm.address("VMRegImpl::stack0")?)?;
-        let kind_bits = vm.constant("OopMapValue::type_bits")? % 32;
-        let reference = vm.constant("OopMapValue::oop_value")?;
-        let saved = vm.constant("OopMapValue::callee_saved_value")?;
-        let derived = vm.constant("OopMapValue::derived_oop_value")?;
+    fn read(process: &Process, budget: &Budget, at: Address) -> Decoded<Self> {
+        let count = process.space.u32(at + process.offset("ImmutableOopMap::_count")?)?;
+        let first_stack_slot = process.space.u32(process.address("VMRegImpl::stack0")?)?;
+        let kind_bits = process.constant("OopMapValue::type_bits")? % 32;
+        let reference = process.constant("OopMapValue::oop_value")?;
+        let saved = process.constant("OopMapValue::callee_saved_value")?;
+        let derived = process.constant("OopMapValue::derived_oop_value")?;
 
-        let mut stream = Unsigned5::new(vm, vm.space.run(at + vm.size_of("ImmutableOopMap")?)?);
+        let mut stream =
+            Unsigned5::new(process, process.space.run(at + process.size_of("ImmutableOopMap")?)?);
         let mut map = OopMap::default();
         for _ in 0..count {
-            self.code.budget.spend(size_of::<Location>() as u64)?;
+            budget.spend(size_of::<Location>() as u64)?;
             let entry = stream.read()?;
             let (kind, number) = (u64::from(entry) % (1 << kind_bits), entry >> kind_bits);
             let location = match number.checked_sub(first_stack_slot) {
@@ -85,8 +81,8 @@ impl Runtime {
                 // It points into an object whose start has an entry of its own.
                 stream.read()?;
             } else if kind == saved
-                && let (register @ ..Register::FIRST_BEYOND_GENERAL, Location::Stack(offset)) =
-                    (stream.read()?, location)
+                && let (register, Location::Stack(offset)) = (stream.read()?, location)
+                && register < process.profile.arch.registers.first_beyond_general
                 && map.saved.iter().all(|known| known.0 != Register(register))
             {
                 map.saved.push((Register(register), offset));

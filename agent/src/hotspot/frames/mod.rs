@@ -1,4 +1,4 @@
-//! Walks the frames of a stack on x86-64, from the newest to the oldest.
+//! Walks the frames of a stack, from the newest to the oldest.
 
 mod chunk;
 mod compiled;
@@ -8,37 +8,17 @@ mod native;
 use std::ops::Range;
 use std::sync::Arc;
 
-pub(crate) use chunk::ChunkFields;
+pub(crate) use chunk::{ChunkFields, StackChunk};
 pub(crate) use native::Anchor;
 
-use super::Runtime;
-use super::code::{Blob, Method, Register, Scope};
+use super::Universe;
+use super::code::{Blob, FixedCode, Method, Scope};
 use crate::damage::{Damage, DamageKind, Decoded};
+use crate::profile::arch::{Arch, Register};
 use crate::space::{Address, AddressSpace};
-use crate::vmstructs::Vm;
 
 /// The return address and the saved frame pointer, which lie just below a caller's stack pointer.
 const LINK_BYTES: u64 = 16;
-
-/// The addresses by which a program counter tells the kind of its frame.
-#[derive(Debug)]
-pub(crate) struct Landmarks {
-    interpreter: Range<Address>,
-    /// Where a Java method returns to when the VM has called it.
-    call_stub_return: Address,
-}
-
-impl Landmarks {
-    pub(super) fn read(vm: &Vm) -> Decoded<Self> {
-        let queue = vm.static_pointer("AbstractInterpreter::_code")?;
-        let start = vm.space.pointer(queue + vm.offset("StubQueue::_stub_buffer")?)?;
-        let bytes = vm.space.u32(queue + vm.offset("StubQueue::_buffer_limit")?)?;
-        Ok(Self {
-            interpreter: start..start + bytes.into(),
-            call_stub_return: vm.static_pointer("StubRoutines::_call_stub_return_address")?,
-        })
-    }
-}
 
 /// The registers that place a frame.
 #[derive(Clone, Copy, Debug)]
@@ -48,12 +28,12 @@ pub(crate) struct Position {
     pub fp: Address,
     /// The stack pointer as the frame's own code knows it. An interpreted callee moves `sp` down
     /// to make room for its locals.
-    own_sp: Address,
+    unextended_sp: Address,
 }
 
 impl Position {
     pub(crate) fn new(pc: Address, sp: Address, fp: Address) -> Self {
-        Self { pc, sp, fp, own_sp: sp }
+        Self { pc, sp, fp, unextended_sp: sp }
     }
 
     /// The frame that made a call with its stack pointer at `sp`.
@@ -126,14 +106,14 @@ struct Callee {
 }
 
 /// A frame as read, and where its caller is.
-struct Step {
+struct Unwound {
     content: Content,
     slots: Vec<Slot>,
     caller: Option<Position>,
     as_callee: Callee,
 }
 
-impl Step {
+impl Unwound {
     fn bare(content: Content, caller: Option<Position>) -> Self {
         Self { content, slots: Vec::new(), caller, as_callee: Callee::default() }
     }
@@ -141,9 +121,10 @@ impl Step {
 
 /// An iterator over frames. Each step goes up the stack, so it ends whatever the links say.
 pub(crate) struct Walk<'a> {
-    runtime: &'a Runtime,
+    universe: &'a Universe,
     space: &'a AddressSpace,
-    landmarks: &'a Landmarks,
+    fixed: &'a FixedCode,
+    arch: &'static Arch,
     place: Place,
     /// From the newest frame to the bottom.
     stack: Range<Address>,
@@ -155,30 +136,13 @@ pub(crate) struct Walk<'a> {
     is_interrupted: bool,
 }
 
-impl Runtime {
-    /// The frames from `top` to `bottom`.
-    pub(crate) fn walk(&self, place: Place, top: Position, bottom: Address) -> Decoded<Walk<'_>> {
-        Ok(Walk {
-            runtime: self,
-            space: &self.vm.space,
-            landmarks: self.landmarks.as_ref().map_err(Damage::clone)?,
-            place,
-            stack: top.sp..bottom,
-            next: Some(top),
-            callee: Callee::default(),
-            slots_left: bottom.since(top.sp) / 4 + LINK_BYTES,
-            is_interrupted: false,
-        })
-    }
-}
-
 impl Iterator for Walk<'_> {
     type Item = MachineFrame;
 
     fn next(&mut self) -> Option<MachineFrame> {
         let at = self.next.take()?;
         let step = self.step(at).unwrap_or_else(|damage| {
-            Step::bare(self.unreadable(at, damage), self.search_above(at.sp))
+            Unwound::bare(self.unreadable(at, damage), self.search_above(at.sp))
         });
         (self.next, self.callee, self.is_interrupted) = (step.caller, step.as_callee, false);
         let sp = match (&step.content, &mut self.place) {
@@ -191,16 +155,37 @@ impl Iterator for Walk<'_> {
     }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    /// The frames from `top` to `bottom`.
+    pub(crate) fn new(
+        universe: &'a Universe,
+        place: Place,
+        top: Position,
+        bottom: Address,
+    ) -> Decoded<Self> {
+        Ok(Self {
+            universe,
+            space: &universe.process.space,
+            fixed: universe.code.fixed.as_ref().map_err(Damage::clone)?,
+            arch: universe.process.profile.arch,
+            place,
+            stack: top.sp..bottom,
+            next: Some(top),
+            callee: Callee::default(),
+            slots_left: bottom.since(top.sp) / 4 + LINK_BYTES,
+            is_interrupted: false,
+        })
+    }
+
     /// For a walk that starts from the registers of a running thread.
     pub(crate) fn interrupted(self) -> Self {
         Self { is_interrupted: true, ..self }
     }
 
-    fn step(&mut self, at: Position) -> Decoded<Step> {
-        let step = if self.landmarks.interpreter.contains(&at.pc) {
+    fn step(&mut self, at: Position) -> Decoded<Unwound> {
+        let step = if self.fixed.interpreter.contains(&at.pc) {
             self.interpreted(at)?
-        } else if at.pc == self.landmarks.call_stub_return {
+        } else if at.pc == self.fixed.call_stub_return {
             self.entry(at)?
         } else {
             self.generated(at)?
@@ -222,7 +207,7 @@ impl Walk<'_> {
     }
 
     fn unreadable(&self, at: Position, damage: Damage) -> Content {
-        let is_framed = self.landmarks.interpreter.contains(&at.pc) && self.stack.contains(&at.fp);
+        let is_framed = self.fixed.interpreter.contains(&at.pc) && self.stack.contains(&at.fp);
         let address = if is_framed { at.fp } else { at.sp };
         let damage = damage.context("a frame and its references are lost");
         Content::Unreadable(damage.blame(DamageKind::BadFrame, address))
@@ -237,10 +222,10 @@ impl Walk<'_> {
         let above = (1..self.stack.end.since(sp) / 8).map(|index| sp.word(index));
         above.map_while(|sp| Position::calling_from(self.space, sp).ok()).find(|at| {
             let is_framed = (at.sp..self.stack.end).contains(&at.fp);
-            if self.landmarks.interpreter.contains(&at.pc) {
+            if self.fixed.interpreter.contains(&at.pc) {
                 is_framed && self.activation(at.fp).is_ok()
             } else {
-                is_framed && at.pc == self.landmarks.call_stub_return && self.entry(*at).is_ok()
+                is_framed && at.pc == self.fixed.call_stub_return && self.entry(*at).is_ok()
             }
         })
     }
@@ -248,7 +233,7 @@ impl Walk<'_> {
     /// The caller of a frame whose return address lies just below `sp`.
     fn caller_at(&self, sp: Address) -> Decoded<Position> {
         let mut caller = Position::calling_from(self.space, sp)?;
-        if matches!(self.place, Place::Chunk) && self.landmarks.interpreter.contains(&caller.pc) {
+        if matches!(self.place, Place::Chunk) && self.fixed.interpreter.contains(&caller.pc) {
             caller.fp = (sp - LINK_BYTES).word(caller.fp.0);
         }
         Ok(caller)

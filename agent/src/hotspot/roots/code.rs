@@ -4,13 +4,12 @@ use super::{Holder, RootSet};
 use crate::damage::{DamageKind, Decoded};
 use crate::hotspot::code::{Blob, BlobKind};
 use crate::report::RootKind;
-use crate::space::Address;
-use crate::zgc::Pointer;
+use crate::zgc::Colour;
 
 /// Adds the constants of every nmethod, for a ZGC that unloads no classes and so keeps them all.
 pub(super) fn add_all(set: &mut RootSet<'_>) -> Decoded<()> {
-    for blob in set.runtime.blobs()? {
-        if matches!(blob.kind, BlobKind::Method { .. }) && set.runtime.is_alive(&blob)? {
+    for blob in set.universe.code.blobs()? {
+        if matches!(blob.kind, BlobKind::Method { .. }) && blob.is_alive(&set.universe.process)? {
             add_constants(set, &blob);
         }
     }
@@ -26,15 +25,14 @@ pub(crate) fn add_constants(set: &mut RootSet<'_>, blob: &Blob) {
 }
 
 fn try_add_constants(set: &mut RootSet<'_>, blob: &Blob) -> Decoded<()> {
-    let runtime = set.runtime;
-    let is_plain = runtime.heap.colours.is_generational;
-    let colour = if is_plain { runtime.code_colour(blob)? } else { None };
-    for slot in runtime.code_constants(blob)? {
-        let word = runtime.vm.space.u64(slot)?;
-        let pointer =
-            colour.map_or(Pointer(word), |colour| Pointer::from_plain(Address(word), colour));
+    let universe = set.universe;
+    let colours = universe.heap.colours;
+    let colour =
+        if colours.is_generational() { universe.code.colour(blob, colours)? } else { None };
+    for slot in universe.code.constants(blob)? {
+        let pointer = Colour::apply(colour, universe.process.space.u64(slot)?);
         // The table has placeholders too, and is healed before its colour changes.
-        if runtime.object_for(pointer).is_ok() {
+        if universe.object_for(pointer).is_ok() {
             set.add(slot, pointer, RootKind::Code, &Holder::Code(blob.address));
         }
     }

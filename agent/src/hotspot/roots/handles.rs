@@ -2,26 +2,23 @@
 
 use super::{Holder, RootSet};
 use crate::damage::{DamageKind, Decoded};
-use crate::hotspot::loaders::ListWalker;
+use crate::hotspot::lists::ListWalker;
 use crate::report::RootKind;
 
-/// The layout of a chunk of handles, which vmStructs leaves out.
-const CHUNK_SLOTS: u32 = 32;
-const CHUNK_USED: u64 = 256;
-const CHUNK_NEXT: u64 = 264;
-
 pub(super) fn add(set: &mut RootSet<'_>) -> Decoded<()> {
-    let (vm, classes) = (&set.runtime.vm, &set.runtime.classes);
-    // The list's head is not exported either, but comes just before the classes.
-    let classes_field = vm.offset("ClassLoaderData::_klasses")?;
-    let mut walker = ListWalker::new(&vm.space, "class loader handles", CHUNK_NEXT);
-    let budget = vm.space.budget("class loader handles", 0);
+    let (process, classes) = (&set.universe.process, &set.universe.classes);
+    let head = process.offset("ClassLoaderData::_handles")?;
+    let size = process.offset("ClassLoaderData::ChunkedHandleList::Chunk::_size")?;
+    let next = process.offset("ClassLoaderData::ChunkedHandleList::Chunk::_next")?;
+    // The slots come first.
+    let slots = size as u32 / 8;
+    let mut walker = ListWalker::new(&process.space, "class loader handles", next);
+    let budget = process.space.budget("class loader handles", 0);
     for &loader in &classes.loader_data {
-        for chunk in walker.walk(loader + classes_field - 8, set.log) {
-            let used = vm.space.u32(chunk + CHUNK_USED)?;
-            if used > CHUNK_SLOTS {
-                let message =
-                    format!("a chunk of {CHUNK_SLOTS} class loader handles claims {used}");
+        for chunk in walker.walk(loader + head, set.log) {
+            let used = process.space.u32(chunk + size)?;
+            if used > slots {
+                let message = format!("a chunk of {slots} class loader handles claims {used}");
                 set.log.record(DamageKind::BadRoots.at(chunk, message));
                 continue;
             }

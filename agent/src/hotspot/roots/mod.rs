@@ -7,17 +7,11 @@ mod storages;
 
 use std::sync::Arc;
 
-use super::Runtime;
+use super::Universe;
 use crate::damage::DamageLog;
 use crate::report::{Generation, Phase, RootKind};
 use crate::space::Address;
 use crate::zgc::Pointer;
-
-/// From this release on, all of the VM's own references are in OopStorages.
-const FIRST_RELEASE_WITHOUT_STATIC_ROOTS: u32 = 16;
-
-/// From this release on ZGC unloads classes, and compiled code is a root only while it runs.
-const FIRST_RELEASE_WITH_UNLOADING: u32 = 12;
 
 /// A slot outside the heap that keeps an object reachable.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,7 +42,7 @@ pub(crate) enum Holder {
 
 /// Gathers roots, and the damage met on the way.
 pub(crate) struct RootSet<'a> {
-    pub runtime: &'a Runtime,
+    pub universe: &'a Universe,
     pub roots: Vec<Root>,
     pub log: &'a mut DamageLog,
 }
@@ -56,14 +50,14 @@ pub(crate) struct RootSet<'a> {
 impl RootSet<'_> {
     /// Adds the root in `slot`, which holds a coloured pointer.
     pub(crate) fn add_slot(&mut self, slot: Address, kind: RootKind, holder: &Holder) {
-        if let Some(word) = self.log.salvage(self.runtime.vm.space.u64(slot)) {
+        if let Some(word) = self.log.salvage(self.universe.process.space.u64(slot)) {
             self.add(slot, Pointer(word), kind, holder);
         }
     }
 
     /// Adds the root in `slot`, given its pointer with the right colour. Null adds nothing.
     pub(crate) fn add(&mut self, slot: Address, pointer: Pointer, kind: RootKind, holder: &Holder) {
-        match self.runtime.object_for(pointer) {
+        match self.universe.object_for(pointer) {
             Ok(None) => {}
             Ok(Some(object)) => {
                 self.roots.push(Root { slot, kind, object: object.address, holder: holder.clone() })
@@ -75,29 +69,28 @@ impl RootSet<'_> {
 
     /// Between mark end and their clearing, weak slots can name objects that are gone.
     fn is_clearing_weak_slots(&self) -> bool {
-        self.runtime.heap.generation(Generation::Old).phase == Phase::MarkComplete
+        self.universe.heap.generation(Generation::Old).phase == Phase::MarkComplete
     }
 }
 
-impl Runtime {
-    /// Every root, in the order of the slots.
-    pub(crate) fn roots(&self, log: &mut DamageLog) -> Vec<Root> {
-        let mut set = RootSet { runtime: self, roots: Vec::new(), log };
-        let mut outcomes = vec![storages::add(&mut set), handles::add(&mut set)];
-        if self.vm.release < FIRST_RELEASE_WITHOUT_STATIC_ROOTS {
-            outcomes.push(statics::add(&mut set));
-        }
-        if self.vm.release < FIRST_RELEASE_WITH_UNLOADING {
-            outcomes.push(code::add_all(&mut set));
-        }
-        let RootSet { mut roots, log, .. } = set;
-        roots.extend_from_slice(&self.stacks().roots);
-        log.merge(&self.stacks().damage);
-        for damage in outcomes.into_iter().filter_map(Result::err) {
-            log.record(damage.context("some roots are lost"));
-        }
-        roots.sort_by_key(|root| root.slot);
-        roots.dedup_by_key(|root| root.slot);
-        roots
+/// Every root, in the order of the slots.
+pub(crate) fn find(universe: &Universe, log: &mut DamageLog) -> Vec<Root> {
+    let (mut set, hotspot) =
+        (RootSet { universe, roots: Vec::new(), log }, &universe.process.profile.hotspot);
+    let mut outcomes = vec![storages::add(&mut set), handles::add(&mut set)];
+    if let Some(exported) = &hotspot.static_oops {
+        statics::add(&mut set, exported);
     }
+    if !hotspot.unloads_classes {
+        outcomes.push(code::add_all(&mut set));
+    }
+    let RootSet { mut roots, log, .. } = set;
+    roots.extend_from_slice(&universe.stacks().roots);
+    log.merge(&universe.stacks().damage);
+    for damage in outcomes.into_iter().filter_map(Result::err) {
+        log.record(damage.context("some roots are lost"));
+    }
+    roots.sort_by_key(|root| root.slot);
+    roots.dedup_by_key(|root| root.slot);
+    roots
 }

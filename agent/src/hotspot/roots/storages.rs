@@ -3,22 +3,10 @@
 use super::{Holder, RootSet};
 use crate::damage::{DamageKind, Decoded};
 use crate::limits::MAX_STORAGES;
+use crate::profile::{GlobalHandles, Process};
 use crate::report::RootKind;
-use crate::space::{Address, AddressSpace, Budget, words};
-use crate::vmstructs::Vm;
+use crate::space::{Address, Budget, words};
 use crate::zgc::set_bits;
-
-const STORAGE_NAME: u64 = 0;
-const STORAGE_BLOCKS: u64 = 8;
-const ARRAY_CAPACITY: u64 = 0;
-const ARRAY_COUNT: u64 = 8;
-const ARRAY_BLOCKS: u64 = 24;
-const BLOCK_IN_USE: u64 = 512;
-const BLOCK_OWNER: u64 = 520;
-
-/// From this release on, the VM lists its storages in one array, and its own histogram counts what
-/// the weak ones hold.
-const FIRST_RELEASE_WITH_STORAGE_SET: u32 = 14;
 
 struct Storage {
     address: Address,
@@ -28,15 +16,15 @@ struct Storage {
 }
 
 pub(super) fn add(set: &mut RootSet<'_>) -> Decoded<()> {
-    let vm = &*set.runtime.vm;
-    let jni_global = vm.static_pointer("JNIHandles::_global_handles")?;
+    let process = &*set.universe.process;
+    let jni_global = process.static_pointer("JNIHandles::_global_handles")?;
     let mut storages = vec![jni_global];
-    if vm.release >= FIRST_RELEASE_WITH_STORAGE_SET {
-        storages = set.log.salvage(find_storage_set(vm, jni_global)).unwrap_or(storages);
+    if process.profile.hotspot.global_handles == GlobalHandles::StorageSet {
+        storages = set.log.salvage(find_storage_set(process, jni_global)).unwrap_or(storages);
     }
-    let budget = vm.space.budget("global handles", crate::limits::TABLE_ALLOWANCE);
+    let budget = process.space.budget("global handles", crate::limits::TABLE_ALLOWANCE);
     for address in storages {
-        let added = Storage::read(&vm.space, address).and_then(|storage| {
+        let added = Storage::read(process, address).and_then(|storage| {
             let kind = match () {
                 () if address == jni_global => RootKind::JniGlobal,
                 () if storage.name.contains("Weak") => RootKind::Weak,
@@ -52,9 +40,9 @@ pub(super) fn add(set: &mut RootSet<'_>) -> Decoded<()> {
 }
 
 /// Only two storages are exported. The rest are their neighbours in an array in libjvm.so's data.
-fn find_storage_set(vm: &Vm, jni_global: Address) -> Decoded<Vec<Address>> {
+fn find_storage_set(process: &Process, jni_global: Address) -> Decoded<Vec<Address>> {
     let storage_at =
-        |slot| vm.space.pointer(slot).ok().filter(|&at| Storage::name(&vm.space, at).is_some());
+        |slot| process.space.pointer(slot).ok().filter(|&at| Storage::name(process, at).is_some());
     let run_around = |hit: Address| {
         let before = (1..MAX_STORAGES).map_while(|index| storage_at(hit - index * 8));
         let after = (0..MAX_STORAGES).map_while(|index| storage_at(hit.word(index)));
@@ -63,7 +51,7 @@ fn find_storage_set(vm: &Vm, jni_global: Address) -> Decoded<Vec<Address>> {
         run.dedup();
         run
     };
-    let hits = vm.library_data().flat_map(|(start, bytes)| {
+    let hits = process.library_data().flat_map(|(start, bytes)| {
         (0..)
             .zip(words(bytes))
             .filter(|&(_, word)| word == jni_global.0)
@@ -84,39 +72,49 @@ fn find_storage_set(vm: &Vm, jni_global: Address) -> Decoded<Vec<Address>> {
 impl Storage {
     /// The name of the storage at `address`, if it looks like one. This asks little, so that a
     /// damaged storage is reported and does not hide its neighbours.
-    fn name(space: &AddressSpace, address: Address) -> Option<String> {
-        let name = space.c_string(space.pointer(address + STORAGE_NAME).ok()?).ok()?;
+    fn name(process: &Process, address: Address) -> Option<String> {
+        let name =
+            process.space.c_string(process.pointer(address, "OopStorage::_name").ok()?).ok()?;
         let is_title = name.starts_with(|c: char| c.is_ascii_uppercase())
             && name.bytes().all(|c| c.is_ascii_graphic() || c == b' ');
         let is_storage = ["Global", "Weak", "Storage"].iter().any(|word| name.contains(word));
         (is_title && is_storage).then_some(name)
     }
 
-    fn read(space: &AddressSpace, address: Address) -> Decoded<Self> {
-        let name = space.c_string(space.pointer(address + STORAGE_NAME)?)?;
-        let array = space.pointer(address + STORAGE_BLOCKS)?;
-        let (block_count, capacity) =
-            (space.u64(array + ARRAY_COUNT)?, space.u64(array + ARRAY_CAPACITY)?);
+    fn read(process: &Process, address: Address) -> Decoded<Self> {
+        let name = process.space.c_string(process.pointer(address, "OopStorage::_name")?)?;
+        let array = process.pointer(address, "OopStorage::_active_array")?;
+        let (block_count, capacity) = (
+            process.space.u64(array + process.offset("OopStorage::ActiveArray::_block_count")?)?,
+            process.space.u64(array + process.offset("OopStorage::ActiveArray::_size")?)?,
+        );
         if block_count > capacity {
             return Err(DamageKind::BadRoots
                 .because(format!("{name} claims {block_count} blocks of {capacity}")));
         }
-        Ok(Self { address, name, blocks: array + ARRAY_BLOCKS, block_count })
+        Ok(Self {
+            address,
+            name,
+            blocks: array + process.size_of("OopStorage::ActiveArray")?,
+            block_count,
+        })
     }
 
     fn add_blocks(&self, set: &mut RootSet<'_>, kind: RootKind, budget: &Budget) -> Decoded<()> {
-        let space = &set.runtime.vm.space;
+        let (process, space) = (&set.universe.process, &set.universe.process.space);
+        let in_use = process.offset("OopStorage::Block::_allocated_bitmask")?;
+        let owner = process.offset("OopStorage::Block::_owner_address")?;
         let holder = Holder::Storage(self.name.as_str().into());
-        budget.spend(self.block_count.saturating_mul(BLOCK_OWNER))?;
+        budget.spend(self.block_count.saturating_mul(owner))?;
         for index in 0..self.block_count {
             let block = space.pointer(self.blocks.word(index))?;
-            if space.pointer(block + BLOCK_OWNER) != Ok(self.address) {
+            if space.pointer(block + owner) != Ok(self.address) {
                 let message =
                     format!("a block of {} is not its own; its roots are lost", self.name);
                 set.log.record(DamageKind::BadRoots.at(self.blocks.word(index), message));
                 continue;
             }
-            for slot in set_bits(space.u64(block + BLOCK_IN_USE)?) {
+            for slot in set_bits(space.u64(block + in_use)?) {
                 set.add_slot(block.word(slot.into()), kind, &holder);
             }
         }

@@ -4,11 +4,11 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Frame, FrameKind, Thread, ThreadState};
 use crate::damage::{DamageKind, DamageLog, Decoded};
-use crate::hotspot::Runtime;
-use crate::hotspot::class::{Class, ClassId, Element, Shape, Tail};
+use crate::hotspot::Universe;
+use crate::hotspot::class::{BasicType, Class, ClassId, Shape, Tail};
 use crate::hotspot::code::Scope;
-use crate::hotspot::frames::{Content, MachineFrame};
-use crate::hotspot::object::Object;
+use crate::hotspot::frames::{Content, MachineFrame, StackChunk};
+use crate::hotspot::oop::Oop;
 use crate::limits::METADATA_ALLOWANCE;
 use crate::space::{Address, Budget};
 
@@ -21,7 +21,7 @@ const JDK_LOADERS: [&str; 2] = [
 ];
 
 pub(crate) struct Describer<'a> {
-    runtime: &'a Runtime,
+    universe: &'a Universe,
     /// For the text of the frames, which repeat their methods' names.
     budget: Budget,
     user_loaders: FxHashMap<ClassId, Option<Address>>,
@@ -29,12 +29,12 @@ pub(crate) struct Describer<'a> {
 }
 
 impl<'a> Describer<'a> {
-    pub(crate) fn new(runtime: &'a Runtime) -> Self {
+    pub(crate) fn new(universe: &'a Universe) -> Self {
         // A compiled frame of 32 bytes can stand for a dozen methods with long names.
-        let space = &runtime.vm.space;
+        let space = &universe.process.space;
         let allowance = 15 * space.core().len() as u64 + METADATA_ALLOWANCE;
         Self {
-            runtime,
+            universe,
             budget: space.budget("frames to list", allowance),
             user_loaders: FxHashMap::default(),
             chunks_seen: FxHashSet::default(),
@@ -42,11 +42,10 @@ impl<'a> Describer<'a> {
     }
 
     /// The thread whose `java.lang.Thread` is `object`, without frames.
-    pub(super) fn thread(&self, object: &Object<'_>, log: &mut DamageLog) -> Thread {
-        let runtime = self.runtime;
+    pub(super) fn thread(&self, object: &Oop<'_>, log: &mut DamageLog) -> Thread {
         let mut thread = Thread { object: Some(object.address), ..Thread::default() };
-        thread.name = log.salvage(runtime.name_at(object, &["name"])).flatten().unwrap_or_default();
-        thread.id = log.salvage(runtime.primitive_field(object, "tid")).flatten();
+        thread.name = log.salvage(object.name_at(&["name"])).flatten().unwrap_or_default();
+        thread.id = log.salvage(object.primitive_field("tid")).flatten();
         thread.is_virtual = object.class.name == "java.lang.VirtualThread";
         let status = match thread.is_virtual {
             true => self.virtual_state(object).map(|state| (state, true)),
@@ -57,7 +56,7 @@ impl<'a> Describer<'a> {
     }
 
     /// The state, and whether it is a daemon. From JDK 19 on, both are in a holder.
-    fn platform_status(&self, object: &Object<'_>) -> Decoded<(ThreadState, bool)> {
+    fn platform_status(&self, object: &Oop<'_>) -> Decoded<(ThreadState, bool)> {
         // The bits of JVMTI's thread states, in the order in which `Thread.getState` tries them.
         const STATES: [(u64, ThreadState); 5] = [
             (0x004, ThreadState::Runnable),
@@ -66,22 +65,21 @@ impl<'a> Describer<'a> {
             (0x020, ThreadState::TimedWaiting),
             (0x002, ThreadState::Terminated),
         ];
-        let runtime = self.runtime;
-        let holder = match runtime.primitive_field(object, "threadStatus")? {
+        let holder = match object.primitive_field("threadStatus")? {
             Some(_) => *object,
-            None => runtime.object_field(object, "holder")?.unwrap_or(*object),
+            None => object.object_field("holder")?.unwrap_or(*object),
         };
-        let state = runtime.primitive_field(&holder, "threadStatus")?.map(|status| {
+        let state = holder.primitive_field("threadStatus")?.map(|status| {
             STATES
                 .iter()
                 .find(|(bit, _)| status & bit != 0)
                 .map_or(ThreadState::New, |found| found.1)
         });
-        Ok((state.unwrap_or_default(), runtime.primitive_field(&holder, "daemon")? == Some(1)))
+        Ok((state.unwrap_or_default(), holder.primitive_field("daemon")? == Some(1)))
     }
 
     /// The numbers of the states differ by release, so this goes by the names of the constants.
-    fn virtual_state(&self, object: &Object<'_>) -> Decoded<ThreadState> {
+    fn virtual_state(&self, object: &Oop<'_>) -> Decoded<ThreadState> {
         const STATES: [(&str, ThreadState); 11] = [
             ("NEW", ThreadState::New),
             ("PARKED", ThreadState::Waiting),
@@ -97,15 +95,15 @@ impl<'a> Describer<'a> {
         ];
         /// A debugger's mark on any other state.
         const SUSPENDED: u64 = 0x100;
-        let runtime = self.runtime;
+        let universe = self.universe;
         let (Some(number), Some(mirror)) =
-            (runtime.primitive_field(object, "state")?, runtime.mirror(object.class)?)
+            (object.primitive_field("state")?, universe.mirror(object.class)?)
         else {
             return Ok(ThreadState::Unknown);
         };
-        for field in runtime.fields(object.class)?.iter().filter(|field| field.is_static) {
+        for field in universe.classes.fields(object.class)?.iter().filter(|field| field.is_static) {
             if let Some(&(_, state)) = STATES.iter().find(|(name, _)| *name == field.name)
-                && mirror.bytes.value(field.offset.into(), Element::Int)? == number & !SUSPENDED
+                && mirror.bytes.value(field.offset.into(), BasicType::Int)? == number & !SUSPENDED
             {
                 return Ok(state);
             }
@@ -114,12 +112,12 @@ impl<'a> Describer<'a> {
     }
 
     /// The virtual thread `object`, which is not mounted, unless it is not alive.
-    pub(crate) fn unmounted(&mut self, object: &Object<'_>, log: &mut DamageLog) -> Option<Thread> {
+    pub(crate) fn unmounted(&mut self, object: &Oop<'_>, log: &mut DamageLog) -> Option<Thread> {
         let mut thread = self.thread(object, log);
         if matches!(thread.state, ThreadState::New | ThreadState::Terminated) {
             return None;
         }
-        if let Some(continuation) = log.salvage(self.runtime.continuation_of(object)).flatten() {
+        if let Some(continuation) = log.salvage(continuation_of(object)).flatten() {
             let added = self.add_frozen(&continuation, &mut thread.frames, log);
             log.salvage(added);
         }
@@ -129,12 +127,11 @@ impl<'a> Describer<'a> {
     /// Adds the frames that `continuation` keeps in its chunks.
     pub(super) fn add_frozen(
         &mut self,
-        continuation: &Object<'_>,
+        continuation: &Oop<'_>,
         frames: &mut Vec<Frame>,
         log: &mut DamageLog,
     ) -> Decoded<()> {
-        let runtime = self.runtime;
-        let mut next = runtime.object_field(continuation, "tail")?;
+        let mut next = continuation.object_field("tail")?;
         while let Some(chunk) = next {
             let is_chunk = matches!(chunk.class.shape, Shape::Instance { tail: Tail::Frames, .. });
             if !is_chunk || !self.chunks_seen.insert(chunk.address) {
@@ -143,10 +140,10 @@ impl<'a> Describer<'a> {
                 return Err(DamageKind::BadFrame.at(chunk.address, message));
             }
             self.budget.spend(chunk.size)?;
-            for frame in runtime.chunk_frames(&chunk)? {
+            for frame in StackChunk(chunk).frames()? {
                 self.add(&frame, frames, log)?;
             }
-            next = runtime.object_field(&chunk, "parent")?;
+            next = chunk.object_field("parent")?;
         }
         Ok(())
     }
@@ -167,7 +164,7 @@ impl<'a> Describer<'a> {
                 frames.push(self.frame(scope, FrameKind::Interpreted, frame.sp, log)?);
             }
             Content::Compiled { blob, method, pc } => {
-                match self.runtime.scopes(blob, method, *pc) {
+                match self.universe.code.scopes(&self.universe.methods, blob, method, *pc) {
                     Ok(scopes) => {
                         for (callers, scope) in (0..scopes.len()).rev().zip(scopes.iter()) {
                             let kind =
@@ -194,34 +191,33 @@ impl<'a> Describer<'a> {
         let texts = [&method.class, &method.name, &method.descriptor];
         let text_bytes: usize = texts.into_iter().chain(&method.source_file).map(String::len).sum();
         self.budget.spend((size_of::<Frame>() + text_bytes) as u64)?;
-        let runtime = self.runtime;
+        let universe = self.universe;
         let line = bci.and_then(|bci| {
-            let line = runtime.line(method, bci);
+            let line = universe.methods.line(method, bci);
             log.salvage(line.map_err(|damage| damage.blame(DamageKind::BadClass, method.address)))?
         });
         let user_loader = *self.user_loaders.entry(method.class_id).or_insert_with(|| {
-            log.salvage(user_loader(runtime, &runtime.classes[method.class_id])).flatten()
+            log.salvage(user_loader(universe, &universe.classes[method.class_id])).flatten()
         });
         Ok(Frame { kind, method: Some(method.clone()), bci: *bci, line, address, user_loader })
     }
 }
 
-fn user_loader(runtime: &Runtime, class: &Class) -> Decoded<Option<Address>> {
+fn user_loader(universe: &Universe, class: &Class) -> Decoded<Option<Address>> {
     /// An accessor is at most this many classes from its base.
     const ACCESSOR_DEPTH: usize = 4;
-    let mut lineage = runtime.classes.lineage(class).take(ACCESSOR_DEPTH);
+    let mut lineage = universe.classes.lineage(class).take(ACCESSOR_DEPTH);
     if lineage.any(|class| REFLECTION_BASES.contains(&class.name.as_str())) {
         return Ok(None);
     }
-    let loader = runtime.loader(class)?;
-    let is_users = |loader: &Object<'_>| !JDK_LOADERS.contains(&loader.class.name.as_str());
+    let loader = universe.loader(class)?;
+    let is_users = |loader: &Oop<'_>| !JDK_LOADERS.contains(&loader.class.name.as_str());
     Ok(loader.filter(is_users).map(|loader| loader.address))
 }
 
-impl Runtime {
-    /// The continuation of a virtual thread. `Thread` has a field of the same name, for a carrier.
-    pub(crate) fn continuation_of(&self, thread: &Object<'_>) -> Decoded<Option<Object<'_>>> {
-        let field = self.fields(thread.class)?.iter().find(|field| field.name == "cont");
-        field.map_or(Ok(None), |field| self.follow(thread, field.offset.into()))
-    }
+/// The continuation of a virtual thread. `Thread` has a field of the same name, for a carrier.
+pub(super) fn continuation_of<'a>(thread: &Oop<'a>) -> Decoded<Option<Oop<'a>>> {
+    let field =
+        thread.universe.classes.fields(thread.class)?.iter().find(|field| field.name == "cont");
+    field.map_or(Ok(None), |field| thread.follow(field.offset.into()))
 }

@@ -4,44 +4,34 @@ use std::ops::Range;
 
 use rustc_hash::FxHashSet;
 
-use crate::damage::{DamageKind, DamageLog, Decoded};
+use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::frames::{Anchor, Position};
-use crate::hotspot::loaders::ListWalker;
+use crate::hotspot::lists::ListWalker;
+use crate::profile::{Activity, Process, ThreadList};
 use crate::space::{Address, words};
-use crate::vmstructs::Vm;
-
-/// What a thread was doing when the core was taken.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Activity {
-    /// Blocked, or in native code: its Java frames stand still.
-    AtRest,
-    /// In the VM or between states, where it may be in the middle of changing its frames.
-    InVm,
-    /// In Java code, at any instruction.
-    InJava,
-}
 
 #[derive(Debug)]
 pub(super) struct JavaThread<'a> {
-    pub vm: &'a Vm,
+    pub process: &'a Process,
     pub address: Address,
     pub activity: Activity,
     pub stack: Range<Address>,
 }
 
 /// The address of each `JavaThread`, the oldest first.
-pub(super) fn list(vm: &Vm, log: &mut DamageLog) -> Decoded<Vec<Address>> {
-    if vm.has_field("Threads::_thread_list") {
-        let mut walker = ListWalker::new(&vm.space, "threads", vm.offset("JavaThread::_next")?);
-        let newest_first = walker.walk(vm.address("Threads::_thread_list")?, log);
+pub(super) fn list(process: &Process, log: &mut DamageLog) -> Decoded<Vec<Address>> {
+    if process.profile.hotspot.thread_list == ThreadList::Linked {
+        let mut walker =
+            ListWalker::new(&process.space, "threads", process.offset("JavaThread::_next")?);
+        let newest_first = walker.walk(process.address("Threads::_thread_list")?, log);
         return Ok(newest_first.into_iter().rev().collect());
     }
-    let list = vm.static_pointer("ThreadsSMRSupport::_java_thread_list")?;
-    let length = vm.space.u32(list + vm.offset("ThreadsList::_length")?)?;
-    let array = vm.space.pointer(list + vm.offset("ThreadsList::_threads")?)?;
+    let list = process.static_pointer("ThreadsSMRSupport::_java_thread_list")?;
+    let length = process.space.u32(list + process.offset("ThreadsList::_length")?)?;
+    let array = process.space.pointer(list + process.offset("ThreadsList::_threads")?)?;
     let (mut threads, mut seen) = (Vec::new(), FxHashSet::default());
     for slot in (0..length).map(|index| array.word(index.into())) {
-        match vm.space.pointer(slot).ok().and_then(Address::non_null) {
+        match process.space.pointer(slot).ok().and_then(Address::non_null) {
             Some(thread) if seen.insert(thread) => threads.push(thread),
             Some(thread) => {
                 let message = format!("the list of threads names {thread} twice");
@@ -61,44 +51,35 @@ pub(super) fn list(vm: &Vm, log: &mut DamageLog) -> Decoded<Vec<Address>> {
 }
 
 impl<'a> JavaThread<'a> {
-    pub(super) fn read(vm: &'a Vm, address: Address) -> Decoded<Self> {
-        const UNINITIALISED: u32 = 0;
-        const NEW: u32 = 2;
-        const IN_NATIVE: u32 = 4;
-        const IN_JAVA: u32 = 8;
-        const BLOCKED: u32 = 10;
-        // An odd state is the way out of the even one before it.
-        let activity = match vm.space.u32(address + vm.offset("JavaThread::_thread_state")?)? {
-            IN_NATIVE | BLOCKED => Activity::AtRest,
-            state if state & !1 == IN_JAVA => Activity::InJava,
-            state if state == UNINITIALISED || (NEW..=BLOCKED + 1).contains(&state) => {
-                Activity::InVm
-            }
-            state => return Err(DamageKind::BadThread.because(format!("its state is {state}"))),
+    pub(super) fn read(process: &'a Process, address: Address) -> Decoded<Self> {
+        let state = process.space.u32(address + process.offset("JavaThread::_thread_state")?)?;
+        let states = process.profile.hotspot.thread_states.as_ref().map_err(Damage::clone)?;
+        let Some(&(_, activity)) = states.iter().find(|known| known.0 == state) else {
+            return Err(DamageKind::BadThread.because(format!("its state is {state}")));
         };
-        let base = vm.space.pointer(address + vm.offset("JavaThread::_stack_base")?)?;
-        let size = vm.space.u64(address + vm.offset("JavaThread::_stack_size")?)?;
-        Ok(Self { vm, address, activity, stack: Address(base.0.saturating_sub(size))..base })
+        let base = process.space.pointer(address + process.offset("JavaThread::_stack_base")?)?;
+        let size = process.space.u64(address + process.offset("JavaThread::_stack_size")?)?;
+        Ok(Self { process, address, activity, stack: Address(base.0.saturating_sub(size))..base })
     }
 
     /// The address of one of its fields.
     pub(super) fn field(&self, name: &str) -> Decoded<Address> {
-        Ok(self.address + self.vm.offset(name)?)
+        Ok(self.address + self.process.offset(name)?)
     }
 
     pub(super) fn pointer(&self, name: &str) -> Decoded<Address> {
-        Ok(self.vm.space.pointer(self.field(name)?)?)
+        self.process.pointer(self.address, name)
     }
 
     /// All its words, in which to look for the fields that are not exported.
     pub(super) fn words(&self) -> Decoded<Vec<Address>> {
-        let bytes = self.vm.space.bytes(self.address, self.vm.size_of("JavaThread")?)?;
+        let bytes = self.process.space.bytes(self.address, self.process.size_of("JavaThread")?)?;
         Ok(words(&bytes).map(Address).collect())
     }
 
     /// Its newest Java frame, if it has left Java code and has one.
     pub(super) fn last_frame(&self) -> Decoded<Option<Position>> {
-        match Anchor(self.field("JavaThread::_anchor")?).frame(self.vm)? {
+        match Anchor(self.field("JavaThread::_anchor")?).frame(self.process)? {
             Some(top) if !self.stack.contains(&top.sp) => Err(DamageKind::BadThread
                 .because(format!("its last frame at {} is not on its stack", top.sp))),
             top => Ok(top),
@@ -110,6 +91,6 @@ impl<'a> JavaThread<'a> {
         let Some(os_thread) = self.pointer("JavaThread::_osthread")?.non_null() else {
             return Ok(None);
         };
-        Ok(Some(self.vm.space.u32(os_thread + self.vm.offset("OSThread::_thread_id")?)?))
+        Ok(Some(self.process.space.u32(os_thread + self.process.offset("OSThread::_thread_id")?)?))
     }
 }

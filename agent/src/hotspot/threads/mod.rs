@@ -5,17 +5,18 @@ mod continuations;
 mod describe;
 mod handles;
 mod java_thread;
+pub(crate) mod parked;
 mod scan;
 mod thread;
 mod watermark;
 
 pub use thread::{Frame, FrameKind, Thread, ThreadState};
 
-use super::Runtime;
 pub use super::code::Method;
 use super::roots::Root;
 use crate::damage::DamageLog;
 pub(crate) use describe::Describer;
+pub(super) use scan::all as scan_all;
 
 /// What the stacks of the JVM's own threads hold.
 #[derive(Debug, Default)]
@@ -24,11 +25,4 @@ pub(crate) struct Stacks {
     pub threads: Vec<Thread>,
     pub roots: Vec<Root>,
     pub damage: DamageLog,
-}
-
-impl Runtime {
-    /// The first call walks every stack.
-    pub(crate) fn stacks(&self) -> &Stacks {
-        self.stacks.get_or_init(|| scan::all(self))
-    }
 }

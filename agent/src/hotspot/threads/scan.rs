@@ -3,23 +3,25 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use super::java_thread::{self, Activity, JavaThread};
+use super::handles::Handles;
+use super::java_thread::{self, JavaThread};
 use super::watermark::Watermark;
 use super::{Describer, Stacks, Thread, ThreadState, conservative, continuations};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
-use crate::hotspot::Runtime;
+use crate::hotspot::Universe;
 use crate::hotspot::code::Blob;
 use crate::hotspot::frames::{Content, MachineFrame, Place, Position, Slot, Walk};
-use crate::hotspot::object::Object;
+use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root, RootSet, code};
 use crate::limits::{STACK_ALLOWANCE, VETTING_ALLOWANCE};
+use crate::profile::Activity;
 use crate::report::RootKind;
 use crate::space::{Address, Budget};
-use crate::zgc::Pointer;
+use crate::zgc::Colour;
 
 /// What the scans of all threads share.
 struct Shared<'a> {
-    runtime: &'a Runtime,
+    universe: &'a Universe,
     describer: Describer<'a>,
     stacks: Budget,
     vetting: Budget,
@@ -27,17 +29,17 @@ struct Shared<'a> {
     active_code: BTreeMap<Address, Arc<Blob>>,
 }
 
-pub(super) fn all(runtime: &Runtime) -> Stacks {
-    let space = &runtime.vm.space;
+pub(in crate::hotspot) fn all(universe: &Universe) -> Stacks {
+    let space = &universe.process.space;
     let mut shared = Shared {
-        runtime,
-        describer: Describer::new(runtime),
+        universe,
+        describer: Describer::new(universe),
         stacks: space.budget("threads and their stacks", STACK_ALLOWANCE),
         vetting: space.budget("objects near a running thread", VETTING_ALLOWANCE),
         active_code: BTreeMap::new(),
     };
     let mut all = Stacks::default();
-    let list = java_thread::list(&runtime.vm, &mut all.damage);
+    let list = java_thread::list(&universe.process, &mut all.damage);
     let list = list.map_err(|damage| damage.context("the threads and their roots are lost"));
     for address in all.damage.salvage(list).unwrap_or_default() {
         match shared.scan(address) {
@@ -53,7 +55,7 @@ pub(super) fn all(runtime: &Runtime) -> Stacks {
             Err(damage) => all.damage.record(of_thread(damage, address, "a thread is left out")),
         }
     }
-    let mut set = RootSet { runtime, roots: all.roots, log: &mut all.damage };
+    let mut set = RootSet { universe, roots: all.roots, log: &mut all.damage };
     shared.active_code.values().for_each(|blob| code::add_constants(&mut set, blob));
     Stacks { roots: set.roots, ..all }
 }
@@ -70,15 +72,15 @@ fn of_thread(damage: Damage, thread: Address, loss: &str) -> Damage {
 
 impl Shared<'_> {
     fn scan(&mut self, address: Address) -> Decoded<Stacks> {
-        let runtime = self.runtime;
-        self.stacks.spend(runtime.vm.size_of("JavaThread")?)?;
-        let thread = JavaThread::read(&runtime.vm, address)?;
-        let colours = runtime.heap.colours;
-        let watermark = colours.is_generational.then(|| Watermark::find(&thread, colours));
+        let universe = self.universe;
+        self.stacks.spend(universe.process.size_of("JavaThread")?)?;
+        let thread = JavaThread::read(&universe.process, address)?;
+        let colours = universe.heap.colours;
+        let watermark = colours.is_generational().then(|| Watermark::find(&thread, colours));
         let watermark = watermark.transpose()?;
         let mut scan = |is_running| {
             let (thread, watermark, found) = (&thread, watermark.as_ref(), Stacks::default());
-            Scan { runtime, shared: self, thread, watermark, is_running, found }.run()
+            Scan { universe, shared: self, thread, watermark, is_running, found }.run()
         };
         let found = scan(thread.activity == Activity::InJava);
         // A thread in the VM can be halfway through rebuilding its frames or moving its handles.
@@ -89,7 +91,7 @@ impl Shared<'_> {
 
 /// The scan of one `JavaThread`.
 struct Scan<'a, 'r> {
-    runtime: &'r Runtime,
+    universe: &'r Universe,
     shared: &'a mut Shared<'r>,
     thread: &'a JavaThread<'a>,
     watermark: Option<&'a Watermark>,
@@ -107,7 +109,7 @@ impl<'r> Scan<'_, 'r> {
         self.found.threads.push(platform);
 
         let class_in = |slot| Some(self.object_in(slot, self.colour()).ok()??.class);
-        let entries = continuations::entries(self.runtime, self.thread, class_in);
+        let entries = continuations::entries(self.universe, self.thread, class_in);
         let entries = self.attempt("its continuations are lost", |_| entries).unwrap_or_default();
         self.add_own_roots(&entries);
         if !entries.is_empty() {
@@ -128,16 +130,17 @@ impl<'r> Scan<'_, 'r> {
         }
     }
 
-    fn thread_object(&mut self, field: &str) -> Option<Object<'r>> {
-        let object =
-            self.attempt("its object is lost", |scan| match scan.runtime.vm.type_of(field) {
-                Some("oop") => scan.runtime.object_in_slot(scan.thread.field(field)?),
-                _ => scan.runtime.object_in_slot(scan.thread.pointer(field)?),
-            });
+    fn thread_object(&mut self, field: &str) -> Option<Oop<'r>> {
+        let object = self.attempt("its object is lost", |scan| {
+            match scan.universe.process.profile.hotspot.thread_oops.contains(&field) {
+                true => scan.universe.object_in_slot(scan.thread.field(field)?),
+                false => scan.universe.object_in_slot(scan.thread.pointer(field)?),
+            }
+        });
         object.flatten()
     }
 
-    fn describe(&mut self, object: Option<Object<'_>>) -> Thread {
+    fn describe(&mut self, object: Option<Oop<'_>>) -> Thread {
         let thread =
             object.map(|object| self.shared.describer.thread(&object, &mut self.found.damage));
         Thread { is_running: self.is_running, ..thread.unwrap_or_default() }
@@ -160,27 +163,38 @@ impl<'r> Scan<'_, 'r> {
     fn add_own_roots(&mut self, entries: &[Address]) {
         let thread = self.thread;
         let in_entries = entries.iter().flat_map(|&entry| {
-            [continuations::CONTINUATION, continuations::CHUNK].map(|field| entry + field)
+            ["ContinuationEntry::_cont", "ContinuationEntry::_chunk"]
+                .map(|field| Ok(entry + thread.process.offset(field)?))
         });
+        let handles = self.handles();
         let groups = [
-            thread.reference_fields(),
-            thread.lock_stack(),
-            thread.handle_area(&self.shared.stacks),
-            Ok(in_entries.collect()),
+            handles.reference_fields(),
+            handles.lock_stack(),
+            handles.handle_area(),
+            in_entries.collect(),
         ];
         for slots in groups {
             self.add_unframed(slots, RootKind::Thread, self.colour());
         }
         let handles = thread.pointer("JavaThread::_active_handles");
-        let locals = handles.and_then(|first| thread.jni_locals(first, &self.shared.stacks));
+        let locals = handles.and_then(|first| self.handles().jni_locals(first));
         self.add_unframed(locals, RootKind::JniLocal, self.colour());
     }
 
-    fn add_unframed(&mut self, slots: Decoded<Vec<Address>>, kind: RootKind, colour: Option<u64>) {
+    fn add_unframed(
+        &mut self,
+        slots: Decoded<Vec<Address>>,
+        kind: RootKind,
+        colour: Option<Colour>,
+    ) {
         let holder = self.platform_holder();
         for address in self.attempt("some of its roots are lost", |_| slots).unwrap_or_default() {
             self.add_root(Slot::certain(address), colour, kind, &holder);
         }
+    }
+
+    fn handles(&self) -> Handles<'_> {
+        Handles { thread: self.thread, budget: &self.shared.stacks }
     }
 
     fn platform_holder(&self) -> Holder {
@@ -188,7 +202,7 @@ impl<'r> Scan<'_, 'r> {
     }
 
     fn add_stack(&mut self, continuations: Vec<Address>) -> Decoded<()> {
-        let (runtime, thread) = (self.runtime, self.thread);
+        let (universe, thread) = (self.universe, self.thread);
         let mut top = thread.last_frame();
         if self.is_running {
             let interrupted = self.add_conservatively(top.clone().ok().flatten())?;
@@ -198,7 +212,7 @@ impl<'r> Scan<'_, 'r> {
         self.shared.stacks.spend(thread.stack.end.since(top.sp))?;
         let outermost = continuations.first().copied();
         let place = Place::Thread { thread: thread.address, continuations };
-        let walk = runtime.walk(place, top, thread.stack.end)?;
+        let walk = Walk::new(universe, place, top, thread.stack.end)?;
         self.add_frames(if self.is_running { walk.interrupted() } else { walk }, outermost)
     }
 
@@ -211,7 +225,10 @@ impl<'r> Scan<'_, 'r> {
             self.add_frame_roots(&frame, owner);
             let continuation = match frame.content {
                 Content::ContinuationEntry => self
-                    .object_in(frame.sp + continuations::CONTINUATION, self.colour())
+                    .object_in(
+                        frame.sp + self.universe.process.offset("ContinuationEntry::_cont")?,
+                        self.colour(),
+                    )
                     .ok()
                     .flatten(),
                 _ => None,
@@ -241,7 +258,7 @@ impl<'r> Scan<'_, 'r> {
         }
         match &frame.content {
             Content::Entry { handles } => {
-                let locals = self.thread.jni_locals(*handles, &self.shared.stacks);
+                let locals = self.handles().jni_locals(*handles);
                 self.add_unframed(locals, RootKind::JniLocal, colour);
             }
             Content::Compiled { blob, .. } => {
@@ -254,16 +271,16 @@ impl<'r> Scan<'_, 'r> {
     /// Takes every register and every word of the stack that leads to an object, and gives the
     /// place where the thread was interrupted.
     fn add_conservatively(&mut self, last_frame: Option<Position>) -> Decoded<Option<Position>> {
-        let (runtime, stack) = (self.runtime, &self.thread.stack);
+        let (universe, stack) = (self.universe, &self.thread.stack);
         let registers =
-            self.found.threads[0].os_id.and_then(|id| conservative::registers(runtime, id));
+            self.found.threads[0].os_id.and_then(|id| conservative::registers(universe, id));
         // A register has no address, so one is made up that no slot can have: an odd one.
         for (index, &word) in (0..).zip(registers.map_or(&[][..], |registers| registers.1)) {
             self.add_candidate(self.thread.address.word(index) + 1, word, self.colour())?;
         }
         let top = registers.map(|registers| registers.0).filter(|top| stack.contains(&top.sp));
         let start = top.or(last_frame).map_or(stack.start, |top| Address(top.sp.0 & !7));
-        for (start, bytes) in runtime.vm.space.present(start, stack.end.since(start)) {
+        for (start, bytes) in universe.process.space.present(start, stack.end.since(start)) {
             self.shared.stacks.spend(bytes.len() as u64)?;
             for (index, word) in (0..).zip(crate::space::words(bytes)) {
                 let slot = start.word(index);
@@ -273,12 +290,12 @@ impl<'r> Scan<'_, 'r> {
         Ok(top)
     }
 
-    fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<u64>) -> Decoded<()> {
+    fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<Colour>) -> Decoded<()> {
         // Between a load and its barrier, generational ZGC has coloured pointers here too.
-        let is_plain = self.runtime.heap.offset_of(Address(word)).is_some();
-        let pointer = coloured(word, colour.filter(|_| is_plain));
-        if let Some(object) = conservative::object_for(self.runtime, pointer)
-            && conservative::is_plausible(self.runtime, object, &self.shared.vetting)?
+        let is_plain = self.universe.heap.offset_of(Address(word)).is_some();
+        let pointer = Colour::apply(colour.filter(|_| is_plain), word);
+        if let Some(object) = conservative::object_for(self.universe, pointer)
+            && conservative::is_plausible(self.universe, object, &self.shared.vetting)?
         {
             let (kind, holder) = (RootKind::Frame, self.platform_holder());
             self.found.roots.push(Root { slot, kind, object: object.address, holder });
@@ -286,7 +303,7 @@ impl<'r> Scan<'_, 'r> {
         Ok(())
     }
 
-    fn add_root(&mut self, slot: Slot, colour: Option<u64>, kind: RootKind, holder: &Holder) {
+    fn add_root(&mut self, slot: Slot, colour: Option<Colour>, kind: RootKind, holder: &Holder) {
         let mut object = self.object_in(slot.address, colour);
         // The collector may be in this very frame, and have healed the slot already.
         if object.is_err() && colour != self.colour() && slot.is_certain {
@@ -305,17 +322,12 @@ impl<'r> Scan<'_, 'r> {
     }
 
     /// The colour of the roots outside frames, under generational ZGC.
-    fn colour(&self) -> Option<u64> {
+    fn colour(&self) -> Option<Colour> {
         self.watermark.map(|watermark| watermark.colour)
     }
 
-    fn object_in(&self, slot: Address, colour: Option<u64>) -> Decoded<Option<Object<'r>>> {
-        let pointer = coloured(self.runtime.vm.space.u64(slot)?, colour);
-        self.runtime.object_for(pointer).map_err(|damage| damage.in_slot(slot))
+    fn object_in(&self, slot: Address, colour: Option<Colour>) -> Decoded<Option<Oop<'r>>> {
+        let pointer = Colour::apply(colour, self.universe.process.space.u64(slot)?);
+        self.universe.object_for(pointer).map_err(|damage| damage.in_slot(slot))
     }
-}
-
-/// Without a colour from the side, the word carries its own.
-fn coloured(word: u64, colour: Option<u64>) -> Pointer {
-    colour.map_or(Pointer(word), |colour| Pointer::from_plain(Address(word), colour))
 }

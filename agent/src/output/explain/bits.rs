@@ -6,42 +6,22 @@ use std::ops::Range;
 use serde::Serialize;
 
 use crate::space::Address;
-use crate::zgc::pointer::{Colours, address_shift, generational, remap_index, single};
-use crate::zgc::{EntryFormat, Pointer};
+use crate::zgc::{Anatomy, Colours, EntryFormat, Pointer, Role};
 
-/// What a field is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub(crate) enum Role {
-    Unused,
-    HeapBase,
-    Offset,
-    Remapped,
-    Marked,
-    MarkedOld,
-    MarkedYoung,
-    Finalizable,
-    Remembered,
-    FromIndex,
-    Populated,
-}
-
-impl Role {
-    /// The letter that stands under its bits in a drawing, and its name.
-    fn label(self) -> (char, &'static str) {
-        match self {
-            Self::Unused => ('.', "unused"),
-            Self::HeapBase => ('B', "heap base"),
-            Self::Offset => ('o', "offset"),
-            Self::Remapped => ('R', "Remapped"),
-            Self::Marked => ('M', "Marked"),
-            Self::MarkedOld => ('M', "MarkedOld"),
-            Self::MarkedYoung => ('m', "MarkedYoung"),
-            Self::Finalizable => ('F', "Finalizable"),
-            Self::Remembered => ('r', "Remembered"),
-            Self::FromIndex => ('i', "from-index"),
-            Self::Populated => ('P', "populated"),
-        }
+/// The letter that stands under a field's bits in a drawing, and its name.
+fn label(role: Role) -> (char, &'static str) {
+    match role {
+        Role::Unused => ('.', "unused"),
+        Role::HeapBase => ('B', "heap base"),
+        Role::Offset => ('o', "offset"),
+        Role::Remapped => ('R', "Remapped"),
+        Role::Marked => ('M', "Marked"),
+        Role::MarkedOld => ('M', "MarkedOld"),
+        Role::MarkedYoung => ('m', "MarkedYoung"),
+        Role::Finalizable => ('F', "Finalizable"),
+        Role::Remembered => ('r', "Remembered"),
+        Role::FromIndex => ('i', "from-index"),
+        Role::Populated => ('P', "populated"),
     }
 }
 
@@ -59,7 +39,7 @@ pub(crate) struct BitField {
 
 impl BitField {
     fn new(role: Role, bits: Range<u32>, meaning: impl Into<String>) -> Self {
-        let ((letter, name), width) = (role.label(), bits.end - bits.start);
+        let ((letter, name), width) = (label(role), bits.end - bits.start);
         Self { role, name, letter, low: bits.start, width, meaning: meaning.into() }
     }
 
@@ -69,8 +49,8 @@ impl BitField {
     }
 
     /// A field of flags, which ZGC numbers from its lowest bit.
-    fn flags(word: u64, role: Role, mask: u64) -> Self {
-        let (bits, name) = (span(mask), role.label().1);
+    fn flags(word: u64, role: Role, bits: Range<u32>) -> Self {
+        let name = label(role).1;
         let set = crate::zgc::set_bits(extract(word, &bits));
         let names: Vec<_> = match bits.len() {
             1 => set.map(|_| "set".to_owned()).collect(),
@@ -84,69 +64,52 @@ impl BitField {
     }
 }
 
-fn span(mask: u64) -> Range<u32> {
-    mask.trailing_zeros()..u64::BITS - mask.leading_zeros()
-}
-
 fn extract(word: u64, bits: &Range<u32>) -> u64 {
     word << (u64::BITS - bits.end) >> (u64::BITS - bits.end + bits.start)
 }
 
 /// The colour bits of `word`, highest first.
 pub(crate) fn colour_fields(colours: Colours, word: u64) -> Vec<BitField> {
-    let flags = |role, mask| BitField::flags(word, role, mask);
-    if !colours.is_generational {
-        return vec![
-            flags(Role::Finalizable, single::FINALIZABLE << colours.offset_bits),
-            flags(Role::Remapped, single::REMAPPED << colours.offset_bits),
-            flags(Role::Marked, (single::MARKED_0 | single::MARKED_1) << colours.offset_bits),
-        ];
-    }
-    let mut remapped = flags(Role::Remapped, generational::REMAPPED);
-    if (word & generational::REMAPPED).is_power_of_two() {
-        let index = remap_index(word);
-        remapped.meaning += &format!(" (young {}, old {})", index & 1, index >> 1);
-    }
-    vec![
-        remapped,
-        flags(Role::MarkedOld, generational::MARKED_OLD),
-        flags(Role::MarkedYoung, generational::MARKED_YOUNG),
-        flags(Role::Finalizable, generational::FINALIZABLE),
-        flags(Role::Remembered, generational::REMEMBERED),
-    ]
+    Anatomy(colours).colour().into_iter().map(|part| describe(colours, word, part)).collect()
 }
 
 /// All 64 bits of a pointer, highest first.
-pub(crate) fn pointer_fields(colours: Colours, Pointer(word): Pointer) -> Vec<BitField> {
-    let colour = colour_fields(colours, word);
-    if !colours.is_generational {
-        let end = span(single::ALL << colours.offset_bits).end;
-        let offset = format!("{:#x}", word & colours.offset_mask());
-        let offset = BitField::new(Role::Offset, 0..colours.offset_bits, offset);
-        return [vec![BitField::unused(word, end..u64::BITS)], colour, vec![offset]].concat();
+pub(crate) fn pointer_fields(colours: Colours, pointer: Pointer) -> Vec<BitField> {
+    let parts = Anatomy(colours).pointer(pointer).into_iter();
+    parts.map(|part| describe(colours, pointer.0, part)).collect()
+}
+
+fn describe(colours: Colours, word: u64, (role, bits): (Role, Range<u32>)) -> BitField {
+    let (anatomy, pointer) = (Anatomy(colours), Pointer(word));
+    match role {
+        Role::Unused => BitField::unused(word, bits),
+        Role::HeapBase if extract(word, &bits) == 0 => BitField::new(role, bits, "clear"),
+        Role::HeapBase => BitField::new(role, bits, colours.heap_base().to_string()),
+        Role::Offset => {
+            let shift = anatomy.shift(pointer).map(|shift| format!(", after a shift by {shift}"));
+            BitField::new(
+                role,
+                bits,
+                format!("{}{}", anatomy.offset(pointer), shift.unwrap_or_default()),
+            )
+        }
+        _ => {
+            let mut field = BitField::flags(word, role, bits);
+            if let (Role::Remapped, Some(index)) = (role, anatomy.remap_index(word)) {
+                field.meaning += &format!(" (young {}, old {})", index & 1, index >> 1);
+            }
+            field
+        }
     }
-    let shift = address_shift(word);
-    let (base, address) = (shift + colours.offset_bits, word >> shift);
-    let base_meaning = match word >> base & 1 {
-        0 => "clear".to_owned(),
-        _ => colours.heap_base().to_string(),
-    };
-    let offset = format!("{:#x}, after a shift by {shift}", address & colours.offset_mask());
-    let above = vec![
-        BitField::unused(word, base + 1..u64::BITS),
-        BitField::new(Role::HeapBase, base..base + 1, base_meaning),
-        BitField::new(Role::Offset, span(generational::ALL).end..base, offset),
-    ];
-    [above, colour, vec![BitField::unused(word, span(generational::RESERVED))]].concat()
 }
 
 /// All 64 bits of an address in the heap, highest first.
 pub(super) fn address_fields(colours: Colours, Address(word): Address) -> Vec<BitField> {
-    let base = colours.offset_bits;
+    let base = colours.offset_bits();
     vec![
         BitField::unused(word, base + 1..u64::BITS),
         BitField::new(Role::HeapBase, base..base + 1, colours.heap_base().to_string()),
-        BitField::new(Role::Offset, 0..base, format!("{:#x}", word & colours.offset_mask())),
+        BitField::new(Role::Offset, 0..base, format!("{:#x}", extract(word, &(0..base)))),
     ]
 }
 
@@ -158,7 +121,7 @@ pub(super) fn entry_fields(format: EntryFormat, word: u64) -> Vec<BitField> {
         BitField::new(Role::Offset, offset.clone(), format!("{:#x}", extract(word, &offset))),
     ];
     if offset.start > 0 {
-        fields.push(BitField::flags(word, Role::Populated, 1));
+        fields.push(BitField::flags(word, Role::Populated, 0..1));
     }
     fields
 }
@@ -213,7 +176,7 @@ mod tests {
         for word in words {
             for (is_generational, offset_bits) in [(false, 42), (false, 44), (true, 42), (true, 44)]
             {
-                let colours = Colours { is_generational, offset_bits, good: 0 };
+                let colours = Colours::guessed(is_generational, offset_bits);
                 assert_tiles_the_word(&pointer_fields(colours, Pointer(word)));
             }
             assert_tiles_the_word(&entry_fields(EntryFormat::AllOnesEmpty, word));

@@ -4,8 +4,7 @@ use serde::Serialize;
 
 use super::Verdict;
 use crate::report::{Generation, Hex};
-use crate::zgc::Pointer;
-use crate::zgc::pointer::{Colours, Staleness, generational, remap_index, single};
+use crate::zgc::{Anatomy, Colours, Pending, Pointer, Staleness};
 
 /// One of ZGC's global masks.
 #[derive(Clone, Copy, Debug, Serialize)]
@@ -16,36 +15,17 @@ pub(crate) struct Mask {
 
 /// The masks that follow from the good one.
 pub(crate) fn masks(colours: Colours) -> Vec<Mask> {
-    let mask = |name, value| Mask { name, value: Hex(value) };
-    if colours.is_generational {
-        vec![
-            mask("store good", colours.good),
-            mask("mark good", colours.good & !generational::REMEMBERED),
-            mask("load good", colours.good & generational::REMAPPED),
-            mask("load bad", colours.stale_mask()),
-        ]
-    } else {
-        vec![
-            mask("good", colours.good),
-            mask("bad", bad_mask(colours)),
-            mask("weak bad", colours.stale_mask()),
-        ]
-    }
-}
-
-/// The bits that send a load down the barrier's slow path.
-pub(super) fn bad_mask(colours: Colours) -> u64 {
-    if colours.is_generational {
-        colours.stale_mask()
-    } else {
-        colours.good ^ single::ALL << colours.offset_bits
-    }
+    Anatomy(colours)
+        .masks()
+        .into_iter()
+        .map(|(name, value)| Mask { name, value: Hex(value) })
+        .collect()
 }
 
 /// Puts the decoder's finding into words.
 pub(super) fn judge(colours: Colours, pointer: Pointer, staleness: Staleness) -> (Verdict, String) {
-    let (stale, bad) = (colours.stale_mask(), bad_mask(colours));
-    let name = if colours.is_generational { "load-bad" } else { "weak-bad" };
+    let (stale, bad) = (colours.stale_mask(), colours.bad_mask());
+    let name = if colours.is_generational() { "load-bad" } else { "weak-bad" };
     if staleness != Staleness::Current {
         let text = format!(
             "Stale: it shares bit {} with the {name} mask {stale:#x}. A relocation has started \
@@ -53,11 +33,11 @@ pub(super) fn judge(colours: Colours, pointer: Pointer, staleness: Staleness) ->
             (pointer.0 & stale).trailing_zeros()
         );
         (Verdict::Stale, text)
-    } else if colours.is_generational {
-        let work = match pointer.0 & generational::ALL & !colours.good {
-            0 => "",
-            bits if bits & !generational::REMEMBERED == 0 => " A store would take the slow path.",
-            _ => {
+    } else if colours.is_generational() {
+        let work = match Anatomy(colours).pending(pointer) {
+            Pending::Nothing => "",
+            Pending::Remembering => " A store would take the slow path.",
+            Pending::Marking => {
                 " Its mark bits are not the current ones, so marking or a store would recolour it."
             }
         };
@@ -82,7 +62,9 @@ pub(super) fn judge(colours: Colours, pointer: Pointer, staleness: Staleness) ->
 
 /// Why a stale pointer of generational ZGC is looked up where it is.
 pub(super) fn why_this_table(colours: Colours, pointer: Pointer, staleness: Staleness) -> String {
-    let (own, current) = (remap_index(pointer.0), remap_index(colours.good));
+    let anatomy = Anatomy(colours);
+    let (own, current) =
+        anatomy.remap_index(pointer.0).zip(anatomy.good_remap_index()).unwrap_or_default();
     let conclusion = match staleness {
         Staleness::Since(Generation::Young) => {
             "Only the young parity differs, so the young generation's table applies."

@@ -1,27 +1,24 @@
 //! Explains a pointer: its bits, and each step that the load barrier takes with it.
 
-pub(super) mod bits;
-pub(super) mod masks;
-pub(super) mod steps;
+pub(crate) mod bits;
+pub(crate) mod masks;
+pub(crate) mod steps;
 
 use std::fmt;
 
 use serde::Serialize;
 
 use bits::{BitField, Drawing, pointer_fields};
-use steps::{Fact, Narrator, Told};
+use steps::{ExplainedStep, Fact, Narrator};
 
-use crate::damage::{DamageLog, Decoded};
+use crate::damage::{DamageKind, DamageLog, Decoded};
 use crate::error::Error;
-use crate::hotspot::Runtime;
-use crate::jvm::Jvm;
+use crate::hotspot::Universe;
+use crate::profile::Layout;
 use crate::space::Address;
 use crate::text::Printable;
-use crate::zgc::pointer::{Colours, Uncoloured};
-use crate::zgc::{Heap, Layout, Offset, Pointer};
+use crate::zgc::{Colours, Heap, Offset, Pointer, Uncoloured};
 
-/// Heaps up to 256 GiB have the first number of offset bits, and JDK 11 has no other.
-const OFFSET_BITS: [u32; 3] = [42, 43, 44];
 const LINE_WIDTH: usize = 80;
 /// Columns for a step's number and title.
 const STEP_MARGIN: usize = 16;
@@ -29,7 +26,7 @@ const STEP_MARGIN: usize = 16;
 /// What a pointer's colour says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum Verdict {
+pub(crate) enum Verdict {
     Null,
     /// Well formed. Without a core there are no masks to hold it to.
     Coloured,
@@ -57,11 +54,11 @@ pub struct Explanation {
     pointer: Pointer,
     layout: Layout,
     offset_bits: u32,
-    pub(super) verdict: Verdict,
-    pub(super) fields: Vec<BitField>,
-    pub(super) steps: Vec<Told>,
+    pub(crate) verdict: Verdict,
+    pub(crate) fields: Vec<BitField>,
+    pub(crate) steps: Vec<ExplainedStep>,
     /// Where the object is now, if a core says so.
-    pub(super) address: Option<Address>,
+    pub(crate) address: Option<Address>,
     #[serde(skip)]
     damage: DamageLog,
 }
@@ -69,12 +66,11 @@ pub struct Explanation {
 impl Explanation {
     /// What the bits alone say. The heap is taken to be the smallest that has such a pointer.
     pub fn without_core(pointer: Pointer, layout: Layout) -> Self {
-        let colours = |offset_bits| guessed_colours(layout, offset_bits);
-        let sizes = &OFFSET_BITS[..if layout == Layout::Jdk11 { 1 } else { OFFSET_BITS.len() }];
-        let mut candidates = sizes.iter().copied().map(colours);
+        let colours = |offset_bits| Colours::guessed(layout.is_generational(), offset_bits);
+        let mut candidates = layout.offset_bits().map(colours);
         let colours = candidates
             .find(|colours| colours.uncolour(pointer) != Uncoloured::Illegal)
-            .unwrap_or(colours(OFFSET_BITS[0]));
+            .unwrap_or(colours(*layout.offset_bits().start()));
 
         let mut narrator = Narrator::new(colours, pointer);
         match colours.uncolour(pointer) {
@@ -85,7 +81,7 @@ impl Explanation {
                 let text = format!(
                     "If offsets have {} bits, it was written for address {}, in granule {}. \
                      Whether it is stale depends on the masks of the moment, which a core holds.",
-                    colours.offset_bits,
+                    colours.offset_bits(),
                     colours.heap_base() + offset.0,
                     offset.granule()
                 );
@@ -103,7 +99,7 @@ impl Explanation {
         Self {
             pointer,
             layout,
-            offset_bits: colours.offset_bits,
+            offset_bits: colours.offset_bits(),
             verdict: narrator.verdict,
             fields,
             steps: narrator.steps,
@@ -112,10 +108,10 @@ impl Explanation {
         }
     }
 
-    /// Runs the load barrier of `heap`. Without `runtime` it stops at the address.
-    pub(super) fn of(pointer: Pointer, heap: &Heap, runtime: Option<&Runtime>) -> Self {
+    /// Runs the load barrier of `heap`. Without `universe` it stops at the address.
+    pub(crate) fn of(pointer: Pointer, heap: &Heap, universe: Option<&Universe>) -> Self {
         let mut narrator = Narrator::new(heap.colours, pointer);
-        let resolved = heap.resolve_observed(pointer, &mut |step| narrator.hear(step));
+        let resolved = heap.barrier().resolve_observed(pointer, &mut |step| narrator.hear(step));
         let resolved = match narrator.verdict {
             Verdict::Plain => Ok(heap.offset_of(Address(pointer.0))),
             Verdict::Illegal => Ok(None),
@@ -123,7 +119,7 @@ impl Explanation {
         };
         let address = resolved.as_ref().ok().and_then(|&at| Some(heap.address_of(at?)));
         let arrived = resolved.and_then(|offset| {
-            offset.map_or(Ok(()), |offset| arrive(&mut narrator, heap, runtime, offset))
+            offset.map_or(Ok(()), |offset| arrive(&mut narrator, heap, universe, offset))
         });
         let mut damage = DamageLog::default();
         if let Err(problem) = arrived {
@@ -132,6 +128,21 @@ impl Explanation {
             damage.record(problem);
         }
         Self { address, damage, ..Self::new(pointer, heap.layout(), heap.colours, narrator) }
+    }
+
+    /// Says why there is an address but no object: `error` has made the classes unreadable.
+    pub(crate) fn stop_at_address(&mut self, error: Error) {
+        let Some(address) = self.address else { return };
+        let damage = match error {
+            Error::Damaged(log) => log.iter().next().cloned(),
+            other => Some(DamageKind::AbsentMemory.at(address, other.to_string())),
+        };
+        let Some(damage) = damage else { return };
+        self.steps.push(ExplainedStep {
+            fact: Fact::Damage { kind: damage.kind().name() },
+            text: format!("The object cannot be read: {}.", damage.message()),
+        });
+        self.damage.record(damage);
     }
 
     /// Whether the bits are those of null, of a pointer that ZGC writes, or of a plain address.
@@ -145,23 +156,18 @@ impl Explanation {
     }
 }
 
-/// Uncolouring needs a good mask only to say whether a pointer is stale, so any will do.
-fn guessed_colours(layout: Layout, offset_bits: u32) -> Colours {
-    Colours { is_generational: layout.is_generational(), offset_bits, good: 0 }
-}
-
 fn arrive(
     narrator: &mut Narrator<'_>,
     heap: &Heap,
-    runtime: Option<&Runtime>,
+    universe: Option<&Universe>,
     offset: Offset,
 ) -> Decoded<()> {
     let address = heap.address_of(offset);
     let text = format!("Heap base {} + {offset} = {address}.", heap.colours.heap_base());
     narrator.tell(Fact::Address { address }, text);
     let (_, page) = heap.page_of_object(offset)?;
-    if let Some(runtime) = runtime {
-        let object = runtime.object_in(page, offset)?;
+    if let Some(universe) = universe {
+        let object = universe.object_in(page, offset)?;
         let (class, size) = (object.class.name.clone(), object.size);
         let generation = page.age.map_or(String::new(), |_| format!(" {}", page.generation));
         let text =
@@ -170,28 +176,6 @@ fn arrive(
     }
     narrator.heal(offset);
     Ok(())
-}
-
-impl Jvm {
-    /// Follows `pointer` through the load barrier to its object, by the code that decodes every
-    /// other pointer. If the classes cannot be read, it stops at the address and says why.
-    pub fn explain(&self, pointer: Pointer) -> Explanation {
-        let runtime = self.runtime();
-        let known = runtime.as_ref().ok().map(|(runtime, _)| runtime.as_ref());
-        let mut explanation = Explanation::of(pointer, self.heap(), known);
-        if let (Err(error), Some(address)) = (runtime, explanation.address) {
-            let damage = match error {
-                Error::Damaged(log) => log.iter().next().cloned(),
-                other => Some(crate::DamageKind::AbsentMemory.at(address, other.to_string())),
-            };
-            explanation.steps.extend(damage.iter().map(|damage| Told {
-                fact: Fact::Damage { kind: damage.kind().name() },
-                text: format!("The object cannot be read: {}.", damage.message()),
-            }));
-            damage.into_iter().for_each(|damage| explanation.damage.record(damage));
-        }
-        explanation
-    }
 }
 
 impl fmt::Display for Explanation {

@@ -4,15 +4,17 @@ use serde::Serialize;
 
 use super::Verdict;
 use super::bits::{BitField, entry_fields};
-use super::masks::{bad_mask, judge, why_this_table};
+use super::masks::{judge, why_this_table};
 use crate::report::{Generation, Hex};
 use crate::space::Address;
-use crate::zgc::pointer::{Colours, GRANULE_SHIFT, Staleness, Uncoloured, generational};
-use crate::zgc::{Entry, Forwarding, Offset, Pointer, Step};
+use crate::zgc::{
+    Anatomy, BarrierEvent, Colours, Entry, Forwarding, GRANULE_SHIFT, Offset, Pointer, Staleness,
+    Uncoloured,
+};
 
 /// One step of an explanation.
 #[derive(Clone, Debug, Serialize)]
-pub(crate) struct Told {
+pub(crate) struct ExplainedStep {
     #[serde(flatten)]
     pub fact: Fact,
     pub text: String,
@@ -67,7 +69,7 @@ pub(super) struct Narrator<'a> {
     from_index: u64,
     is_waiting_to_move: bool,
     pub verdict: Verdict,
-    pub steps: Vec<Told>,
+    pub steps: Vec<ExplainedStep>,
 }
 
 impl<'a> Narrator<'a> {
@@ -85,18 +87,20 @@ impl<'a> Narrator<'a> {
     }
 
     pub(super) fn tell(&mut self, fact: Fact, text: impl Into<String>) {
-        self.steps.push(Told { fact, text: text.into() });
+        self.steps.push(ExplainedStep { fact, text: text.into() });
     }
 
-    pub(super) fn hear(&mut self, step: Step<'a>) {
+    pub(super) fn hear(&mut self, step: BarrierEvent<'a>) {
         match step {
-            Step::Uncoloured(Uncoloured::At(offset, staleness)) => self.tested(offset, staleness),
-            Step::Uncoloured(Uncoloured::Null) => self.null(),
-            Step::Uncoloured(Uncoloured::Illegal) => self.not_a_pointer(),
-            Step::Consulted(generation, table) => self.consulted(generation, table),
-            Step::Hashed { from_index, hash, slot } => self.hashed(from_index, hash, slot),
-            Step::Probed { slot, word, entry } => self.probed(slot, word, entry),
-            Step::NotMovedYet => {
+            BarrierEvent::Uncoloured(Uncoloured::At(offset, staleness)) => {
+                self.tested(offset, staleness)
+            }
+            BarrierEvent::Uncoloured(Uncoloured::Null) => self.null(),
+            BarrierEvent::Uncoloured(Uncoloured::Illegal) => self.not_a_pointer(),
+            BarrierEvent::Consulted(generation, table) => self.consulted(generation, table),
+            BarrierEvent::Hashed { from_index, hash, slot } => self.hashed(from_index, hash, slot),
+            BarrierEvent::Probed { slot, word, entry } => self.probed(slot, word, entry),
+            BarrierEvent::NotMovedYet => {
                 self.is_waiting_to_move = true;
                 self.tell(
                     Fact::NotMoved,
@@ -117,12 +121,12 @@ impl<'a> Narrator<'a> {
     }
 
     pub(super) fn not_a_pointer(&mut self) {
-        let is_in_heap = self.pointer.0 >> self.colours.offset_bits == 1;
-        let text = if self.colours.is_generational && is_in_heap {
+        let is_in_heap = self.pointer.0 >> self.colours.offset_bits() == 1;
+        let text = if self.colours.is_generational() && is_in_heap {
             self.verdict = Verdict::Plain;
             "This is a plain address in the heap, with no colour. Generational ZGC keeps those in \
              registers, stacks and compiled code, so the bits cannot say whether it is stale."
-        } else if self.colours.is_generational {
+        } else if self.colours.is_generational() {
             "ZGC writes no such pointer: bits 3-0 must be zero, exactly one Remapped bit must be \
              set, and the highest set bit must be the heap base."
         } else {
@@ -135,9 +139,9 @@ impl<'a> Narrator<'a> {
     fn tested(&mut self, offset: Offset, staleness: Staleness) {
         let (verdict, text) = judge(self.colours, self.pointer, staleness);
         (self.offset, self.verdict) = (offset, verdict);
-        let (bad_mask, stale_mask) = (Hex(bad_mask(self.colours)), Hex(self.colours.stale_mask()));
+        let (bad_mask, stale_mask) = (Hex(self.colours.bad_mask()), Hex(self.colours.stale_mask()));
         self.tell(Fact::Mask { bad_mask, stale_mask }, text);
-        if self.colours.is_generational && verdict == Verdict::Stale {
+        if self.colours.is_generational() && verdict == Verdict::Stale {
             self.tell(Fact::Generation, why_this_table(self.colours, self.pointer, staleness));
         }
     }
@@ -199,13 +203,7 @@ impl<'a> Narrator<'a> {
         if !matches!(self.verdict, Verdict::Stale | Verdict::Unmarked) || self.is_waiting_to_move {
             return;
         }
-        let pointer = if self.colours.is_generational {
-            let marks = self.pointer.0 & generational::ALL & !generational::REMAPPED;
-            let colour = self.colours.good & generational::REMAPPED | generational::REMEMBERED;
-            Pointer::from_plain(self.colours.heap_base() + offset.0, colour | marks)
-        } else {
-            Pointer(self.colours.good | offset.0)
-        };
+        let pointer = Anatomy(self.colours).healed(self.pointer, offset);
         self.tell(
             Fact::Heal { pointer },
             format!("A load would write {:#018x} back, so that the next one is fast.", pointer.0),

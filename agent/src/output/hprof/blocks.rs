@@ -62,7 +62,7 @@ impl<'a> Blocks<'a> {
     }
 
     /// The bytes that have not been passed on, and so can still be changed.
-    pub(super) fn in_hand(&mut self) -> &mut [u8] {
+    pub(super) fn unsent(&mut self) -> &mut [u8] {
         &mut self.buffer
     }
 

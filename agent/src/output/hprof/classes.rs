@@ -8,12 +8,14 @@ use super::blocks::Blocks;
 use super::format::{NO_TRACE, Put, item, record, type_code};
 use super::strings::Strings;
 use crate::damage::DamageLog;
-use crate::hotspot::class::{Class, ClassId, Element};
+use crate::graph::Graph;
+use crate::hotspot::class::{BasicType, Class, ClassId};
 use crate::hotspot::fields::Field;
 use crate::hotspot::inheritance::Inheritance;
-use crate::hotspot::object::Object;
+use crate::hotspot::oop::Oop;
+use crate::hotspot::pool::Pool;
+use crate::hotspot::statics;
 use crate::space::{Address, Budget};
-use crate::trace::LiveSet;
 
 /// The fields of a mirror that a class's item has a place for, under each of their names.
 const SIGNERS: &[&str] = &["signers"];
@@ -26,7 +28,7 @@ pub(super) struct Recipe {
     /// The id of the class: its mirror or, without one, a number that is no address.
     pub id: u64,
     /// The offset and type of each value, in the order of the dump.
-    pub values: Vec<(u64, Element)>,
+    pub values: Vec<(u64, BasicType)>,
     /// Bytes in all of them.
     pub bytes: u32,
     /// Whether each reference of an instance is known to lead to an object of the dump.
@@ -34,7 +36,7 @@ pub(super) struct Recipe {
 }
 
 pub(super) struct ClassTable<'a> {
-    live: &'a LiveSet,
+    live: &'a Graph,
     inheritance: Inheritance<'a>,
     /// By class.
     recipes: Vec<Recipe>,
@@ -51,20 +53,22 @@ pub(super) fn serial(ClassId(index): ClassId) -> u32 {
 }
 
 impl<'a> ClassTable<'a> {
-    pub(super) fn new(live: &'a LiveSet, log: &mut DamageLog) -> Self {
-        let runtime = &*live.runtime;
+    pub(super) fn new(live: &'a Graph, log: &mut DamageLog) -> Self {
+        let universe = &*live.universe;
         let mut table = Self {
             live,
-            inheritance: Inheritance::new(runtime),
+            inheritance: Inheritance::new(&universe.classes),
             recipes: Vec::new(),
             mirrors: FxHashMap::default(),
-            root_class: runtime.classes.well_known("java.lang.Object").filter(|it| !it.is_array()),
-            budget: runtime.listing_budget("classes to dump"),
+            root_class: universe.classes.well_known("java.lang.Object").filter(|it| !it.is_array()),
+            budget: universe.process.space.listing_budget("classes to dump"),
         };
-        for class in runtime.classes.all() {
-            runtime.read_class(class, log, |_| table.inheritance.check(class));
-            let mirror =
-                runtime.read_class(class, log, |_| runtime.checked_mirror(class)).flatten();
+        for class in universe.classes.all() {
+            universe.classes.read_class(class, log, |_| table.inheritance.check(class));
+            let mirror = universe
+                .classes
+                .read_class(class, log, |_| universe.checked_mirror(class))
+                .flatten();
             let mirror = mirror.map(|mirror| mirror.address).filter(|&mirror| {
                 live.contains(mirror)
                     && *table.mirrors.entry(mirror).or_insert(class.id) == class.id
@@ -83,7 +87,7 @@ impl<'a> ClassTable<'a> {
         let values: Vec<_> =
             visible.map(|(_, field)| (field.offset.into(), field.element)).collect();
         // The trace goes by the oop maps, and the dump by the fields, which damage can set apart.
-        let mut references = values.iter().filter(|(_, element)| *element == Element::Reference);
+        let mut references = values.iter().filter(|(_, element)| *element == BasicType::Reference);
         let is_traced =
             self.live.damage().is_empty() && references.all(|&(at, _)| class.has_reference_at(at));
         Recipe { id, values, bytes: self.inheritance.visible_bytes(class), is_traced }
@@ -105,7 +109,7 @@ impl<'a> ClassTable<'a> {
         strings: &mut Strings,
         names: &mut Blocks<'_>,
     ) -> io::Result<()> {
-        for class in self.live.runtime.classes.all() {
+        for class in self.live.universe.classes.all() {
             let name = strings.id(&class.name.replace('/', "+").replace('.', "/"), names)?;
             let body = records.record(record::LOAD_CLASS, 4 + 8 + 4 + 8);
             body.u32(serial(class.id)).id(self.recipe(class).id).u32(NO_TRACE).id(name);
@@ -120,7 +124,7 @@ impl<'a> ClassTable<'a> {
         out: &mut Blocks<'_>,
         log: &mut DamageLog,
     ) -> io::Result<Vec<Vec<u8>>> {
-        let classes = self.live.runtime.classes.all().iter();
+        let classes = self.live.universe.classes.all().iter();
         classes.map(|class| self.item(class, &mut |name| strings.id(name, out), log)).collect()
     }
 
@@ -130,10 +134,10 @@ impl<'a> ClassTable<'a> {
         name_id: &mut dyn FnMut(&str) -> io::Result<u64>,
         log: &mut DamageLog,
     ) -> io::Result<Vec<u8>> {
-        let (runtime, recipe) = (&*self.live.runtime, self.recipe(class));
+        let (universe, recipe) = (&*self.live.universe, self.recipe(class));
         let superclass =
             if class.is_array() { self.root_class } else { self.inheritance.superclass(class) };
-        let loader = runtime.read_class(class, log, |_| runtime.loader(class)).flatten();
+        let loader = universe.classes.read_class(class, log, |_| universe.loader(class)).flatten();
         let mut hidden = self.hidden_references(class, log);
         let mut take = |names: &[&str]| {
             let found = hidden.iter().position(|(name, _)| names.contains(name));
@@ -151,7 +155,7 @@ impl<'a> ClassTable<'a> {
 
         let mut statics = self.statics(class, log);
         statics.extend(hidden.into_iter().map(|(name, id)| {
-            (format!("<{}>", name.trim_matches(['<', '>'])), Element::Reference, id)
+            (format!("<{}>", name.trim_matches(['<', '>'])), BasicType::Reference, id)
         }));
         statics.truncate(u16::MAX.into());
         item.u16(statics.len() as u16);
@@ -166,12 +170,13 @@ impl<'a> ClassTable<'a> {
         Ok(item)
     }
 
-    fn statics(&self, class: &Class, log: &mut DamageLog) -> Vec<(String, Element, u64)> {
-        let runtime = &*self.live.runtime;
-        let statics = runtime.read_class(class, log, |log| Ok(runtime.statics(class, log)));
+    fn statics(&self, class: &Class, log: &mut DamageLog) -> Vec<(String, BasicType, u64)> {
+        let universe = &*self.live.universe;
+        let statics =
+            universe.classes.read_class(class, log, |log| Ok(statics::read(universe, class, log)));
         let value = |(field, bits): (&Field, Option<u64>)| {
             let is_sound = |&bits: &u64| {
-                field.element != Element::Reference || self.live.contains(Address(bits))
+                field.element != BasicType::Reference || self.live.contains(Address(bits))
             };
             (field.name.clone(), field.element, bits.filter(is_sound).unwrap_or(0))
         };
@@ -182,22 +187,22 @@ impl<'a> ClassTable<'a> {
     /// HPROF has no place for these, so they become statics such as `<name>`. Otherwise a reader
     /// would take whatever a `ClassValue` or a string constant holds for garbage.
     fn hidden_references(&self, class: &Class, log: &mut DamageLog) -> Vec<(&'a str, u64)> {
-        let runtime = &*self.live.runtime;
+        let universe = &*self.live.universe;
         let mut references = Vec::new();
-        if let Ok(Some(mirror)) = runtime.checked_mirror(class) {
+        if let Ok(Some(mirror)) = universe.checked_mirror(class) {
             for (_, field) in self.inheritance.fields(mirror.class) {
                 if log.salvage(self.budget.spend(field.name.len() as u64 + 1)).is_none() {
                     break;
                 }
-                if field.element == Element::Reference {
-                    let object = runtime.follow(&mirror, field.offset.into());
+                if field.element == BasicType::Reference {
+                    let object = mirror.follow(field.offset.into());
                     references.push((field.name.as_str(), self.id_of(object.ok().flatten())));
                 }
             }
         }
         if !class.is_array() {
-            let array = runtime.read_class(class, log, |_| {
-                Ok(self.id_of(runtime.pool(class, &self.budget)?.reference_array()?))
+            let array = universe.classes.read_class(class, log, |_| {
+                Ok(self.id_of(Pool::of(universe, class, &self.budget)?.reference_array()?))
             });
             references.push(("resolved_references", array.unwrap_or(0)));
         }
@@ -205,7 +210,7 @@ impl<'a> ClassTable<'a> {
         references
     }
 
-    fn id_of(&self, object: Option<Object<'_>>) -> u64 {
+    fn id_of(&self, object: Option<Oop<'_>>) -> u64 {
         object.filter(|object| self.live.contains(object.address)).map_or(0, |it| it.address.0)
     }
 }

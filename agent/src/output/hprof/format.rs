@@ -1,6 +1,6 @@
 //! HPROF's tags and framing. Numbers are big-endian, and an id is eight bytes.
 
-use crate::hotspot::class::Element;
+use crate::hotspot::class::BasicType;
 
 /// The format's name, the size of an id, and a time of zero: a core does not say when it was taken.
 pub(super) const FILE_HEADER: &[u8] = b"JAVA PROFILE 1.0.2\0\0\0\0\x08\0\0\0\0\0\0\0\0";
@@ -36,27 +36,27 @@ pub(super) mod item {
     pub const PRIMITIVE_ARRAY: u8 = 0x23;
 }
 
-pub(super) fn type_code(element: Element) -> u8 {
+pub(super) fn type_code(element: BasicType) -> u8 {
     match element {
-        Element::Reference => 2,
-        Element::Boolean => 4,
-        Element::Char => 5,
-        Element::Float => 6,
-        Element::Double => 7,
-        Element::Byte => 8,
-        Element::Short => 9,
-        Element::Int => 10,
-        Element::Long => 11,
+        BasicType::Reference => 2,
+        BasicType::Boolean => 4,
+        BasicType::Char => 5,
+        BasicType::Float => 6,
+        BasicType::Double => 7,
+        BasicType::Byte => 8,
+        BasicType::Short => 9,
+        BasicType::Int => 10,
+        BasicType::Long => 11,
     }
 }
 
 /// Bytes in an array's item before its elements: tag, id, trace, length, and its class or type.
-pub(super) fn array_header_bytes(element: Element) -> u64 {
-    1 + 8 + 4 + 4 + if element == Element::Reference { 8 } else { 1 }
+pub(super) fn array_header_bytes(element: BasicType) -> u64 {
+    1 + 8 + 4 + 4 + if element == BasicType::Reference { 8 } else { 1 }
 }
 
 /// An item cannot span segments, whose length has 32 bits. The JVM keeps this many elements too.
-pub(super) fn max_array_length(element: Element) -> u32 {
+pub(super) fn max_array_length(element: BasicType) -> u32 {
     ((u64::from(u32::MAX) - array_header_bytes(element)) / element.bytes()) as u32
 }
 
@@ -86,7 +86,7 @@ pub(super) trait Put {
 
     /// The low bytes of `bits`, as many as `element` has.
     #[inline]
-    fn value(&mut self, element: Element, bits: u64) -> &mut Self {
+    fn value(&mut self, element: BasicType, bits: u64) -> &mut Self {
         match element.bytes() {
             1 => self.u8(bits as u8),
             2 => self.u16(bits as u16),
@@ -116,9 +116,9 @@ mod tests {
     #[test]
     fn an_array_is_cut_to_the_most_that_a_record_holds() {
         // The lengths that the JVM names in its own warning.
-        assert_eq!(max_array_length(Element::Long), 536_870_909);
-        assert_eq!(max_array_length(Element::Int), 1_073_741_819);
-        assert_eq!(max_array_length(Element::Reference), 536_870_908);
-        assert!(max_array_length(Element::Byte) > i32::MAX as u32);
+        assert_eq!(max_array_length(BasicType::Long), 536_870_909);
+        assert_eq!(max_array_length(BasicType::Int), 1_073_741_819);
+        assert_eq!(max_array_length(BasicType::Reference), 536_870_908);
+        assert!(max_array_length(BasicType::Byte) > i32::MAX as u32);
     }
 }

@@ -1,7 +1,7 @@
 //! Turns coloured pointers into the ids of a dump.
 
 use super::format::Put;
-use crate::trace::LiveSet;
+use crate::graph::Graph;
 use crate::zgc::{Lookup, Offset, Pointer, Started};
 
 /// Lookups that are gathered before their memory is prefetched.
@@ -10,7 +10,7 @@ const NULL: u64 = 0;
 
 /// Appends ids to a block. That of a stale pointer is left blank until a batch is due.
 pub(super) struct Ids<'a> {
-    live: &'a LiveSet,
+    live: &'a Graph,
     blanks: Vec<Blank<'a>>,
 }
 
@@ -21,7 +21,7 @@ struct Blank<'a> {
 }
 
 impl<'a> Ids<'a> {
-    pub(super) fn new(live: &'a LiveSet) -> Self {
+    pub(super) fn new(live: &'a Graph) -> Self {
         Self { live, blanks: Vec::new() }
     }
 
@@ -29,7 +29,7 @@ impl<'a> Ids<'a> {
     /// random read of the live set.
     #[inline(always)]
     pub(super) fn put(&mut self, pointer: Pointer, is_traced: bool, block: &mut Vec<u8>) {
-        match self.live.runtime.heap.start(pointer) {
+        match self.live.universe.heap.barrier().start(pointer) {
             Ok(Started::Pending(lookup)) => {
                 self.blanks.push(Blank { position: block.len(), lookup, is_traced });
                 block.id(NULL);
@@ -46,7 +46,7 @@ impl<'a> Ids<'a> {
     pub(super) fn settle(&mut self, block: &mut [u8]) {
         self.blanks.iter().for_each(|blank| blank.lookup.prefetch());
         for &Blank { position, lookup, is_traced } in &self.blanks {
-            if let Ok(target) = self.live.runtime.heap.finish(lookup) {
+            if let Ok(target) = self.live.universe.heap.barrier().finish(lookup) {
                 block[position..][..8].copy_from_slice(&self.id(target, is_traced).to_be_bytes());
             }
         }
@@ -57,7 +57,7 @@ impl<'a> Ids<'a> {
     #[inline]
     fn id(&self, target: Offset, is_traced: bool) -> u64 {
         if is_traced || self.live.contains_offset(target) {
-            self.live.runtime.heap.address_of(target).0
+            self.live.universe.heap.address_of(target).0
         } else {
             NULL
         }

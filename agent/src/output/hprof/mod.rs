@@ -21,14 +21,12 @@ use serde::Serialize;
 use strings::Strings;
 use traces::DumpedThread;
 
-use super::Threads;
 use crate::damage::DamageLog;
 use crate::error::Error;
+use crate::graph::{Graph, Threads};
 use crate::hotspot::class::Shape;
-use crate::jvm::Jvm;
 use crate::limits::DUMP_ALLOWANCE;
 use crate::space::Address;
-use crate::trace::LiveSet;
 
 /// Fewer bytes of objects than this are written sooner than a thread is started.
 const MIN_BYTES_PER_THREAD: u64 = 1 << 20;
@@ -44,7 +42,7 @@ const MIN_BYTES_PER_THREAD: u64 = 1 << 20;
 /// ```
 #[derive(Debug)]
 pub struct HeapDump<'a> {
-    live: &'a LiveSet,
+    live: &'a Graph,
     threads: Threads,
     jobs: usize,
     is_compressed: bool,
@@ -76,16 +74,16 @@ pub struct TruncatedArray {
     pub written: u32,
 }
 
-impl Jvm {
-    /// Prepares an HPROF heap dump of the reachable objects. This traces the heap.
-    pub fn heap_dump(&self) -> Result<HeapDump<'_>, Error> {
-        let (live, threads) = (self.live_set()?, self.threads()?);
-        live.runtime.vm.space.budget("objects to dump", DUMP_ALLOWANCE).spend(live.byte_count())?;
-        Ok(HeapDump { live, threads, jobs: self.jobs, is_compressed: false })
+impl<'a> HeapDump<'a> {
+    pub(crate) fn new(live: &'a Graph, threads: Threads, jobs: usize) -> Result<Self, Error> {
+        live.universe
+            .process
+            .space
+            .budget("objects to dump", DUMP_ALLOWANCE)
+            .spend(live.byte_count())?;
+        Ok(Self { live, threads, jobs, is_compressed: false })
     }
-}
 
-impl HeapDump<'_> {
     /// Whether to compress the dump with gzip.
     #[must_use]
     pub fn gzip(self, is_compressed: bool) -> Self {
@@ -143,7 +141,7 @@ impl HeapDump<'_> {
         write: &mut dyn FnMut(Vec<u8>) -> io::Result<()>,
         mut on_progress: impl FnMut(u64),
     ) -> io::Result<()> {
-        let pages = self.live.runtime.heap.pages();
+        let pages = self.live.universe.heap.pages();
         let encode =
             |page, out: &mut Blocks<'_>| objects::write_page(self.live, classes, page, out);
         let threads = self.jobs.min((self.live.byte_count() / MIN_BYTES_PER_THREAD) as usize);
@@ -165,7 +163,7 @@ impl HeapDump<'_> {
     }
 
     fn truncated_arrays(&self) -> Vec<TruncatedArray> {
-        let pages = self.live.runtime.heap.pages().iter().enumerate();
+        let pages = self.live.universe.heap.pages().iter().enumerate();
         let huge = pages.filter(|(_, page)| page.size > u32::MAX.into());
         let arrays = huge.flat_map(|(index, _)| self.live.objects_in(index)).filter_map(|array| {
             let Shape::Array { element, .. } = array.class.shape else { return None };

@@ -7,10 +7,10 @@ use super::classes::ClassTable;
 use super::format::{NO_TRACE, Put, array_header_bytes, item, max_array_length, record, type_code};
 use super::ids::Ids;
 use crate::damage::Damage;
-use crate::hotspot::class::{Element, Shape, Tail};
-use crate::hotspot::object::Object;
+use crate::graph::Graph;
+use crate::hotspot::class::{BasicType, Shape, Tail};
+use crate::hotspot::oop::Oop;
 use crate::space::{Absent, is_zero, words};
-use crate::trace::LiveSet;
 use crate::zgc::Pointer;
 
 /// An array with more bytes than this gets a segment of its own, and is written in such pieces.
@@ -18,7 +18,7 @@ const PIECE_BYTES: u64 = BLOCK_BYTES as u64 / 4;
 
 /// Writes the objects of the page at `index`.
 pub(super) fn write_page(
-    live: &LiveSet,
+    live: &Graph,
     classes: &ClassTable<'_>,
     index: usize,
     out: &mut Blocks<'_>,
@@ -26,7 +26,7 @@ pub(super) fn write_page(
     let mut writer = Writer { classes, ids: Ids::new(live) };
     for object in live.objects_in(index) {
         if !out.has_room_for_item() {
-            writer.ids.settle(out.in_hand());
+            writer.ids.settle(out.unsent());
         }
         match object.class.shape {
             Shape::Instance { tail: Tail::Statics, .. } if classes.is_class(object.address) => {}
@@ -36,7 +36,7 @@ pub(super) fn write_page(
             }
         }
     }
-    writer.ids.settle(out.in_hand());
+    writer.ids.settle(out.unsent());
     Ok(())
 }
 
@@ -48,14 +48,14 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     #[inline]
-    fn put_instance(&mut self, object: &Object<'_>, out: &mut Vec<u8>) {
+    fn put_instance(&mut self, object: &Oop<'_>, out: &mut Vec<u8>) {
         let recipe = self.classes.recipe(object.class);
         out.u8(item::INSTANCE).id(object.address.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
         for &(offset, element) in &recipe.values {
             // A whole word is quicker to read than its low bytes, but may pass the core's end.
             let bits = object.bytes.u64(offset).or_else(|_| object.bytes.value(offset, element));
             match (element, bits.unwrap_or(0)) {
-                (Element::Reference, bits) => self.ids.put(Pointer(bits), recipe.is_traced, out),
+                (BasicType::Reference, bits) => self.ids.put(Pointer(bits), recipe.is_traced, out),
                 (_, bits) => _ = out.value(element, bits),
             }
         }
@@ -64,9 +64,9 @@ impl Writer<'_> {
     #[inline]
     fn write_array(
         &mut self,
-        array: &Object<'_>,
+        array: &Oop<'_>,
         base: u64,
-        element: Element,
+        element: BasicType,
         out: &mut Blocks<'_>,
     ) -> io::Result<()> {
         let length = array.length.min(max_array_length(element));
@@ -81,16 +81,16 @@ impl Writer<'_> {
             self.put_elements(element, is_traced, &piece(0)?, out);
             return Ok(());
         }
-        self.ids.settle(out.in_hand());
+        self.ids.settle(out.unsent());
         let segment_bytes = (array_header_bytes(element) + bytes) as u32;
         let segment = out.raw()?.record(record::HEAP_SEGMENT, segment_bytes);
         self.put_array_header(array, element, length, segment);
         for from in (0..bytes).step_by(PIECE_BYTES as usize) {
             // Large buffers and tables are often still empty, and zeros need no conversion.
             let piece = piece(from)?;
-            let element = if is_zero(&piece) { Element::Byte } else { element };
+            let element = if is_zero(&piece) { BasicType::Byte } else { element };
             self.put_elements(element, is_traced, &piece, out.raw()?);
-            self.ids.settle(out.in_hand());
+            self.ids.settle(out.unsent());
         }
         Ok(())
     }
@@ -98,12 +98,12 @@ impl Writer<'_> {
     #[inline]
     fn put_array_header(
         &self,
-        array: &Object<'_>,
-        element: Element,
+        array: &Oop<'_>,
+        element: BasicType,
         length: u32,
         out: &mut Vec<u8>,
     ) {
-        let holds_objects = element == Element::Reference;
+        let holds_objects = element == BasicType::Reference;
         out.u8(if holds_objects { item::OBJECT_ARRAY } else { item::PRIMITIVE_ARRAY });
         out.id(array.address.0).u32(NO_TRACE).u32(length);
         if holds_objects {
@@ -116,13 +116,13 @@ impl Writer<'_> {
     #[inline]
     fn put_elements(
         &mut self,
-        element: Element,
+        element: BasicType,
         is_traced: bool,
         stored: &[u8],
         out: &mut Vec<u8>,
     ) {
         match (element, element.bytes()) {
-            (Element::Reference, _) => {
+            (BasicType::Reference, _) => {
                 words(stored).for_each(|word| self.ids.put(Pointer(word), is_traced, out))
             }
             (_, 1) => out.extend_from_slice(stored),

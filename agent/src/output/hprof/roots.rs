@@ -11,17 +11,16 @@ use super::blocks::Blocks;
 use super::classes::ClassTable;
 use super::format::{Put, item};
 use super::traces::DumpedThread;
-use crate::hotspot::class::{Shape, Tail};
-use crate::hotspot::object::Object;
+use crate::graph::Graph;
 use crate::hotspot::roots::{Holder, Root};
+use crate::hotspot::threads::parked;
 use crate::report::RootKind;
 use crate::space::Address;
-use crate::trace::LiveSet;
 
 const NO_FRAME: u32 = u32::MAX;
 
 pub(super) fn write(
-    live: &LiveSet,
+    live: &Graph,
     classes: &ClassTable<'_>,
     threads: &[DumpedThread<'_>],
     out: &mut Blocks<'_>,
@@ -31,13 +30,18 @@ pub(super) fn write(
         let root = out.item()?.u8(item::ROOT_THREAD_OBJECT).id(thread.object.0);
         root.u32(thread.serial).u32(thread.trace_serial());
         let stack = Stack { serial: thread.serial, frame_numbers: thread.frame_numbers() };
-        if thread.thread.is_virtual {
-            write_parked_frames(live, thread, &stack, &mut chunks_seen, out)?;
+        // A stack chunk's item has only its fields, so the locals in it become roots of its thread.
+        if let (true, Ok(object)) = (thread.thread.is_virtual, live.universe.object(thread.object))
+        {
+            let locals = parked::locals(thread.thread, &object, &mut chunks_seen).into_iter();
+            for (local, depth) in locals.filter(|&(local, _)| live.contains(local)) {
+                stack.put_root(RootKind::Frame, local, depth, out.item()?);
+            }
         }
         stacks.insert(thread.object, stack);
     }
     let roots = live.roots().iter().filter(|root| live.contains(root.object));
-    for root in roots.filter(|root| live.runtime.is_strong(root)) {
+    for root in roots.filter(|root| live.is_strong(root)) {
         let (stack, depth) = match root.holder {
             Holder::Thread { thread: Some(thread), depth } => (stacks.get(&thread), depth),
             _ => (None, None),
@@ -82,38 +86,4 @@ impl Stack {
             _ => out.u8(item::ROOT_NATIVE_STACK).id(object.0).u32(self.serial),
         };
     }
-}
-
-/// A stack chunk's item has only its fields, so the locals in it become roots of its thread.
-fn write_parked_frames(
-    live: &LiveSet,
-    thread: &DumpedThread<'_>,
-    stack: &Stack,
-    chunks_seen: &mut FxHashSet<Address>,
-    out: &mut Blocks<'_>,
-) -> io::Result<()> {
-    let runtime = &*live.runtime;
-    let follow = |object: &Object<'_>, name| runtime.object_field(object, name).ok().flatten();
-    let continuation = runtime.object(thread.object).and_then(|it| runtime.continuation_of(&it));
-    let newest = continuation.ok().flatten().and_then(|continuation| follow(&continuation, "tail"));
-    let depths: FxHashMap<_, _> =
-        thread.thread.frames.iter().map(|frame| frame.address).zip(0..).collect();
-    for chunk in std::iter::successors(newest, |chunk| follow(chunk, "parent")) {
-        let Shape::Instance { size, tail: Tail::Frames } = chunk.class.shape else { break };
-        if !live.contains(chunk.address) || !chunks_seen.insert(chunk.address) {
-            break;
-        }
-        let mut depth_of_slot = FxHashMap::default();
-        for frame in runtime.chunk_frames(&chunk).unwrap_or_default() {
-            let depth = depths.get(&frame.sp).copied();
-            depth_of_slot.extend(frame.slots.iter().map(|slot| (slot.address, depth)));
-        }
-        let mut locals = Vec::new();
-        live.for_each_reference(&chunk, |offset, object| locals.push((offset, object)));
-        for (offset, object) in locals.into_iter().filter(|&(offset, _)| offset >= size.into()) {
-            let depth = depth_of_slot.get(&(chunk.bytes.view + offset)).copied().flatten();
-            stack.put_root(RootKind::Frame, object, depth, out.item()?);
-        }
-    }
-    Ok(())
 }

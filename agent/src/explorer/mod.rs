@@ -21,15 +21,16 @@ use objects::Detailer;
 use pool::{Pool, Shared, shown};
 use tables::Tables;
 
-use super::explain::bits::{BitField, colour_fields};
-use super::explain::masks::{Mask, masks};
 use crate::damage::DamageLog;
 use crate::error::Error;
+use crate::graph::Graph;
 use crate::jvm::Jvm;
+use crate::output::explain::bits::{BitField, colour_fields};
+use crate::output::explain::masks::{Mask, masks};
+use crate::output::histogram;
+use crate::profile::Layout;
 use crate::report::GenerationState;
 use crate::space::Address;
-use crate::trace::LiveSet;
-use crate::zgc::Layout;
 
 const DEFAULT_OBJECT_LIMIT: usize = 2500;
 /// A step's objects stop when the step has added this many bytes to the page.
@@ -52,7 +53,7 @@ pub struct Explorer {
     title: String,
     description: String,
     shared: Pool,
-    steps: Vec<Step>,
+    steps: Vec<Moment>,
     #[serde(rename = "hasContents")]
     has_contents: bool,
     #[serde(skip)]
@@ -81,7 +82,7 @@ impl Caption {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-struct Step {
+struct Moment {
     #[serde(flatten)]
     caption: Caption,
     version: String,
@@ -147,7 +148,7 @@ impl Explorer {
     /// Appends the state of `jvm` to the timeline, and gives the damage met in it. Objects keep
     /// their identity from the step before by their addresses and the new forwarding entries.
     pub fn add(&mut self, jvm: &Jvm, caption: Caption) -> Result<DamageLog, Error> {
-        let (heap, live) = (jvm.heap(), jvm.live_set()?);
+        let (heap, live) = (jvm.heap(), jvm.live_set()?.graph());
         let (mut log, mut left_out) = (live.damage().clone(), Vec::new());
         let pool = &mut self.shared;
         let byte_limit = pool.bytes() + STEP_BYTES;
@@ -165,7 +166,7 @@ impl Explorer {
         let (objects, roots) = detailer.describe(&chosen, &ids, &mut log);
         note_cut(&mut left_out, objects.len(), live.object_count(), "reachable objects are shown");
 
-        self.steps.push(Step {
+        self.steps.push(Moment {
             caption,
             version: shown(&jvm.version()),
             layout: heap.layout(),
@@ -210,8 +211,8 @@ impl Explorer {
     }
 }
 
-fn histogram(live: &LiveSet, pool: &mut Pool, left_out: &mut Vec<String>) -> Vec<Shared> {
-    let rows = live.histogram();
+fn histogram(live: &Graph, pool: &mut Pool, left_out: &mut Vec<String>) -> Vec<Shared> {
+    let rows = histogram::rows(live);
     note_cut(left_out, HISTOGRAM_ROWS, rows.len() as u64, "classes are in the histogram");
     let rows = rows.iter().take(HISTOGRAM_ROWS).map(|row| HistogramRow {
         class: shown(&row.class),

@@ -1,4 +1,4 @@
-//! The two kinds of position that the address space relates.
+//! Addresses in the dumped process, and positions in the files that hold its memory.
 
 use std::fmt;
 use std::ops::{Add, AddAssign, Sub};
@@ -30,6 +30,11 @@ impl Address {
     /// The address `index` 64-bit words on.
     pub(crate) fn word(self, index: u64) -> Self {
         self.element(index, 8)
+    }
+
+    /// As [`Self::word`], in either direction.
+    pub(crate) fn slot(self, index: i64) -> Self {
+        self.word(index as u64)
     }
 
     /// Bytes from `origin` to here.

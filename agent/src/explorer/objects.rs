@@ -6,18 +6,19 @@ use serde::Serialize;
 use super::pool::{Pool, Shared, shown};
 use super::tables::Tables;
 use crate::damage::DamageLog;
-use crate::hotspot::Runtime;
-use crate::hotspot::class::{Element, Shape};
+use crate::graph::Graph;
+use crate::hotspot::Universe;
+use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::inheritance::Inheritance;
-use crate::hotspot::object::Object;
+use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::Root;
 use crate::output::explain::bits::BitField;
-use crate::output::explain::steps::{Fact, Told};
+use crate::output::explain::steps::{ExplainedStep, Fact};
 use crate::output::explain::{Explanation, Verdict};
+use crate::output::value::Value;
 use crate::report::{Hex, RootKind};
 use crate::space::Address;
-use crate::trace::LiveSet;
-use crate::zgc::pointer::Uncoloured;
+use crate::zgc::Uncoloured;
 use crate::zgc::{Offset, Pointer};
 
 const MAX_FIELDS: usize = 64;
@@ -67,7 +68,7 @@ enum Marking {
 struct Slot {
     offset: u64,
     name: String,
-    element: Element,
+    element: BasicType,
 }
 
 #[derive(Serialize)]
@@ -110,8 +111,8 @@ struct RootView {
 
 /// Describes the chosen objects of one step.
 pub(super) struct Detailer<'a> {
-    live: &'a LiveSet,
-    runtime: &'a Runtime,
+    live: &'a Graph,
+    universe: &'a Universe,
     tables: &'a Tables<'a>,
     inheritance: Inheritance<'a>,
     origins: FxHashMap<Offset, Offset>,
@@ -124,17 +125,17 @@ pub(super) struct Detailer<'a> {
 
 impl<'a> Detailer<'a> {
     pub(super) fn new(
-        live: &'a LiveSet,
+        live: &'a Graph,
         tables: &'a Tables<'a>,
         chosen: &[Offset],
         pool: &'a mut Pool,
         has_contents: bool,
         byte_limit: usize,
     ) -> Self {
-        let runtime = live.runtime.as_ref();
-        let (origins, marks) = (tables.origins(chosen), marks_of(runtime, chosen));
-        let inheritance = Inheritance::new(runtime);
-        Self { live, runtime, tables, inheritance, origins, marks, pool, has_contents, byte_limit }
+        let universe = live.universe.as_ref();
+        let (origins, marks) = (tables.origins(chosen), marks_of(universe, chosen));
+        let inheritance = Inheritance::new(&universe.classes);
+        Self { live, universe, tables, inheritance, origins, marks, pool, has_contents, byte_limit }
     }
 
     fn has_room(&self) -> bool {
@@ -152,13 +153,13 @@ impl<'a> Detailer<'a> {
         for root in self.live.roots() {
             roots_of.entry(root.object).or_default().push(root);
         }
-        let (runtime, mut objects, mut roots) = (self.runtime, Vec::new(), Vec::new());
+        let (universe, mut objects, mut roots) = (self.universe, Vec::new(), Vec::new());
         for (&offset, &id) in chosen.iter().zip(ids) {
             if !self.has_room() {
                 break;
             }
-            let address = runtime.heap.address_of(offset);
-            let Some(object) = log.salvage(runtime.object(address)) else { continue };
+            let address = universe.heap.address_of(offset);
+            let Some(object) = log.salvage(universe.object(address)) else { continue };
             objects.push(self.object(&object, offset, id, log));
             let held_by = roots_of.get(&address).into_iter().flatten().take(MAX_ROOTS_PER_OBJECT);
             roots.extend(held_by.map(|root| self.root(root, offset)));
@@ -166,7 +167,7 @@ impl<'a> Detailer<'a> {
         (objects, roots)
     }
 
-    fn object(&mut self, object: &Object<'_>, at: Offset, id: u32, log: &mut DamageLog) -> Shared {
+    fn object(&mut self, object: &Oop<'_>, at: Offset, id: u32, log: &mut DamageLog) -> Shared {
         let (candidates, total) = self.slots_of(object);
         let mut slots = Vec::new();
         for slot in candidates {
@@ -187,25 +188,25 @@ impl<'a> Detailer<'a> {
             from,
             mark_word: log.salvage(object.bytes.u64(0)).map(Hex),
             klass: object.class.address,
-            header_size: self.runtime.header.size,
+            header_size: self.universe.header.size,
             hidden: total - slots.len(),
             slots,
         })
     }
 
-    fn text(&self, object: &Object<'_>, log: &mut DamageLog) -> Option<String> {
+    fn text(&self, object: &Oop<'_>, log: &mut DamageLog) -> Option<String> {
         if self.has_contents && object.class.name == STRING {
-            let (text, length) = log.salvage(self.runtime.string(object, MAX_STRING_CHARS))?;
+            let (text, length) = log.salvage(object.string(MAX_STRING_CHARS))?;
             return Some(shown(&text) + if length > MAX_STRING_CHARS { "…" } else { "" });
         }
-        self.runtime.mirrored(object).map(|class| shown(&class.name))
+        object.mirrored().map(|class| shown(&class.name))
     }
 
     fn marking(&self, offset: Offset) -> Marking {
         match self.marks.get(&offset) {
             Some(true) => Marking::Marked,
             Some(false) => Marking::Finalizable,
-            None if self.runtime.heap.page_at(offset).is_some_and(|page| page.is_allocating) => {
+            None if self.universe.heap.page_at(offset).is_some_and(|page| page.is_allocating) => {
                 Marking::Allocating
             }
             None => Marking::Unmarked,
@@ -213,9 +214,9 @@ impl<'a> Detailer<'a> {
     }
 
     /// The fields or elements to show, and how many there are in all.
-    fn slots_of(&self, object: &Object<'_>) -> (Vec<Slot>, usize) {
+    fn slots_of(&self, object: &Oop<'_>) -> (Vec<Slot>, usize) {
         if let Shape::Array { base, element } = object.class.shape {
-            let is_shown = self.has_contents || element == Element::Reference;
+            let is_shown = self.has_contents || element == BasicType::Reference;
             let indexes = (0..object.length.into()).take(if is_shown { MAX_ELEMENTS } else { 0 });
             let slots = indexes.map(|index: u64| Slot {
                 offset: u64::from(base) + index * element.bytes(),
@@ -224,8 +225,8 @@ impl<'a> Detailer<'a> {
             });
             return (slots.collect(), object.length as usize);
         }
-        let mirrored = self.runtime.mirrored(object).filter(|class| !class.is_array());
-        let declared = mirrored.and_then(|class| self.runtime.fields(class).ok());
+        let mirrored = object.mirrored().filter(|class| !class.is_array());
+        let declared = mirrored.and_then(|class| self.universe.classes.fields(class).ok());
         let statics = declared.into_iter().flatten().filter(|field| field.is_static);
         let own =
             self.inheritance.fields_in_order(object.class).into_iter().map(|(_, field)| field);
@@ -243,28 +244,28 @@ impl<'a> Detailer<'a> {
         (slots.collect(), total)
     }
 
-    fn slot(&mut self, object: &Object<'_>, slot: Slot, log: &mut DamageLog) -> Shared {
+    fn slot(&mut self, object: &Oop<'_>, slot: Slot, log: &mut DamageLog) -> Shared {
         let Slot { offset, name, element } = slot;
         let (value, pointer) = match log.salvage(object.bytes.value(offset, element)) {
-            Some(word) if element == Element::Reference => {
+            Some(word) if element == BasicType::Reference => {
                 (None, Some(self.pointer(Pointer(word))))
             }
-            bits => (Some(self.runtime.value(bits, element, log).to_string()), None),
+            bits => (Some(Value::new(self.universe, bits, element, log).to_string()), None),
         };
         self.pool.share(&SlotView { offset, name, value, pointer })
     }
 
     fn root(&mut self, root: &Root, target: Offset) -> Shared {
-        let word = self.runtime.vm.space.u64(root.slot).ok().map(Pointer);
+        let word = self.universe.process.space.u64(root.slot).ok().map(Pointer);
         let coloured =
-            word.filter(|&word| self.runtime.heap.resolve(word) == Ok(Some(root.object)));
+            word.filter(|&word| self.universe.heap.resolve(word) == Ok(Some(root.object)));
         let pointer = coloured.map(|word| self.pointer(word));
         self.pool.share(&RootView { slot: root.slot, kind: root.kind, target: target.0, pointer })
     }
 
     fn pointer(&mut self, word: Pointer) -> Shared {
-        let heap = &self.runtime.heap;
-        let explained = Explanation::of(word, heap, Some(self.runtime));
+        let heap = &self.universe.heap;
+        let explained = Explanation::of(word, heap, Some(self.universe));
         let named = match heap.colours.uncolour(word) {
             Uncoloured::At(offset, _) => Some(offset.0),
             _ => None,
@@ -281,7 +282,7 @@ impl<'a> Detailer<'a> {
     }
 }
 
-fn step_view(step: &Told) -> StepView<'_> {
+fn step_view(step: &ExplainedStep) -> StepView<'_> {
     let entry = match &step.fact {
         Fact::Entry { word, fields, .. } => Some((*word, fields.as_slice())),
         _ => None,
@@ -290,8 +291,8 @@ fn step_view(step: &Told) -> StepView<'_> {
 }
 
 /// Reads each live map once. Describing the pages has reported any that are damaged.
-fn marks_of(runtime: &Runtime, objects: &[Offset]) -> FxHashMap<Offset, bool> {
-    let heap = &runtime.heap;
+fn marks_of(universe: &Universe, objects: &[Offset]) -> FxHashMap<Offset, bool> {
+    let heap = &universe.heap;
     let wanted: FxHashSet<_> = objects.iter().collect();
     let pages = objects.iter().filter_map(|&offset| heap.page_at(offset));
     let pages: FxHashMap<_, _> = pages.map(|page| (page.start, page)).collect();

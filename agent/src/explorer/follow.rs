@@ -6,8 +6,8 @@
 use std::collections::BTreeMap;
 
 use super::tables::Tables;
+use crate::graph::Graph;
 use crate::report::Generation;
-use crate::trace::LiveSet;
 use crate::zgc::Offset;
 
 /// The numbers of the objects that survive from the step before, by their offsets now.
@@ -30,13 +30,13 @@ struct Sighting {
 }
 
 /// The class and size of the reachable object at `offset`.
-fn shape_at(live: &LiveSet, offset: Offset) -> Option<(u64, u64)> {
-    let object = live.runtime.object(live.runtime.heap.address_of(offset)).ok()?;
+fn shape_at(live: &Graph, offset: Offset) -> Option<(u64, u64)> {
+    let object = live.universe.object(live.universe.heap.address_of(offset)).ok()?;
     live.contains_offset(offset).then_some((object.class.address.0, object.size))
 }
 
 impl Follower {
-    pub(super) fn advance(&self, live: &LiveSet, tables: &Tables<'_>) -> Followed {
+    pub(super) fn advance(&self, live: &Graph, tables: &Tables<'_>) -> Followed {
         let survivors = self.sightings.iter().filter_map(|seen| {
             let new = tables.departures(seen.offset).find(|entry| !seen.departures.contains(entry));
             let offset = new.map_or(seen.offset, |(_, to)| to);
@@ -50,7 +50,7 @@ impl Follower {
         &mut self,
         objects: &[Offset],
         followed: &Followed,
-        live: &LiveSet,
+        live: &Graph,
         tables: &Tables<'_>,
     ) -> Vec<u32> {
         let sightings = objects.iter().map(|&offset| Sighting {

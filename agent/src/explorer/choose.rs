@@ -3,15 +3,16 @@
 use rustc_hash::FxHashSet;
 
 use super::follow::Followed;
+use crate::graph::Graph;
+use crate::output::histogram;
 use crate::space::Address;
-use crate::trace::LiveSet;
 use crate::zgc::Offset;
 
 /// References followed from one object, so that a huge array does not take all the room.
 const FAN_OUT: usize = 8;
 
 struct Choice<'a> {
-    live: &'a LiveSet,
+    live: &'a Graph,
     limit: usize,
     offsets: Vec<Offset>,
     seen: FxHashSet<Offset>,
@@ -19,12 +20,12 @@ struct Choice<'a> {
 
 /// At most `limit` objects besides those `asked` for, the most wanted first.
 pub(super) fn objects(
-    live: &LiveSet,
+    live: &Graph,
     asked: &[Address],
     followed: &Followed,
     limit: usize,
 ) -> Vec<Offset> {
-    let heap = &live.runtime.heap;
+    let heap = &live.universe.heap;
     let limit = limit.saturating_add(asked.len());
     let mut choice = Choice { live, limit, offsets: Vec::new(), seen: FxHashSet::default() };
     choice.add(asked.iter().copied());
@@ -48,7 +49,7 @@ impl Choice<'_> {
     }
 
     fn add(&mut self, addresses: impl IntoIterator<Item = Address>) {
-        let (heap, room) = (&self.live.runtime.heap, self.room());
+        let (heap, room) = (&self.live.universe.heap, self.room());
         let offsets = addresses.into_iter().filter_map(|address| heap.offset_of(address));
         self.offsets.extend(offsets.filter(|&offset| self.seen.insert(offset)).take(room));
     }
@@ -57,13 +58,13 @@ impl Choice<'_> {
     /// objects of pages from all over the heap.
     fn add_samples(&mut self) {
         let live = self.live;
-        let biggest = live.histogram().into_iter().take(self.room() / 10);
+        let biggest = histogram::rows(live).into_iter().take(self.room() / 10);
         let mut classes: FxHashSet<_> = biggest.map(|row| row.address).collect();
         let count = classes.len();
         let firsts = live.objects().filter(|object| classes.remove(&object.class.address));
         self.add(firsts.take(count).map(|object| object.address));
 
-        let (pages, room) = (live.runtime.heap.pages().len(), (self.room() / 2).max(1));
+        let (pages, room) = (live.universe.heap.pages().len(), (self.room() / 2).max(1));
         for index in (0..pages).step_by(pages.div_ceil(room).max(1)) {
             let share = (room / pages).max(1);
             self.add(live.objects_in(index).take(share).map(|object| object.address));
@@ -72,10 +73,10 @@ impl Choice<'_> {
 
     /// Adds what the chosen objects at `indexes` refer to, breadth first.
     fn add_neighbours_of(&mut self, indexes: std::ops::Range<usize>) {
-        let runtime = &self.live.runtime;
+        let universe = &self.live.universe;
         for index in indexes {
             let Some(&offset) = self.offsets.get(index).filter(|_| self.room() > 0) else { return };
-            let Ok(object) = runtime.object(runtime.heap.address_of(offset)) else { continue };
+            let Ok(object) = universe.object(universe.heap.address_of(offset)) else { continue };
             let mut targets = Vec::new();
             self.live.for_each_reference(&object, |_, target| {
                 if targets.len() < FAN_OUT {

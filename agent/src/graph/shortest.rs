@@ -3,8 +3,9 @@
 //! A breadth-first search that keeps no parents, only its queue: eight bytes for each object seen.
 //! The chain is found afterwards, by asking each level for an object that leads to the next.
 
-use super::{LiveSet, marks};
-use crate::hotspot::object::Object;
+use super::Graph;
+use super::trace::marks;
+use crate::hotspot::oop::Oop;
 use crate::space::Address;
 
 /// Marks the first object of each level, in a bit that no address has.
@@ -15,7 +16,7 @@ pub(crate) trait Edges {
     /// Tells one reference of an object from the others.
     type Label: Copy;
 
-    fn for_each(&self, from: &Object<'_>, visit: impl FnMut(Self::Label, Address));
+    fn for_each(&self, from: &Oop<'_>, visit: impl FnMut(Self::Label, Address));
 }
 
 /// One reference of a chain.
@@ -37,53 +38,51 @@ pub(crate) struct Chain<L> {
 }
 
 struct Search<'a> {
-    live: &'a LiveSet,
+    live: &'a Graph,
     /// The live set's bitmaps, less the objects that are in the queue.
     unseen: Vec<Vec<u64>>,
     queue: Vec<u64>,
 }
 
-impl LiveSet {
-    /// A shortest chain from any of `starts` to `target`, with at most `max_hops` of it spelled out.
-    pub(crate) fn shortest_chain<E: Edges>(
-        &self,
-        starts: impl Iterator<Item = Address>,
-        edges: &E,
-        target: Address,
-        max_hops: u64,
-    ) -> Option<Chain<E::Label>> {
-        let mut search = Search { live: self, unseen: self.bitmaps.clone(), queue: Vec::new() };
-        starts.for_each(|start| search.enqueue(start));
-        let length = search.spread(edges, target)?;
-        let kept_at_start = max_hops.div_ceil(2);
-        let kept_from = length.saturating_sub(max_hops - kept_at_start);
+/// A shortest chain from any of `starts` to `target`, with at most `max_hops` of it spelled out.
+pub(super) fn chain<E: Edges>(
+    live: &Graph,
+    starts: impl Iterator<Item = Address>,
+    edges: &E,
+    target: Address,
+    max_hops: u64,
+) -> Option<Chain<E::Label>> {
+    let mut search = Search { live, unseen: live.bitmaps.clone(), queue: Vec::new() };
+    starts.for_each(|start| search.enqueue(start));
+    let length = search.spread(edges, target)?;
+    let kept_at_start = max_hops.div_ceil(2);
+    let kept_from = length.saturating_sub(max_hops - kept_at_start);
 
-        let mut chain = Chain { start: target, length, hops: Vec::new() };
-        let mut earlier = search.queue.as_slice();
-        for position in (0..length).rev() {
-            let level;
-            (earlier, level) = earlier.split_at(earlier.iter().rposition(starts_level)?);
-            let to = chain.start;
-            let (from, label) = level.iter().find_map(|&entry| self.edge(edges, entry, to))?;
-            if position < kept_at_start || position >= kept_from {
-                chain.hops.push(Hop { position, from, label, to });
-            }
-            chain.start = from;
+    let mut chain = Chain { start: target, length, hops: Vec::new() };
+    let mut earlier = search.queue.as_slice();
+    for position in (0..length).rev() {
+        let level;
+        (earlier, level) = earlier.split_at(earlier.iter().rposition(starts_level)?);
+        let to = chain.start;
+        let (from, label) = level.iter().find_map(|&entry| edge(live, edges, entry, to))?;
+        if position < kept_at_start || position >= kept_from {
+            chain.hops.push(Hop { position, from, label, to });
         }
-        chain.hops.reverse();
-        Some(chain)
+        chain.start = from;
     }
+    chain.hops.reverse();
+    Some(chain)
+}
 
-    /// The first reference to `to` from the object in the queue's `entry`.
-    fn edge<E: Edges>(&self, edges: &E, entry: u64, to: Address) -> Option<(Address, E::Label)> {
-        let (from, mut found) = (self.queued(entry)?, None);
-        edges.for_each(&from, |label, target| found = found.or((target == to).then_some(label)));
-        Some((from.address, found?))
-    }
+/// The first reference to `to` from the object in the queue's `entry`.
+fn edge<E: Edges>(live: &Graph, edges: &E, entry: u64, to: Address) -> Option<(Address, E::Label)> {
+    let (from, mut found) = (queued(live, entry)?, None);
+    edges.for_each(&from, |label, target| found = found.or((target == to).then_some(label)));
+    Some((from.address, found?))
+}
 
-    fn queued(&self, entry: u64) -> Option<Object<'_>> {
-        self.runtime.object(Address(entry & !STARTS_LEVEL)).ok()
-    }
+fn queued(live: &Graph, entry: u64) -> Option<Oop<'_>> {
+    live.universe.object(Address(entry & !STARTS_LEVEL)).ok()
 }
 
 fn starts_level(entry: &u64) -> bool {
@@ -102,7 +101,7 @@ impl Search<'_> {
             }
             *self.queue.get_mut(start)? |= STARTS_LEVEL;
             for index in start..end {
-                if let Some(object) = live.queued(self.queue[index]) {
+                if let Some(object) = queued(live, self.queue[index]) {
                     edges.for_each(&object, |_, next| self.enqueue(next));
                 }
             }
@@ -113,7 +112,7 @@ impl Search<'_> {
 
     #[inline]
     fn enqueue(&mut self, address: Address) {
-        let heap = &self.live.runtime.heap;
+        let heap = &self.live.universe.heap;
         let Some(offset) = heap.offset_of(address) else { return };
         let Ok((index, page)) = heap.page_of_object(offset) else { return };
         let (word, bit) = marks::position(page, offset);

@@ -1,10 +1,9 @@
-//! The class loaders' data, and the linked lists that HotSpot keeps such things in.
+//! The linked lists in which HotSpot keeps loaders, classes, handles and threads.
 
 use rustc_hash::FxHashSet;
 
-use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::damage::{Damage, DamageKind, DamageLog};
 use crate::space::{Address, AddressSpace};
-use crate::vmstructs::Vm;
 
 /// Follows linked lists, and ends one that reaches a node seen before, in it or in an earlier list.
 pub(crate) struct ListWalker<'a> {
@@ -48,11 +47,4 @@ impl<'a> ListWalker<'a> {
             link = node + self.next;
         }
     }
-}
-
-/// The address of every `ClassLoaderData`.
-pub(crate) fn loader_data(vm: &Vm, log: &mut DamageLog) -> Decoded<Vec<Address>> {
-    let mut walker =
-        ListWalker::new(&vm.space, "class loaders", vm.offset("ClassLoaderData::_next")?);
-    Ok(walker.walk(vm.address("ClassLoaderDataGraph::_head")?, log))
 }

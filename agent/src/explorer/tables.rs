@@ -7,7 +7,7 @@ use super::note_cut;
 use super::pool::{Pool, Shared};
 use crate::damage::DamageLog;
 use crate::report::Generation;
-use crate::zgc::{Forwarding, Heap, Layout, Offset, Progress, Relocation};
+use crate::zgc::{Forwarding, Heap, Offset, Relocation, RelocationState};
 
 const MAX_TABLES: usize = 10_000;
 /// Entries listed in all tables together, and in one.
@@ -113,8 +113,8 @@ impl Table<'_> {
 }
 
 fn is_unfinished(heap: &Heap, table: &Forwarding, entries: &[Relocation]) -> bool {
-    if heap.layout() != Layout::Jdk11 || table.progress() == Progress::Done {
-        return table.progress() != Progress::Done;
+    if heap.records_progress() || table.progress() == RelocationState::Done {
+        return table.progress() != RelocationState::Done;
     }
     // JDK 11 counts a reference again when it pins or reuses the page, so ask the entries.
     if !heap.colours.is_after_relocate_start(table.generation) {

@@ -6,8 +6,8 @@ use super::note_cut;
 use super::pool::{Pool, Shared};
 use super::tables::Tables;
 use crate::damage::DamageLog;
+use crate::graph::Graph;
 use crate::report::{Generation, PageKind};
-use crate::trace::LiveSet;
 use crate::zgc::{LiveMap, Page};
 
 /// That many small pages make a heap of 40 GiB.
@@ -48,13 +48,13 @@ struct LiveMapView {
 }
 
 pub(super) fn describe(
-    live: &LiveSet,
+    live: &Graph,
     tables: &Tables<'_>,
     pool: &mut Pool,
     left_out: &mut Vec<String>,
     log: &mut DamageLog,
 ) -> Vec<Shared> {
-    let heap = &live.runtime.heap;
+    let heap = &live.universe.heap;
     let mut live_maps = 0;
     let pages = heap.pages().iter().take(MAX_PAGES).enumerate().map(|(index, page)| {
         let marks = log.salvage(heap.live_map(page)).flatten();

@@ -12,9 +12,9 @@ use super::marks::{PageMarks, offsets, position};
 use super::queue::PageQueue;
 use super::{Count, OnProgress};
 use crate::damage::{DamageLog, Decoded};
-use crate::hotspot::Runtime;
-use crate::hotspot::class::{Element, Shape};
-use crate::hotspot::object::Object;
+use crate::hotspot::Universe;
+use crate::hotspot::class::{BasicType, Shape};
+use crate::hotspot::oop::Oop;
 use crate::limits::{BITMAP_ALLOWANCE, HEAP_ALLOWANCE, REFERENCE_ALLOWANCE};
 use crate::space::{Address, Budget, prefetch};
 use crate::zgc::{Lookup, Offset, Page, Pointer, Started};
@@ -27,7 +27,7 @@ const BATCH: usize = 128;
 
 /// What the workers share.
 pub(super) struct Trace<'a> {
-    runtime: &'a Runtime,
+    universe: &'a Universe,
     pub marks: Vec<OnceLock<Decoded<PageMarks>>>,
     queue: PageQueue,
     bitmaps: Budget,
@@ -47,11 +47,11 @@ pub(super) struct Findings {
 }
 
 impl<'a> Trace<'a> {
-    pub(super) fn new(runtime: &'a Runtime, on_progress: OnProgress<'a>) -> Self {
-        let space = &runtime.vm.space;
+    pub(super) fn new(universe: &'a Universe, on_progress: OnProgress<'a>) -> Self {
+        let space = &universe.process.space;
         Self {
-            runtime,
-            marks: runtime.heap.pages().iter().map(|_| OnceLock::new()).collect(),
+            universe,
+            marks: universe.heap.pages().iter().map(|_| OnceLock::new()).collect(),
             queue: PageQueue::default(),
             bitmaps: space.budget("page bitmaps", BITMAP_ALLOWANCE),
             objects: space.budget("reachable objects", HEAP_ALLOWANCE),
@@ -70,14 +70,14 @@ impl<'a> Trace<'a> {
     }
 
     /// Leaves the object at `offset` to whoever owns its page next.
-    pub(super) fn announce(&self, offset: Offset) -> Decoded<()> {
-        self.announcement(offset).map(|announcement| self.deliver(&announcement))
+    pub(super) fn mark(&self, offset: Offset) -> Decoded<()> {
+        self.remote_mark(offset).map(|remote_mark| self.deliver(&remote_mark))
     }
 
     #[inline]
-    fn announcement(&self, offset: Offset) -> Decoded<Announcement<'_>> {
-        let (index, page) = self.runtime.heap.page_of_object(offset)?;
-        Ok(Announcement {
+    fn remote_mark(&self, offset: Offset) -> Decoded<RemoteMark<'_>> {
+        let (index, page) = self.universe.heap.page_of_object(offset)?;
+        Ok(RemoteMark {
             index,
             marks: self.marks_of(index, page)?,
             position: position(page, offset),
@@ -85,15 +85,15 @@ impl<'a> Trace<'a> {
     }
 
     #[inline]
-    fn deliver(&self, announcement: &Announcement<'_>) {
-        if announcement.marks.announce(announcement.position) {
-            self.queue.push(announcement.index);
+    fn deliver(&self, remote_mark: &RemoteMark<'_>) {
+        if remote_mark.marks.mark(remote_mark.position) {
+            self.queue.push(remote_mark.index);
         }
     }
 
     /// Works until nothing is left to visit.
     pub(super) fn work(&self) -> Findings {
-        let counts = vec![Count::default(); self.runtime.classes.all().len()];
+        let counts = vec![Count::default(); self.universe.classes.all().len()];
         let findings = Findings { counts, rejected: Vec::new(), damage: DamageLog::default() };
         let mut worker = Worker {
             trace: self,
@@ -107,7 +107,7 @@ impl<'a> Trace<'a> {
 }
 
 /// A reference to another page: its index, its marks, and the place in them.
-struct Announcement<'a> {
+struct RemoteMark<'a> {
     index: usize,
     marks: &'a PageMarks,
     position: (usize, u64),
@@ -121,14 +121,14 @@ struct Worker<'a> {
 }
 
 /// The page that a worker owns.
-struct InHand<'a> {
+struct OwnedPage<'a> {
     trace: &'a Trace<'a>,
     page: &'a Page,
     stored: &'a [u8],
     marks: &'a PageMarks,
 }
 
-impl InHand<'_> {
+impl OwnedPage<'_> {
     /// Starts loading the object at `offset`, if it is in this page.
     #[inline]
     fn prefetch(&self, offset: Offset) {
@@ -143,7 +143,7 @@ struct Waiting<'a> {
     objects: Vec<Offset>,
     /// The lookups of stale pointers, with their slots.
     stale: Vec<(Address, Lookup<'a>)>,
-    announcements: Vec<Announcement<'a>>,
+    remote_marks: Vec<RemoteMark<'a>>,
 }
 
 /// Bytes visited since the last settlement.
@@ -155,75 +155,80 @@ struct Unsettled {
 
 impl<'a> Waiting<'a> {
     #[inline(always)]
-    fn add_pointer(&mut self, hand: &InHand<'a>, slot: Address, pointer: Pointer) -> Decoded<()> {
-        let heap = &hand.trace.runtime.heap;
-        match heap.start(pointer)? {
+    fn add_pointer(
+        &mut self,
+        owned: &OwnedPage<'a>,
+        slot: Address,
+        pointer: Pointer,
+    ) -> Decoded<()> {
+        let heap = &owned.trace.universe.heap;
+        match heap.barrier().start(pointer)? {
             Started::Resolved(None) => Ok(()),
-            Started::Resolved(Some(target)) => self.add_target(hand, target),
+            Started::Resolved(Some(target)) => self.add_target(owned, target),
             // An array can hold any number of them, and the wait must not outgrow the cache.
             Started::Pending(lookup) if self.stale.len() < 4 * BATCH => {
                 self.stale.push((slot, lookup));
                 Ok(())
             }
-            Started::Pending(lookup) => self.finish(hand, lookup),
+            Started::Pending(lookup) => self.finish(owned, lookup),
         }
     }
 
-    fn finish(&mut self, hand: &InHand<'a>, lookup: Lookup<'_>) -> Decoded<()> {
-        let target = hand.trace.runtime.heap.finish(lookup)?;
-        hand.prefetch(target);
-        self.add_target(hand, target)
+    fn finish(&mut self, owned: &OwnedPage<'a>, lookup: Lookup<'_>) -> Decoded<()> {
+        let target = owned.trace.universe.heap.barrier().finish(lookup)?;
+        owned.prefetch(target);
+        self.add_target(owned, target)
     }
 
     #[inline(always)]
-    fn add_target(&mut self, hand: &InHand<'a>, target: Offset) -> Decoded<()> {
-        let page = hand.page;
+    fn add_target(&mut self, owned: &OwnedPage<'a>, target: Offset) -> Decoded<()> {
+        let page = owned.page;
         if (page.start..page.limit).contains(&target)
             && target.0.trailing_zeros() >= page.alignment_shift
         {
-            if hand.marks.take(position(page, target)) {
+            if owned.marks.take(position(page, target)) {
                 self.objects.push(target);
             }
             return Ok(());
         }
-        if self.announcements.len() == BATCH {
-            self.deliver(hand.trace);
+        if self.remote_marks.len() == BATCH {
+            self.deliver(owned.trace);
         }
-        self.announcements.push(hand.trace.announcement(target)?);
+        self.remote_marks.push(owned.trace.remote_mark(target)?);
         Ok(())
     }
 
-    fn resolve_stale(&mut self, hand: &InHand<'a>, log: &mut DamageLog) {
+    fn resolve_stale(&mut self, owned: &OwnedPage<'a>, log: &mut DamageLog) {
         let mut stale = std::mem::take(&mut self.stale);
         stale.iter().for_each(|(_, lookup)| lookup.prefetch());
         for (slot, lookup) in stale.drain(..) {
-            log.salvage(self.finish(hand, lookup).map_err(|damage| damage.in_slot(slot)));
+            log.salvage(self.finish(owned, lookup).map_err(|damage| damage.in_slot(slot)));
         }
         self.stale = stale;
     }
 
     fn deliver(&mut self, trace: &Trace<'_>) {
-        self.announcements.iter().for_each(|news| news.marks.prefetch(news.position));
-        self.announcements.drain(..).for_each(|announcement| trace.deliver(&announcement));
+        self.remote_marks.iter().for_each(|mark| mark.marks.prefetch(mark.position));
+        self.remote_marks.drain(..).for_each(|remote_mark| trace.deliver(&remote_mark));
     }
 }
 
 impl<'a> Worker<'a> {
     fn visit_page(&mut self, index: usize) {
-        let (trace, heap) = (self.trace, &self.trace.runtime.heap);
+        let (trace, heap) = (self.trace, &self.trace.universe.heap);
         let page = &heap.pages()[index];
         let Ok(marks) = trace.marks_of(index, page) else { return };
-        let hand = InHand { trace, page, stored: heap.stored_bytes(page), marks };
-        for offset in marks.take_news().flat_map(|(word, bits)| offsets(page, word, bits)) {
-            hand.prefetch(offset);
+        let owned = OwnedPage { trace, page, stored: heap.stored_bytes(page), marks };
+        for offset in marks.take_marked().flat_map(|(word, bits)| offsets(page, word, bits)) {
+            owned.prefetch(offset);
             self.waiting.objects.push(offset);
             if self.waiting.objects.len() == BATCH {
-                self.visit_waiting(&hand);
+                self.visit_waiting(&owned);
             }
         }
         while !self.waiting.objects.is_empty() || !self.waiting.stale.is_empty() {
-            self.waiting.resolve_stale(&hand, &mut self.findings.damage);
-            self.visit_waiting(&hand);
+            self.waiting.resolve_stale(&owned, &mut self.findings.damage);
+            self.visit_waiting(&owned);
         }
         self.waiting.deliver(trace);
         if marks.release() {
@@ -233,28 +238,28 @@ impl<'a> Worker<'a> {
 
     /// Visits the waiting objects, and what they reach within the page, short of a batch of lookups.
     /// Those wait for company, since a list that is followed alone misses the cache at every hop.
-    fn visit_waiting(&mut self, hand: &InHand<'a>) {
+    fn visit_waiting(&mut self, owned: &OwnedPage<'a>) {
         while let Some(offset) = self.waiting.objects.pop() {
-            if let Err(damage) = self.visit_object(hand, offset) {
+            if let Err(damage) = self.visit_object(owned, offset) {
                 self.findings.damage.record(damage);
                 self.findings.rejected.push(offset);
             }
             if self.waiting.stale.len() >= BATCH {
-                self.waiting.resolve_stale(hand, &mut self.findings.damage);
+                self.waiting.resolve_stale(owned, &mut self.findings.damage);
             }
         }
     }
 
     #[inline(always)]
-    fn visit_object(&mut self, hand: &InHand<'a>, offset: Offset) -> Decoded<()> {
-        let runtime = self.trace.runtime;
-        let object = runtime.object_in_stored(hand.page, hand.stored, offset)?;
+    fn visit_object(&mut self, owned: &OwnedPage<'a>, offset: Offset) -> Decoded<()> {
+        let universe = self.trace.universe;
+        let object = Oop::read(universe, owned.page, owned.stored, offset)?;
         self.charge(&object)?;
         let count = &mut self.findings.counts[object.class.id.0 as usize];
         count.instances += 1;
         count.bytes += object.size;
-        runtime.try_each_slot(&object, &mut self.findings.damage, |at, pointer| {
-            self.waiting.add_pointer(hand, object.address + at, pointer)
+        object.try_each_slot(&mut self.findings.damage, |at, pointer| {
+            self.waiting.add_pointer(owned, object.address + at, pointer)
         });
         Ok(())
     }
@@ -262,9 +267,9 @@ impl<'a> Worker<'a> {
     /// Objects can overlap and segments can repeat, so the file's size does not bound the work
     /// unless it is counted.
     #[inline]
-    fn charge(&mut self, object: &Object<'_>) -> Decoded<()> {
+    fn charge(&mut self, object: &Oop<'_>) -> Decoded<()> {
         let has_references = match object.class.shape {
-            Shape::Array { element, .. } => element == Element::Reference,
+            Shape::Array { element, .. } => element == BasicType::Reference,
             Shape::Instance { .. } => true,
         };
         self.unsettled.objects += object.size;

@@ -1,0 +1,191 @@
+//! Reads methods, and remembers them: stacks repeat a few call sites many times.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use super::liveness::{Handler, Locals, analyse, parameters};
+use super::memo::Memo;
+use super::{Method, lines};
+use crate::damage::{DamageKind, Decoded};
+use crate::hotspot::Classes;
+use crate::hotspot::class::Class;
+use crate::limits::CODE_ALLOWANCE;
+use crate::profile::{Process, SourceFile};
+use crate::space::{Address, Budget};
+
+const ACC_STATIC: u16 = 0x0008;
+const ACC_NATIVE: u16 = 0x0100;
+const ANNOTATIONS: [&str; 4] =
+    ["method_annotations", "parameter_annotations", "type_annotations", "default_annotations"];
+
+/// The methods that have been asked for so far.
+#[derive(Debug)]
+pub(crate) struct Methods {
+    process: Arc<Process>,
+    classes: Arc<Classes>,
+    /// Spent only on what is not remembered yet.
+    budget: Budget,
+    methods: Memo<Address, Method>,
+    /// These two are by method and bytecode index.
+    locals: Memo<(Address, u32), Locals>,
+    lines: Memo<(Address, u32), Option<u32>>,
+}
+
+impl Methods {
+    pub(in crate::hotspot) fn new(process: Arc<Process>, classes: Arc<Classes>) -> Self {
+        let budget = process.space.budget("methods", CODE_ALLOWANCE);
+        Self {
+            process,
+            classes,
+            budget,
+            methods: Memo::default(),
+            locals: Memo::default(),
+            lines: Memo::default(),
+        }
+    }
+
+    /// Whether the `ConstMethod` of `method` carries `table`.
+    fn has(&self, method: &Method, table: &str) -> Decoded<bool> {
+        Ok(method.tables
+            & self.process.constant(&format!("ConstMethodFlags::_misc_has_{table}"))?
+            != 0)
+    }
+
+    /// The method whose `Method` is at `address`.
+    pub(crate) fn at(&self, address: Address) -> Decoded<Arc<Method>> {
+        self.methods.get(address, || {
+            let method = self.read_method(address);
+            method.map_err(|damage| damage.context(format_args!("{address} is no method")))
+        })
+    }
+
+    fn read_method(&self, address: Address) -> Decoded<Method> {
+        let (process, space) = (&self.process, &self.process.space);
+        self.budget.spend(size_of::<Method>() as u64)?;
+        let constant = space.pointer(address + process.offset("Method::_constMethod")?)?;
+        let short = |field| -> Decoded<u16> { Ok(space.u16(constant + process.offset(field)?)?) };
+        let pool = space.pointer(constant + process.offset("ConstMethod::_constants")?)?;
+        let holder = space.pointer(pool + process.offset("ConstantPool::_pool_holder")?)?;
+        let class = self.classes.at(holder).ok_or_else(|| {
+            DamageKind::BadFrame.because(format!("its holder {holder} is no loaded class"))
+        })?;
+        self.budget.spend(class.name.len() as u64)?;
+        let access = space.u16(address + process.offset("Method::_access_flags")?)?;
+        let is_native = access & ACC_NATIVE != 0;
+        let parameter_words = short("ConstMethod::_size_of_parameters")?;
+        let words = space.u32(constant + process.offset("ConstMethod::_constMethod_size")?)?;
+        Ok(Method {
+            class: class.name.clone(),
+            name: self.pool_text(pool, short("ConstMethod::_name_index")?)?,
+            descriptor: self.pool_text(pool, short("ConstMethod::_signature_index")?)?,
+            source_file: self.source_file(class, pool)?,
+            is_native,
+            class_id: class.id,
+            address,
+            parameter_words,
+            local_words: match is_native {
+                true => parameter_words,
+                false => short("ConstMethod::_max_locals")?,
+            },
+            is_static: access & ACC_STATIC != 0,
+            tables: process.number(constant, "ConstMethod::_flags._flags")?,
+            code: constant + process.size_of("ConstMethod")?,
+            code_bytes: short("ConstMethod::_code_size")?,
+            end: constant.word(words.into()),
+        })
+    }
+
+    fn pool_text(&self, pool: Address, index: u16) -> Decoded<String> {
+        let slot = (pool + self.process.size_of("ConstantPool")?).word(index.into());
+        let text =
+            self.classes.symbols().text(&self.process.space, self.process.space.pointer(slot)?)?;
+        self.budget.spend(text.len() as u64)?;
+        Ok(text)
+    }
+
+    fn source_file(&self, class: &Class, pool: Address) -> Decoded<Option<String>> {
+        let field = match self.process.profile.hotspot.source_file {
+            SourceFile::InClass => {
+                class.address + self.process.offset("InstanceKlass::_source_file_name_index")?
+            }
+            SourceFile::InPool => {
+                pool + self.process.offset("ConstantPool::_source_file_name_index")?
+            }
+        };
+        match self.process.space.u16(field)? {
+            0 => Ok(None),
+            index => self.pool_text(pool, index).map(Some),
+        }
+    }
+
+    fn bytecode(&self, method: &Method) -> Decoded<Cow<'_, [u8]>> {
+        self.process.space.metered(&self.budget, method.code, method.code_bytes.into())
+    }
+
+    /// The exception table. Tables are stacked from the end of the `ConstMethod` backwards, each
+    /// with its length last.
+    fn handlers(&self, method: &Method) -> Decoded<Vec<Handler>> {
+        const HANDLER_BYTES: u64 = 8;
+        if !self.has(method, "exception_table")? {
+            return Ok(Vec::new());
+        }
+        let start_of_table = |end: Address, row_bytes: u64| -> Decoded<Address> {
+            Ok(end - 2 - row_bytes * u64::from(self.process.space.u16(end - 2)?))
+        };
+        let mut end = method.end;
+        for (table, bytes) in
+            ANNOTATIONS.map(|table| (table, 8)).into_iter().chain([("generic_signature", 2)])
+        {
+            if self.has(method, table)? {
+                end = end - bytes;
+            }
+        }
+        for (table, row_bytes) in [("method_parameters", 4), ("checked_exceptions", 2)] {
+            if self.has(method, table)? {
+                end = start_of_table(end, row_bytes)?;
+            }
+        }
+        let start = start_of_table(end, HANDLER_BYTES)?;
+        let rows = self.process.space.metered(&self.budget, start, (end - 2).since(start))?;
+        let handler = |row: u64| {
+            let column = |index: u32| usize::from((row >> (16 * index)) as u16);
+            Handler { covers: column(0)..column(1), start: column(2), catches_all: column(3) == 0 }
+        };
+        Ok(crate::space::words(&rows).map(handler).collect())
+    }
+
+    /// What the locals of `method` hold at `bci`.
+    pub(crate) fn locals(&self, method: &Method, bci: u32) -> Decoded<Arc<Locals>> {
+        self.locals.get((method.address, bci), || {
+            self.budget.spend(method.descriptor.len() as u64 + u64::from(method.local_words))?;
+            let mut on_entry = parameters(&method.descriptor, method.is_static);
+            on_entry.resize(method.local_words.into(), false);
+            if method.is_native {
+                return Ok(Locals::Known(on_entry));
+            }
+            let (code, handlers) = (self.bytecode(method)?, self.handlers(method)?);
+            let spend = |work: usize| self.budget.spend(work as u64);
+            analyse(&code, &handlers, on_entry, bci as usize, &spend)
+        })
+    }
+
+    /// The line of the bytecode at `bci`, if `method` has a line table.
+    pub(crate) fn line(&self, method: &Method, bci: u32) -> Decoded<Option<u32>> {
+        if !self.has(method, "linenumber_table")? {
+            return Ok(None);
+        }
+        let line = self.lines.get((method.address, bci), || {
+            let start = method.code + method.code_bytes.into();
+            let rows = lines::rows(
+                &self.process,
+                &self.process.space.metered(&self.budget, start, method.end.since(start))?,
+            )?;
+            // Rows come in any order. Of those at one index, the JVM takes the first if that is
+            // the very index, and otherwise the last.
+            let exact = rows.iter().find(|row| row.0 == bci);
+            let before = || rows.iter().filter(|row| row.0 < bci).max_by_key(|row| row.0);
+            Ok(exact.or_else(before).map(|row| row.1))
+        });
+        line.map(|line| *line)
+    }
+}
