@@ -104,6 +104,40 @@ fn corrupting_twice_is_corrupting_once_with_both() {
 }
 
 #[test]
+fn a_stored_fixture_takes_the_damage_that_one_in_memory_does() {
+    let dir = tempfile::tempdir().unwrap();
+    let (clean, out) = (dir.path().join("clean"), dir.path().join("out"));
+    let heap = scenario(Layout::Jdk25).generate(&clean).unwrap();
+    let all: Vec<_> =
+        Fault::ALL.iter().copied().filter(|&fault| applies(fault, Layout::Jdk25)).collect();
+    for faults in all.chunks(6) {
+        let fixture = fixture(&heap);
+        let damaged = fixture.damage(faults, 2).unwrap();
+        assert_eq!(corrupt(&clean, &out, faults, 2).unwrap(), damaged.record);
+        assert!(fs::read(out.join(CORE)).unwrap() == damaged.core);
+    }
+}
+
+#[test]
+fn a_damaged_truth_is_an_error_and_no_panic() {
+    let dir = tempfile::tempdir().unwrap();
+    let (clean, out) = (dir.path().join("clean"), dir.path().join("out"));
+    scenario(Layout::Jdk17).generate(&clean).unwrap();
+    let sound = fs::read(clean.join("truth.bin")).unwrap();
+    let targets = sound.windows(8).position(|name| name == b"\x07targets").unwrap();
+    let all: Vec<_> =
+        Fault::ALL.iter().copied().filter(|&fault| applies(fault, Layout::Jdk17)).collect();
+    let mut refused = 0;
+    for at in (targets..sound.len()).step_by(29) {
+        let mut bytes = sound.clone();
+        bytes[at] ^= 0xa5;
+        fs::write(clean.join("truth.bin"), bytes).unwrap();
+        refused += usize::from(corrupt(&clean, &out, &all, 0).is_err());
+    }
+    assert!(refused > 0);
+}
+
+#[test]
 fn the_input_is_never_replaced_and_an_edited_core_is_refused() {
     let dir = tempfile::tempdir().unwrap();
     let (clean, out) = (dir.path().join("clean"), dir.path().join("out"));
@@ -111,7 +145,8 @@ fn the_input_is_never_replaced_and_an_edited_core_is_refused() {
     let onto_itself = corrupt(&clean, clean.join("../clean"), &[Fault::BadNote], 0);
     assert!(matches!(onto_itself, Err(Error::SameFolder(_))));
     let mut core = fs::read(clean.join(CORE)).unwrap();
-    core[100_000] ^= 1;
+    let raw = zgc_sim::Truth::read(&clean).unwrap().roots[0].link.raw.to_le_bytes();
+    core.as_chunks_mut().0.iter_mut().filter(|word| **word == raw).for_each(|word| word[3] ^= 1);
     fs::write(clean.join(CORE), core).unwrap();
     assert!(matches!(corrupt(&clean, &out, &[Fault::BadNote], 0), Err(Error::NotReproducible(_))));
     assert!(!out.exists());

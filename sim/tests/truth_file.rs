@@ -5,6 +5,7 @@ use zgc_sim::truth::ReadError;
 use zgc_sim::{HardState, Layout, Scenario, Truth};
 
 const VERSION_1: &[u8] = include_bytes!("samples/truth-v1.bin");
+const VERSION_2: &[u8] = include_bytes!("samples/truth-v2.bin");
 
 #[test]
 fn the_file_holds_what_the_model_tells() {
@@ -34,18 +35,38 @@ fn a_file_of_format_version_1_opens_and_its_scenario_runs() {
 #[test]
 fn other_files_and_later_versions_are_named() {
     assert!(matches!(Truth::from_reader(&b"\x7fELF"[..]), Err(ReadError::Foreign)));
-    assert!(matches!(Truth::from_reader(&b"ZGCTRUTH\x02\0\0\0"[..]), Err(ReadError::Version(2))));
+    assert!(matches!(Truth::from_reader(&b"ZGCTRUTH\x03\0\0\0"[..]), Err(ReadError::Version(3))));
+}
+
+#[test]
+fn a_file_of_format_version_2_holds_the_same() {
+    assert_eq!(Truth::from_reader(VERSION_2).unwrap(), Truth::from_reader(VERSION_1).unwrap());
+}
+
+#[test]
+fn unknown_sections_are_skipped_and_a_missing_one_is_named() {
+    let extra = b"\x05later\x02\0\0\0ab\x01\0\0\0c\0\0\0\0";
+    for at in [12, VERSION_2.len() - 1] {
+        let bytes = [&VERSION_2[..at], extra, &VERSION_2[at..]].concat();
+        assert_eq!(Truth::from_reader(&bytes[..]).unwrap(), Truth::from_reader(VERSION_2).unwrap());
+    }
+    let mut renamed = VERSION_2.to_vec();
+    renamed[VERSION_2.windows(6).position(|name| name == b"\x05pages").unwrap() + 1] = b'c';
+    let said = Truth::from_reader(&renamed[..]).unwrap_err().to_string();
+    assert!(said.contains("lacks the section `pages`"), "{said}");
 }
 
 #[test]
 fn a_damaged_file_is_an_error_and_no_panic() {
-    for length in (12..VERSION_1.len()).step_by(7) {
-        assert!(matches!(Truth::from_reader(&VERSION_1[..length]), Err(ReadError::Damaged(_))));
-        let mut bytes = VERSION_1.to_vec();
-        // This byte says that a 64-bit number follows, which makes lengths huge.
-        bytes[length] = 253;
-        if let Ok(truth) = Truth::from_reader(&bytes[..]) {
-            assert!(truth.objects.iter().all(|object| !truth.object_name(object.id).is_empty()));
+    for sample in [VERSION_1, VERSION_2] {
+        for length in (12..sample.len()).step_by(7) {
+            assert!(matches!(Truth::from_reader(&sample[..length]), Err(ReadError::Damaged(_))));
+            let mut bytes = sample.to_vec();
+            // This byte says that a 64-bit number follows, which makes lengths huge.
+            bytes[length] = 253;
+            if let Ok(truth) = Truth::from_reader(&bytes[..]) {
+                assert!(truth.objects.iter().all(|it| !truth.object_name(it.id).is_empty()));
+            }
         }
     }
 }

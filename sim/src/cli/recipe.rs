@@ -135,13 +135,11 @@ fn read_text(path: &Path) -> Result<String> {
     if bytes.len() > Scenario::MAX_BYTES {
         return Err(format!("it is larger than {}", Size(Scenario::MAX_BYTES as u64)).into());
     }
-    let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| {
-        String::from_utf16(&rest.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>()).ok()
-    };
-    let text = match &bytes[..] {
-        [0xff, 0xfe, rest @ ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] => utf16(rest, u16::from_be_bytes),
-        _ => String::from_utf8(bytes).ok(),
-    };
-    text.ok_or_else(|| "it is no UTF-8 text; save it as UTF-8".into())
+    let mut decoder = encoding_rs::UTF_8.new_decoder();
+    let mut text = String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(0));
+    // Not as the last piece: a shell may have added half a UTF-16 unit for a newline.
+    match decoder.decode_to_string(&bytes, &mut text, false) {
+        (.., false) => Ok(text),
+        (.., true) => Err("it is no UTF-8 text; save it as UTF-8".into()),
+    }
 }

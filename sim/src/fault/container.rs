@@ -5,7 +5,8 @@ use std::ops::Range;
 use rand::Rng;
 
 use super::injector::{Hit, Injector};
-use crate::image::elf::{HEADER_SIZE, SEGMENT_SIZE, Segment};
+use crate::fixture::targets::Extent;
+use crate::image::elf::{HEADER_SIZE, SEGMENT_SIZE};
 use crate::image::memory::BLOCK;
 
 const E_PHNUM: u64 = 56;
@@ -16,77 +17,84 @@ const P_FILESZ: u64 = 32;
 const P_MEMSZ: u64 = 40;
 const N_DESCSZ: u64 = 4;
 
-fn extent(segment: &Segment) -> Range<u64> {
-    segment.address..segment.address + segment.memory_size
+fn extent(segment: &Extent) -> Range<u64> {
+    segment.address..segment.address + segment.size
 }
 
-impl Injector<'_> {
-    /// The program header of the segment in which some live object starts.
-    fn pick_segment(&mut self) -> Option<(usize, Segment)> {
-        let object = self.pick_object(|_| true)?;
-        let address = self.address_of(object);
-        let index =
-            self.file.segments.iter().position(|segment| extent(segment).contains(&address))?;
-        Some((index, self.file.segments[index]))
-    }
+/// The program header of the segment in which some live object starts.
+fn pick_segment(injector: &mut Injector<'_>) -> Option<(usize, Extent)> {
+    let address = injector.pick_object(|_| true)?.address;
+    let mut segments = injector.targets.segments.iter().copied().enumerate();
+    segments.find(|(_, segment)| extent(segment).contains(&address))
+}
 
-    fn patch_segment(&mut self, index: usize, member: u64, value: u64, name: &str) -> Hit {
-        let at = HEADER_SIZE + index as u64 * SEGMENT_SIZE + member;
-        let width = if member == P_TYPE { 4 } else { 8 };
-        let hit = self.patch_file(at, width, value, &format!("{name} of program header {index}"));
-        Hit { address: Some(self.file.segments[index].address), ..hit }
-    }
+fn patch_segment(
+    injector: &mut Injector<'_>,
+    index: usize,
+    member: u64,
+    value: u64,
+    name: &str,
+) -> Hit {
+    let at = HEADER_SIZE + index as u64 * SEGMENT_SIZE + member;
+    let width = if member == P_TYPE { 4 } else { 8 };
+    let hit = injector.patch_file(at, width, value, &format!("{name} of program header {index}"));
+    Hit { address: Some(injector.targets.segments[index].address), ..hit }
+}
 
-    fn cut(&mut self, length: u64, address: Option<u64>) -> Hit {
-        self.length = self.length.min(length);
-        let detail = format!("cut the file from {} bytes to {length}", self.file.file_size);
-        Hit { address, file_offset: length, detail }
+fn cut(injector: &mut Injector<'_>, length: u64, address: Option<u64>) -> Hit {
+    injector.length = injector.length.min(length);
+    let size = injector.targets.singles.file_size;
+    Hit {
+        address,
+        file_offset: length,
+        detail: format!("cut the file from {size} bytes to {length}"),
     }
 }
 
 pub(super) fn truncate(injector: &mut Injector<'_>) -> Option<Hit> {
     let object = injector.pick_object(|_| true)?;
     // Inside its header, and not on a word.
-    let address = injector.address_of(object) + injector.rng.random_range(1..8);
-    let length = injector.file.file_offset(address)?;
+    let address = object.address + injector.rng.random_range(1..8);
+    let length = injector.targets.file_offset(address)?;
     // The heap is stored in order of address.
     injector.lose_range(address..u64::MAX);
-    Some(injector.cut(length, Some(address)))
+    Some(cut(injector, length, Some(address)))
 }
 
 pub(super) fn truncate_headers(injector: &mut Injector<'_>) -> Option<Hit> {
-    let table = injector.file.segments.len() as u64 * SEGMENT_SIZE;
+    let table = injector.targets.segments.len() as u64 * SEGMENT_SIZE;
     let length = HEADER_SIZE + injector.rng.random_range(0..table);
     injector.loss.everything = true;
-    Some(injector.cut(length, None))
+    Some(cut(injector, length, None))
 }
 
 pub(super) fn overlap(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (index, victim) = injector.pick_segment()?;
+    let (index, victim) = pick_segment(injector)?;
     let end = extent(&victim).end;
-    let intruder = *injector.file.segments.get(index + 1).filter(|next| next.address == end)?;
-    injector.lose_range(end - BLOCK..extent(&intruder).end);
-    Some(injector.patch_segment(index + 1, P_VADDR, end - BLOCK, "p_vaddr"))
+    let intruder = *injector.targets.segments.get(index + 1).filter(|next| next.address == end)?;
+    let start = end.checked_sub(BLOCK)?;
+    injector.lose_range(start..extent(&intruder).end);
+    Some(patch_segment(injector, index + 1, P_VADDR, start, "p_vaddr"))
 }
 
 pub(super) fn drop_segment(injector: &mut Injector<'_>) -> Option<Hit> {
     const PT_NULL: u64 = 0;
-    let (first, segment) = injector.pick_segment()?;
+    let (first, segment) = pick_segment(injector)?;
     injector.lose_range(extent(&segment));
-    for view in first + 1..injector.file.segments.len() {
-        if injector.file.segments[view].offset == segment.offset {
-            injector.patch_segment(view, P_TYPE, PT_NULL, "p_type");
+    for view in first + 1..injector.targets.segments.len() {
+        if injector.targets.segments[view].offset == segment.offset {
+            patch_segment(injector, view, P_TYPE, PT_NULL, "p_type");
         }
     }
-    Some(injector.patch_segment(first, P_TYPE, PT_NULL, "p_type"))
+    Some(patch_segment(injector, first, P_TYPE, PT_NULL, "p_type"))
 }
 
 pub(super) fn wild_count(injector: &mut Injector<'_>) -> Option<Hit> {
     const MOST: u64 = 0xfffe;
     // Beyond the file if it is small enough. Otherwise its contents pass for headers.
-    let fewest = (injector.file.file_size / SEGMENT_SIZE).min(MOST);
+    let fewest = (injector.targets.singles.file_size / SEGMENT_SIZE).min(MOST);
     let count = injector.rng.random_range(fewest..=MOST);
-    if count <= injector.file.segments.len() as u64 {
+    if count <= injector.targets.segments.len() as u64 {
         return None;
     }
     injector.loss.everything = true;
@@ -94,27 +102,27 @@ pub(super) fn wild_count(injector: &mut Injector<'_>) -> Option<Hit> {
 }
 
 pub(super) fn wild_size(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (index, segment) = injector.pick_segment()?;
+    let (index, segment) = pick_segment(injector)?;
     injector.lose_range(extent(&segment));
     let size = u64::MAX - injector.rng.random_range(0..BLOCK);
-    injector.patch_segment(index, P_MEMSZ, size, "p_memsz");
-    Some(injector.patch_segment(index, P_FILESZ, size, "p_filesz and p_memsz"))
+    patch_segment(injector, index, P_MEMSZ, size, "p_memsz");
+    Some(patch_segment(injector, index, P_FILESZ, size, "p_filesz and p_memsz"))
 }
 
 pub(super) fn wild_offset(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (index, segment) = injector.pick_segment()?;
+    let (index, segment) = pick_segment(injector)?;
     injector.lose_range(extent(&segment));
     let offset = injector.huge() * BLOCK;
-    Some(injector.patch_segment(index, P_OFFSET, offset, "p_offset"))
+    Some(patch_segment(injector, index, P_OFFSET, offset, "p_offset"))
 }
 
 pub(super) fn bad_note(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (notes, size) = (injector.file.segments[0].offset, 2 * injector.huge());
+    let (notes, size) = (injector.targets.segments[0].offset, 2 * injector.huge());
     Some(injector.patch_file(notes + N_DESCSZ, 4, size, "n_descsz of the first note"))
 }
 
 pub(super) fn wild_file_count(injector: &mut Injector<'_>) -> Option<Hit> {
     // Times the 24 bytes of an entry, this overflows.
     let count = 1 << 61 | injector.huge();
-    Some(injector.patch_file(injector.file.file_list, 8, count, "the count in NT_FILE"))
+    Some(injector.patch_file(injector.targets.singles.file_list, 8, count, "the count in NT_FILE"))
 }

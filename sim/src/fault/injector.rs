@@ -1,16 +1,16 @@
-//! What faults work with: the bytes of a core, the model behind them, and a tally of the loss.
+//! What faults work with: the bytes of a core, its truth and targets, and a tally of the loss.
 
-use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rand::{Rng, SeedableRng};
 use rand_chacha::ChaCha8Rng;
+use rustc_hash::FxHashSet;
 
-use crate::fixture::Fixture;
-use crate::fixture::core_file::CoreFile;
-use crate::heap::{Heap, ObjectId, ObjectSet, RootId, RootKind};
-use crate::image::Places;
-use crate::layout::Tables;
+use super::{Error, Fault, Injury, Record};
+use crate::fixture::targets::Targets;
+use crate::heap::{Colours, RootKind};
+use crate::layout::Profile;
+use crate::truth::{Object, Root, Truth};
 
 /// What one fault did.
 pub(super) struct Hit {
@@ -23,56 +23,106 @@ pub(super) struct Hit {
 #[derive(Default)]
 pub(super) struct Loss {
     pub everything: bool,
-    pub objects: ObjectSet,
-    pub slots: BTreeSet<(ObjectId, usize)>,
-    pub roots: BTreeSet<RootId>,
+    /// Objects by id, references by their holder's id and their offset, and roots by slot.
+    pub objects: FxHashSet<u32>,
+    pub references: FxHashSet<(u32, u64)>,
+    pub roots: FxHashSet<u64>,
 }
 
-/// Faults choose their targets in the model and never read damaged bytes, so any of them combine.
+/// Faults choose by the truth and the targets, which no damage changes, so any of them combine.
 pub(super) struct Injector<'a> {
-    pub heap: &'a Heap,
-    pub tables: &'a Tables,
-    pub places: &'a Places,
-    pub file: CoreFile<'a>,
-    /// The objects that were reachable before the damage.
-    pub live: Vec<ObjectId>,
+    pub truth: &'a Truth,
+    pub targets: &'a Targets,
+    pub profile: &'static Profile,
+    pub colours: Colours,
     /// What the VM's unexported statics hold, before JDK 17. Decoders know such a root only by the
     /// sound object that it leads to, so damage to that object would pass unseen.
-    pub held_by_statics: ObjectSet,
+    pub held_by_statics: FxHashSet<u32>,
     pub rng: ChaCha8Rng,
     pub loss: Loss,
     /// Where the file will be cut, once all other damage is done.
     pub length: u64,
     core: Vec<u8>,
+    injuries: Vec<Injury>,
+    /// Whether the core has the damage already, so that only its loss is wanted.
+    is_recalling: bool,
 }
 
 impl<'a> Injector<'a> {
-    pub(super) fn new(fixture: &'a Fixture<'a>) -> Self {
-        let (heap, file) = (fixture.heap, fixture.core_file());
-        let statics = heap.storages.vm_global.iter().filter(|_| !heap.profile.has_storage_set());
+    pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
+        let (profile, totals) = (truth.layout.profile(), &truth.totals);
+        let is_static =
+            |root: &&Root| root.kind == RootKind::VmGlobal && !profile.has_storage_set();
+        let colours = Colours::new(profile.is_generational(), totals.base.trailing_zeros());
         Self {
-            heap,
-            tables: &fixture.image.tables,
-            places: &fixture.image.places,
-            live: reachable(heap, &Loss::default()).iter().collect(),
-            held_by_statics: heap
-                .graph
-                .reach(statics.filter_map(|&id| heap.root(id).target), |_, _| false),
+            truth,
+            targets,
+            profile,
+            colours: colours.with_good(totals.good_mask),
+            held_by_statics: truth.roots.iter().filter(is_static).map(|it| it.link.id).collect(),
             rng: ChaCha8Rng::seed_from_u64(0),
             loss: Loss::default(),
-            length: file.file_size,
-            core: file.to_bytes(),
-            file,
+            length: core.len() as u64,
+            core,
+            injuries: Vec::new(),
+            is_recalling: false,
         }
     }
 
-    /// The damaged core, and the addresses of the recoverable objects in order.
-    pub(super) fn finish(mut self) -> (Vec<u8>, Vec<u64>) {
-        let survivors = reachable(self.heap, &self.loss);
-        let mut addresses: Vec<_> = survivors.iter().map(|id| self.address_of(id)).collect();
-        addresses.sort_unstable();
+    /// Does the damage of one fault.
+    pub(super) fn inflict(&mut self, fault: Fault, seed: u64) -> Result<(), Error> {
+        let Hit { address, file_offset, detail } =
+            self.inject(fault, seed).ok_or(Error::NoTarget(fault))?;
+        self.injuries.push(Injury { fault, seed, address, file_offset, detail });
+        Ok(())
+    }
+
+    /// Counts the loss of an injury that the core has already. If the fault would hit something
+    /// else today, nobody knows that loss, and so nothing is promised to be recoverable.
+    pub(super) fn recall(&mut self, injury: Injury) {
+        let length = self.length;
+        self.is_recalling = true;
+        let hit = self.inject(injury.fault, injury.seed);
+        (self.is_recalling, self.length) = (false, length);
+        self.loss.everything |= hit.is_none_or(|hit| hit.file_offset != injury.file_offset);
+        self.injuries.push(injury);
+    }
+
+    /// Each fault has its own random numbers, so that it hits the same target alone as among others.
+    fn inject(&mut self, fault: Fault, seed: u64) -> Option<Hit> {
+        let mut key = [0; 32];
+        let bytes = seed.to_le_bytes().into_iter().chain(fault.name().bytes());
+        key.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
+        let repeats = self.injuries.iter().filter(|done| (done.fault, done.seed) == (fault, seed));
+        self.rng = ChaCha8Rng::from_seed(key);
+        self.rng.set_stream(repeats.count() as u64);
+        fault.inject(self)
+    }
+
+    /// The damaged core, and its record.
+    pub(super) fn finish(mut self) -> (Vec<u8>, Record) {
+        let recoverable = self.recoverable();
         self.core.truncate(self.length as usize);
-        (self.core, addresses)
+        (self.core, Record::new(self.injuries, recoverable))
+    }
+
+    /// The addresses that a trace reaches without touching anything that is lost, in order.
+    fn recoverable(&self) -> Vec<u64> {
+        let (truth, loss) = (self.truth, &self.loss);
+        let is_kept = |root: &&Root| !loss.everything && !loss.roots.contains(&root.slot);
+        let mut stack: Vec<_> = truth.roots.iter().filter(is_kept).map(|it| it.link.id).collect();
+        let (mut seen, mut addresses) = (loss.objects.clone(), Vec::new());
+        while let Some(id) = stack.pop() {
+            let Some(object) = seen.insert(id).then(|| truth.object(id)).flatten() else {
+                continue;
+            };
+            addresses.push(object.address);
+            let kept =
+                object.references.iter().filter(|it| !loss.references.contains(&(id, it.offset)));
+            stack.extend(kept.map(|reference| reference.link.id));
+        }
+        addresses.sort_unstable();
+        addresses
     }
 
     /// One of `candidates`, the same one on every machine.
@@ -82,9 +132,9 @@ impl<'a> Injector<'a> {
     }
 
     /// One of the live objects that `accepts`.
-    pub(super) fn pick_object(&mut self, accepts: impl Fn(ObjectId) -> bool) -> Option<ObjectId> {
-        let candidates = self.live.iter().copied().filter(|&id| accepts(id));
-        self.pick(candidates.filter(|id| !self.held_by_statics.contains(*id)).collect())
+    pub(super) fn pick_object(&mut self, accepts: impl Fn(&Object) -> bool) -> Option<&'a Object> {
+        let candidates = self.truth.objects.iter().filter(|object| accepts(object));
+        self.pick(candidates.filter(|it| !self.held_by_statics.contains(&it.id)).collect())
     }
 
     /// An aligned address that no fixture maps.
@@ -98,20 +148,18 @@ impl<'a> Injector<'a> {
         self.rng.random_range(2_000_000_000..1 << 31)
     }
 
-    pub(super) fn address_of(&self, object: ObjectId) -> u64 {
-        self.heap.colours.address(self.heap.graph.offset(object))
+    /// The aligned word at `address`, or 0 where the file was cut.
+    pub(super) fn word(&self, address: u64) -> u64 {
+        let bytes = self.targets.file_offset(address).and_then(|at| self.core.get(at as usize..));
+        bytes.and_then(<[u8]>::first_chunk).map_or(0, |word| u64::from_le_bytes(*word))
     }
 
-    /// The addresses that an object takes.
-    pub(super) fn extent_of(&self, object: ObjectId) -> Range<u64> {
-        let address = self.address_of(object);
-        address..address + self.heap.size_of(self.heap.type_of(object))
-    }
-
-    /// Overwrites `width` bytes of the file.
+    /// Overwrites `width` bytes of the file, unless it was cut before them.
     pub(super) fn patch_file(&mut self, offset: u64, width: u64, value: u64, what: &str) -> Hit {
-        let bytes = &value.to_le_bytes()[..width as usize];
-        self.core[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+        let bytes = value.to_le_bytes().into_iter().take(width as usize);
+        if let Some(rest) = self.core.get_mut(offset as usize..).filter(|_| !self.is_recalling) {
+            rest.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
+        }
         Hit { address: None, file_offset: offset, detail: format!("set {what} to {value:#x}") }
     }
 
@@ -123,48 +171,45 @@ impl<'a> Injector<'a> {
         value: u64,
         what: &str,
     ) -> Option<Hit> {
-        let offset = self.file.file_offset(address)?;
+        let offset = self.targets.file_offset(address)?;
         Some(Hit { address: Some(address), ..self.patch_file(offset, width, value, what) })
+    }
+
+    /// The address of `Type::_member` in the structure at `base`, if the layout has it.
+    pub(super) fn at(&self, base: u64, member: &str) -> Option<u64> {
+        base.checked_add(self.targets.singles.members.get(member)?.0)
     }
 
     /// Overwrites `Type::_member` in the structure at `base`, which belongs to `owner`.
     pub(super) fn set(&mut self, base: u64, member: &str, value: u64, owner: &str) -> Option<Hit> {
-        let field = self.tables.field(member);
-        self.patch(base + field.offset?, field.bytes, value, &format!("{member} of {owner}"))
+        let (_, width) = *self.targets.singles.members.get(member)?;
+        self.patch(self.at(base, member)?, width, value, &format!("{member} of {owner}"))
     }
 
     /// Overwrites the static `Type::_member`, if the layout has it.
     pub(super) fn set_static(&mut self, member: &str, value: u64) -> Option<Hit> {
-        let row = self.tables.find(member)?;
-        self.patch(self.places.statics[row], self.tables.fields[row].bytes, value, member)
+        let (address, width) = *self.targets.singles.members.get(member)?;
+        self.patch(address, width, value, member)
     }
 
-    pub(super) fn lose_objects(&mut self, is_lost: impl Fn(&Self, ObjectId) -> bool) {
-        let lost: Vec<_> = self.live.iter().copied().filter(|&id| is_lost(self, id)).collect();
-        for id in lost {
-            self.loss.objects.insert(id);
-        }
+    pub(super) fn lose_objects(&mut self, is_lost: impl Fn(&Object) -> bool) {
+        let lost = self.truth.objects.iter().filter(|object| is_lost(object));
+        self.loss.objects.extend(lost.map(|object| object.id));
+    }
+
+    pub(super) fn lose_roots(&mut self, is_lost: impl Fn(&Root) -> bool) {
+        let lost = self.truth.roots.iter().filter(|root| is_lost(root));
+        self.loss.roots.extend(lost.map(|root| root.slot));
     }
 
     /// Gives up every object with a byte in `range`.
     pub(super) fn lose_range(&mut self, range: Range<u64>) {
-        self.lose_objects(|injector, id| overlap(&injector.extent_of(id), &range));
+        self.lose_objects(|object| {
+            overlap(&(object.address..object.address + object.size), &range)
+        });
     }
 }
 
 pub(super) fn overlap(first: &Range<u64>, second: &Range<u64>) -> bool {
     first.start < second.end && second.start < first.end
-}
-
-/// The objects that a trace reaches without touching anything that is lost.
-fn reachable(heap: &Heap, loss: &Loss) -> ObjectSet {
-    let counts =
-        |&id: &RootId| heap.root(id).kind != RootKind::Weak || heap.profile.has_storage_set();
-    let is_kept = |id: &ObjectId| !loss.everything && !loss.objects.contains(*id);
-    let slots = heap.root_pointers().into_iter().map(|(id, ..)| id);
-    let roots = slots.filter(counts).filter(|id| !loss.roots.contains(id));
-    heap.graph.reach(roots.filter_map(|id| heap.root(id).target).filter(is_kept), |id, slot| {
-        heap.graph.edges(id)[slot].as_ref().is_some_and(is_kept)
-            && !loss.slots.contains(&(id, slot))
-    })
 }

@@ -21,17 +21,16 @@ mod kinds;
 mod record;
 mod stacks;
 mod tables;
+mod version1;
 mod zgc;
 
 use std::path::{Path, PathBuf};
-use std::{fmt, fs, io};
+use std::{fmt, io};
 
-use rand::SeedableRng;
-use rand_chacha::ChaCha8Rng;
-
+use crate::fixture::targets::Targets;
 use crate::fixture::{self, CORE, DAMAGE, Fixture};
 pub use corrupt::corrupt;
-use injector::{Hit, Injector};
+use injector::Injector;
 pub use kinds::{Fault, Layer, UnknownFault};
 pub use record::{Injury, Record};
 
@@ -48,32 +47,13 @@ pub struct Damaged<'a> {
 impl Fixture<'_> {
     /// A copy with each of `faults` in it. The same seed chooses the same targets.
     pub fn damage(&self, faults: &[Fault], seed: u64) -> Result<Damaged<'_>, Error> {
-        self.inflict(faults.iter().map(|&fault| (fault, seed)))
+        let (file, truth) = (self.core_file(), self.truth());
+        let targets = Targets::of(self.heap, &self.image, &file);
+        let mut injector = Injector::new(file.to_bytes(), &truth, &targets);
+        faults.iter().try_for_each(|&fault| injector.inflict(fault, seed))?;
+        let (core, record) = injector.finish();
+        Ok(Damaged { core, record, original: self })
     }
-
-    fn inflict(&self, faults: impl Iterator<Item = (Fault, u64)>) -> Result<Damaged<'_>, Error> {
-        let mut injector = Injector::new(self);
-        let mut injuries: Vec<Injury> = Vec::new();
-        for (fault, seed) in faults {
-            let repeats = injuries.iter().filter(|done| (done.fault, done.seed) == (fault, seed));
-            injector.rng = generator(fault, seed, repeats.count() as u64);
-            let hit = fault.inject(&mut injector).ok_or(Error::NoTarget(fault))?;
-            let Hit { address, file_offset, detail } = hit;
-            injuries.push(Injury { fault, seed, address, file_offset, detail });
-        }
-        let (core, recoverable) = injector.finish();
-        Ok(Damaged { core, record: Record::new(injuries, recoverable), original: self })
-    }
-}
-
-/// Each fault has its own random numbers, so that it hits the same target alone as among others.
-fn generator(fault: Fault, seed: u64, repeat: u64) -> ChaCha8Rng {
-    let mut key = [0; 32];
-    let bytes = seed.to_le_bytes().into_iter().chain(fault.name().bytes());
-    key.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
-    let mut rng = ChaCha8Rng::from_seed(key);
-    rng.set_stream(repeat);
-    rng
 }
 
 impl Damaged<'_> {
@@ -81,9 +61,9 @@ impl Damaged<'_> {
     /// truth is that of the undamaged fixture.
     pub fn write(&self, dir: impl AsRef<Path>) -> Result<(), fixture::Error> {
         fixture::files::write_folder(dir.as_ref(), |new| {
-            fs::write(new.join(CORE), &self.core)?;
-            fs::write(new.join(DAMAGE), self.record.to_json()?)?;
-            self.original.write_beside_core(new)
+            new.write(CORE, &self.core)?;
+            new.write(DAMAGE, self.record.to_json()?.as_bytes())?;
+            self.original.write_beside_core(new, Path::new(""), &self.original.core_file())
         })
     }
 }
@@ -107,9 +87,9 @@ pub enum Error {
     /// The output folder is the input folder.
     #[error("{} is the input, which is never replaced; name another folder", .0.display())]
     SameFolder(PathBuf),
-    /// The core is not the one that its scenario gives in this release.
+    /// The core is not the one that the truth beside it describes.
     #[error(
-        "the core in {} was changed, or made by another release of zgc-sim; \
+        "the core in {} was changed, or belongs to another truth; \
          generate it again from what `zgc-sim show --scenario` prints",
         .0.display()
     )]
@@ -126,10 +106,18 @@ pub enum Error {
     /// The input's truth is missing or malformed.
     #[error(transparent)]
     Truth(#[from] crate::truth::ReadError),
-    /// The input's scenario does not run.
+    /// The input's scenario does not run. [`corrupt`] no longer runs it.
     #[error("the fixture's scenario does not run: {0}")]
     Scenario(#[from] crate::scenario::Error),
     /// The output was not written.
     #[error(transparent)]
     Fixture(#[from] fixture::Error),
+    /// The truth has format version 1, and earlier damage keeps the core's structures from being
+    /// found.
+    #[error(
+        "the earlier damage in {} hides its ELF or vmStructs tables; \
+         corrupt the undamaged fixture with all the faults at once",
+        .0.display()
+    )]
+    TooDamaged(PathBuf),
 }

@@ -1,118 +1,130 @@
 //! Faults of ZGC's own structures and pointers.
 
+use std::ops::Range;
+
 use rand::Rng;
 
 use super::injector::{Hit, Injector, overlap};
-use crate::heap::{Forwarding, ObjectId, Offset, Page, PageKind, colour};
-use crate::image::ForwardingPlace;
-use crate::layout::{GRANULE, GRANULE_SHIFT};
+use crate::fixture::targets::ForwardingTarget;
+use crate::heap::{Offset, PageKind, colour};
+use crate::layout::{GRANULE, GRANULE_SHIFT, probe_sequence};
+use crate::truth::{Forwarding, Page};
+
+/// A page with its `ZPage`, and a forwarding table with its place.
+type PlacedPage<'a> = (&'a Page, u64);
+type PlacedTable<'a> = (&'a Forwarding, ForwardingTarget);
 
 fn describe(page: &Page) -> String {
-    format!("the page at offset {:?}", page.start)
+    format!("the page at offset {:#x}", page.start)
 }
 
-impl<'a> Injector<'a> {
-    /// A page, which is given up, and its `ZPage`.
-    fn pick_page(&mut self) -> Option<(&'a Page, u64)> {
-        let page = self.pick(self.heap.pages.sorted())?;
-        self.lose_page(page);
-        Some((page, self.places.pages[&page.start]))
-    }
+fn end(page: &Page) -> u64 {
+    page.start + page.size
+}
 
-    fn lose_page(&mut self, page: &Page) {
-        self.lose_offsets(page.start, page.size);
-        let attached = self.heap.generations[0].tables.get(page.start);
-        if let Some(table) = attached.filter(|_| self.heap.profile.forwards_through_pages()) {
-            self.lose_table(table);
+fn pages<'a>(injector: &Injector<'a>) -> Vec<PlacedPage<'a>> {
+    injector.truth.pages.iter().zip(injector.targets.pages.iter().copied()).collect()
+}
+
+/// A page, which is given up.
+fn pick_page<'a>(injector: &mut Injector<'a>) -> Option<PlacedPage<'a>> {
+    let (page, this) = injector.pick(pages(injector))?;
+    lose_pages(injector, page.start..end(page));
+    Some((page, this))
+}
+
+/// Gives up the pages in a range of offsets, with any tables that hang off them.
+fn lose_pages(injector: &mut Injector<'_>, offsets: Range<u64>) {
+    lose_offsets(injector, offsets.clone());
+    if injector.profile.forwards_through_pages() {
+        for table in &injector.truth.forwarding {
+            if overlap(&(table.start..table.start + table.size), &offsets) {
+                lose_table(injector, table);
+            }
         }
     }
+}
 
-    fn lose_offsets(&mut self, start: Offset, size: u64) {
-        let address = self.heap.colours.address(start);
-        self.lose_range(address..address + size);
-    }
+fn lose_offsets(injector: &mut Injector<'_>, offsets: Range<u64>) {
+    let base = injector.truth.totals.base;
+    injector.lose_range(base + offsets.start..base + offsets.end);
+}
 
-    /// Gives up whatever a stale pointer could need the table for, moved or not.
-    fn lose_table(&mut self, table: &Forwarding) {
-        self.lose_offsets(table.start, table.size);
-        for &(_, object) in &table.moved {
-            self.loss.objects.insert(object);
-        }
-    }
+/// Gives up whatever a stale pointer could need the table for, moved or not.
+fn lose_table(injector: &mut Injector<'_>, table: &Forwarding) {
+    lose_offsets(injector, table.start..table.start + table.size);
+    injector.loss.objects.extend(table.entries.iter().map(|entry| entry.id));
+}
 
-    fn pick_table(
-        &mut self,
-        accepts: impl Fn(&Forwarding) -> bool,
-    ) -> Option<(&'a Forwarding, ForwardingPlace)> {
-        let tables = self.heap.generations.iter().flat_map(|state| &state.tables.all);
-        let placed = tables.zip(self.places.forwardings.iter().flatten().copied());
-        self.pick(placed.filter(|(table, _)| accepts(table)).collect())
-    }
+fn pick_table<'a>(
+    injector: &mut Injector<'a>,
+    accepts: impl Fn(&Forwarding) -> bool,
+) -> Option<PlacedTable<'a>> {
+    let placed = injector.truth.forwarding.iter().zip(injector.targets.forwardings.iter().copied());
+    injector.pick(placed.filter(|(table, _)| accepts(table)).collect())
+}
 
-    fn set_table_length(&mut self, length: impl Fn(u64) -> u64) -> Option<Hit> {
-        let (table, place) = self.pick_table(|_| true)?;
-        self.lose_table(table);
-        let what = format!("the length of the forwarding table for offset {:?}", table.start);
-        self.patch(place.length, 4, length(table.slots.len() as u64), &what)
+/// The index in its page of the object that each slot is for, if the slot is in use. The truth has
+/// the entries in the order in which they were made, so they probe as they did then.
+fn slots((table, place): PlacedTable<'_>) -> Option<Vec<Option<u32>>> {
+    const MOST_SLOTS: u64 = 1 << 20;
+    let is_sound = place.length.is_power_of_two() && place.length <= MOST_SLOTS;
+    let mut slots = vec![None; is_sound.then_some(place.length as usize)?];
+    for entry in &table.entries {
+        let index = entry.from.checked_sub(table.start)?.checked_shr(place.alignment_shift)? as u32;
+        let slot = probe_sequence(index, slots.len()).find(|&slot| slots[slot].is_none())?;
+        slots[slot] = Some(index);
     }
+    Some(slots)
+}
 
-    /// Overwrites a reference of a live object with what `damage` makes of it.
-    fn set_reference(&mut self, damage: impl FnOnce(u64) -> u64) -> Option<Hit> {
-        let heap = self.heap;
-        // A decoder may excuse a bad referent, since the collector is about to clear those.
-        let is_plain = |id: ObjectId| {
-            heap.class(heap.type_of(id).0)
-                .instance()
-                .is_none_or(|class| class.reference_kind.is_none())
-        };
-        let holder = self
-            .pick_object(|id| is_plain(id) && heap.graph.edges(id).iter().any(Option::is_some))?;
-        let edges = heap.graph.edges(holder);
-        let slot = self.pick((0..edges.len()).filter(|&slot| edges[slot].is_some()).collect())?;
-        self.loss.slots.insert((holder, slot));
-        let within = heap.slot_offset(heap.slots_of(heap.type_of(holder)), slot);
-        let pointer = damage(heap.memory.word(heap.graph.offset(holder) + within));
-        let object = self.address_of(holder);
-        self.patch(
-            object + within,
-            8,
-            pointer,
-            &format!("the reference at {within} in {object:#x}"),
-        )
-    }
+fn set_table_length(injector: &mut Injector<'_>, length: impl Fn(u64) -> u64) -> Option<Hit> {
+    let (table, place) = pick_table(injector, |_| true)?;
+    lose_table(injector, table);
+    let what = format!("the length of the forwarding table for offset {:#x}", table.start);
+    injector.patch(place.length_member, 4, length(place.length), &what)
+}
 
-    /// An offset that no page or forwarding table covers, if there is one.
-    fn vacant_offset(&self) -> Option<Offset> {
-        let heap = self.heap;
-        let is_vacant = |&offset: &Offset| {
-            heap.pages.get(offset).is_none()
-                && heap.generations.iter().all(|state| state.tables.get(offset).is_none())
-        };
-        (0..heap.offset_max).step_by(GRANULE as usize).map(Offset).find(is_vacant)
-    }
+/// Overwrites a reference of a live object with what `damage` makes of it.
+fn set_reference(injector: &mut Injector<'_>, damage: impl FnOnce(u64) -> u64) -> Option<Hit> {
+    let truth = injector.truth;
+    // A decoder may excuse a bad referent, since the collector is about to clear those.
+    let holder = injector.pick_object(|object| {
+        !object.references.is_empty() && !truth.class_name(object).starts_with("java.lang.ref.")
+    })?;
+    let reference = injector.pick(holder.references.iter().collect())?;
+    injector.loss.references.insert((holder.id, reference.offset));
+    let what = format!("the reference at {} in {:#x}", reference.offset, holder.address);
+    injector.patch(holder.address + reference.offset, 8, damage(reference.link.raw), &what)
+}
+
+/// The lowest offset that no page or forwarding table covers.
+fn vacant_offset(injector: &Injector<'_>) -> Offset {
+    let pages = injector.truth.pages.iter().map(|page| (page.start, page.size));
+    let tables = injector.truth.forwarding.iter().map(|table| (table.start, table.size));
+    let mut taken: Vec<_> = pages.chain(tables).collect();
+    taken.sort_unstable();
+    let extend = |end: u64, (start, size)| if start <= end { end.max(start + size) } else { end };
+    Offset(taken.into_iter().fold(0, extend))
 }
 
 pub(super) fn bad_good_mask(injector: &mut Injector<'_>) -> Option<Hit> {
-    let colours = injector.heap.colours;
-    let every_colour = match injector.heap.profile.is_generational() {
+    let every_colour = match injector.profile.is_generational() {
         true => colour::ALL,
-        false => colours.good() | colours.bad(),
+        false => injector.colours.good() | injector.colours.bad(),
     };
     let mask = injector.pick(vec![0, every_colour, u64::MAX])?;
     injector.loss.everything = true;
-    injector.patch(injector.places.good_mask, 8, mask, "the good mask")
+    injector.patch(injector.targets.singles.good_mask, 8, mask, "the good mask")
 }
 
 pub(super) fn wild_totals(injector: &mut Injector<'_>) -> Option<Hit> {
-    let used = injector.pick(vec![2 * injector.heap.max_capacity, u64::MAX])?;
-    match injector.places.first_partition {
-        Some(partition) => {
-            injector.set(partition, "ZPartition::_used", used, "the first partition")
-        }
-        None => {
-            injector.set(injector.places.page_allocator, "ZPageAllocator::_used", used, "the heap")
-        }
-    }
+    let used = injector.pick(vec![2 * injector.truth.totals.max_capacity, u64::MAX])?;
+    let what = match injector.profile.max_partitions() {
+        1 => "ZPageAllocator::_used of the heap",
+        _ => "ZPartition::_used of the first partition",
+    };
+    injector.patch(injector.targets.singles.used, 8, used, what)
 }
 
 pub(super) fn huge_partition_count(injector: &mut Injector<'_>) -> Option<Hit> {
@@ -121,112 +133,108 @@ pub(super) fn huge_partition_count(injector: &mut Injector<'_>) -> Option<Hit> {
 }
 
 pub(super) fn wild_page_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
-    let ((page, _), pointer) = (injector.pick_page()?, injector.unmapped());
-    let (table, what) = (injector.places.page_table, format!("the slots of {}", describe(page)));
-    let granules = (page.start.0 >> GRANULE_SHIFT..page.end().0 >> GRANULE_SHIFT).rev();
+    let ((page, _), pointer) = (pick_page(injector)?, injector.unmapped());
+    let table = injector.targets.singles.page_table;
+    let what = format!("the slots of {}", describe(page));
+    let granules = (page.start >> GRANULE_SHIFT..end(page) >> GRANULE_SHIFT).rev();
     granules.filter_map(|granule| injector.patch(table + 8 * granule, 8, pointer, &what)).last()
 }
 
 pub(super) fn bad_page_type(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (page, this) = injector.pick_page()?;
+    let (page, this) = pick_page(injector)?;
     let kind = injector.rng.random_range(PageKind::Large as u64 + 1..256);
     injector.set(this, "ZPage::_type", kind, &describe(page))
 }
 
 pub(super) fn top_past_end(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (page, this) = injector.pick_page()?;
-    let top = page.end().0 + (8 << injector.rng.random_range(0..60));
+    let (page, this) = pick_page(injector)?;
+    let top = end(page) + (8 << injector.rng.random_range(0..60));
     injector.set(this, "ZPage::_top", top, &describe(page))
 }
 
 pub(super) fn overlapping_pages(injector: &mut Injector<'_>) -> Option<Hit> {
-    let pages = injector.heap.pages.sorted();
     // Only a large page can have any size, and none is larger than the heap.
-    let fits = |pair: &&[&Page]| pair[1].end() - pair[0].start <= injector.heap.max_capacity;
-    let pairs = pages.windows(2).filter(fits).map(|pair| (pair[0], pair[1])).collect();
-    let (page, next) = injector.pick(pairs)?;
-    let covered = page.start.0..next.end().0;
-    let cached = injector
-        .heap
-        .cached_pages()
-        .filter(|freed| overlap(&(freed.start.0..freed.end().0), &covered));
-    cached.chain([page, next]).for_each(|page| injector.lose_page(page));
+    let sizes = 1..=injector.truth.totals.max_capacity;
+    let fits = |[(page, _), (next, _)]: &[PlacedPage<'_>; 2]| {
+        sizes.contains(&end(next).saturating_sub(page.start))
+    };
+    let pairs = pages(injector).array_windows().copied().filter(fits).collect();
+    let [(page, this), (next, _)] = injector.pick(pairs)?;
+    lose_pages(injector, page.start..end(next));
 
-    let (this, owner) = (injector.places.pages[&page.start], describe(page));
+    let (range, owner) = (injector.at(this, "ZPage::_virtual")?, describe(page));
     injector.set(this, "ZPage::_type", PageKind::Large as u64, &owner)?;
-    let range = this + injector.tables.offset("ZPage::_virtual");
-    match injector.tables.has("ZVirtualMemory::_size") {
-        true => injector.set(range, "ZVirtualMemory::_size", next.end() - page.start, &owner),
-        false => injector.set(range, "ZVirtualMemory::_end", next.end().0, &owner),
-    }
+    injector
+        .set(range, "ZVirtualMemory::_size", end(next) - page.start, &owner)
+        .or_else(|| injector.set(range, "ZVirtualMemory::_end", end(next), &owner))
 }
 
 pub(super) fn bad_live_map(injector: &mut Injector<'_>) -> Option<Hit> {
-    let heap = injector.heap;
-    let marked = heap.pages.sorted().into_iter().filter(|page| heap.is_marked(page));
-    let (page, size) = (injector.pick(marked.collect())?, injector.huge() << 16);
-    let map = injector.places.pages[&page.start] + injector.tables.offset("ZPage::_livemap");
-    injector.patch(
-        map + injector.tables.offset("ZLiveMap::_bitmap") + injector.tables.offset("BitMap::_size"),
-        8,
-        size,
-        &format!("the live map size of {}", describe(page)),
-    )
+    let marked = pages(injector).into_iter().filter(|(page, _)| page.live_objects.is_some());
+    let ((page, this), size) = (injector.pick(marked.collect())?, injector.huge() << 16);
+    let mut path = ["ZPage::_livemap", "ZLiveMap::_bitmap", "BitMap::_size"].into_iter();
+    let address = path.try_fold(this, |base, member| injector.at(base, member))?;
+    injector.patch(address, 8, size, &format!("the live map size of {}", describe(page)))
 }
 
 pub(super) fn illegal_colour(injector: &mut Injector<'_>) -> Option<Hit> {
-    let colours = injector.heap.colours;
+    let colours = injector.colours;
     // The bits of which a pointer has exactly one.
-    let exclusive = match injector.heap.profile.is_generational() {
+    let exclusive = match injector.profile.is_generational() {
         true => colour::MARKED_YOUNG,
         false => (colours.good() | colours.bad()) & !colours.finalizable_bit(),
     };
     let replacement = injector.pick(vec![0, exclusive])?;
-    injector.set_reference(|pointer| pointer & !exclusive | replacement)
+    set_reference(injector, |pointer| pointer & !exclusive | replacement)
 }
 
 pub(super) fn dangling_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
-    let target = injector.vacant_offset()? + 16 * injector.rng.random_range(1..GRANULE / 16);
-    let pointer = injector.heap.colours.paint_good(Some(target));
-    injector.set_reference(|_| pointer.0)
+    let target = vacant_offset(injector) + 16 * injector.rng.random_range(1..GRANULE / 16);
+    let pointer = injector.colours.paint_good(Some(target));
+    set_reference(injector, |_| pointer.0)
 }
 
 pub(super) fn full_table(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (table, place) = injector.pick_table(|_| true)?;
-    injector.lose_table(table);
-    let format = injector.heap.profile.entry_format();
+    let (table, place) = pick_table(injector, |_| true)?;
+    lose_table(injector, table);
     // No object starts in the last word of a page.
-    let filler = format.encode((table.size >> table.alignment_shift) as u32 - 1, table.start.0);
-    let slots = (place.slots..).step_by(8).zip(&table.slots);
-    let empty = slots.filter(|&(_, &entry)| entry == format.empty()).map(|(slot, _)| slot);
-    let offsets: Option<Vec<_>> = empty.map(|slot| injector.file.file_offset(slot)).collect();
-    let what = format!("each empty slot of the forwarding table for offset {:?}", table.start);
+    let last = table.size.checked_shr(place.alignment_shift)?.checked_sub(1)?;
+    let filler = injector.profile.entry_format().encode(last as u32, table.start);
+    let slots = (place.slots..).step_by(8).zip(slots((table, place))?);
+    let empty = slots.filter(|(_, index)| index.is_none()).map(|(slot, _)| slot);
+    let offsets: Option<Vec<_>> = empty.map(|slot| injector.targets.file_offset(slot)).collect();
+    let what = format!("each empty slot of the forwarding table for offset {:#x}", table.start);
     let hit =
         offsets?.into_iter().rev().map(|offset| injector.patch_file(offset, 8, filler, &what));
     Some(Hit { address: Some(place.slots), ..hit.last()? })
 }
 
 pub(super) fn odd_length(injector: &mut Injector<'_>) -> Option<Hit> {
-    injector.set_table_length(|length| (length - 1).max(3))
+    set_table_length(injector, |length| length.saturating_sub(1).max(3))
 }
 
 pub(super) fn huge_length(injector: &mut Injector<'_>) -> Option<Hit> {
-    injector.set_table_length(|_| 1 << 31)
+    set_table_length(injector, |_| 1 << 31)
 }
 
 pub(super) fn wild_entry(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (table, place) = injector.pick_table(|table| !table.moved.is_empty())?;
-    let entries =
-        table.moved.iter().copied().filter(|&(_, id)| !injector.held_by_statics.contains(id));
-    let (index, object) = injector.pick(entries.collect())?;
-    injector.loss.objects.insert(object);
-    let layout = injector.heap.profile;
+    let (table, place) = pick_table(injector, |table| !table.entries.is_empty())?;
+    let entries = table.entries.iter().filter(|it| !injector.held_by_statics.contains(&it.id));
+    let entry = injector.pick(entries.collect())?;
+    injector.loss.objects.insert(entry.id);
     // JDK 11's entries have no room for an offset beyond the heap's range.
-    let to = match layout.forwards_through_pages() {
-        true => injector.vacant_offset()?.0,
-        false => injector.heap.colours.heap_base() + 8 * injector.huge(),
+    let to = match injector.profile.forwards_through_pages() {
+        true => vacant_offset(injector).0,
+        false => injector.truth.totals.base + 8 * injector.huge(),
     };
-    let from = table.offset(index);
-    let (slot, entry) = (table.slot_of(from) as u64, layout.entry_format().encode(index, to));
-    injector.patch(place.slots + 8 * slot, 8, entry, &format!("the entry for offset {from:?}"))
+    let slots = slots((table, place))?;
+    let index = ((entry.from - table.start) >> place.alignment_shift) as u32;
+    let slot = slots.iter().position(|&held| held == Some(index))? as u64;
+    let bits = injector.profile.entry_format().encode(index, to);
+    injector.patch(
+        place.slots + 8 * slot,
+        8,
+        bits,
+        &format!("the entry for offset {:#x}", entry.from),
+    )
 }

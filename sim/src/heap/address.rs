@@ -72,6 +72,11 @@ impl Colours {
         Self { offset_bits, generational, good }
     }
 
+    /// The colours at a later time, whose good mask is known.
+    pub fn with_good(self, good: u64) -> Self {
+        Self { good, ..self }
+    }
+
     /// How many bits hold the offset.
     pub fn offset_bits(self) -> u32 {
         self.offset_bits

@@ -13,7 +13,7 @@ const UNLOCKED: u64 = 0b01;
 const INFLATED: u64 = 0b10;
 const LOCK_BITS: u64 = 0b11;
 const HASH_MASK: u64 = (1 << 31) - 1;
-const COMPACT_KLASS_SHIFT: u32 = 42;
+pub(crate) const COMPACT_KLASS_SHIFT: u32 = 42;
 /// Where inflated mark words point, and how far apart. No monitor is stored there.
 const MONITORS: (u64, u64) = (0x7d00_0000_0000, 256);
 
@@ -95,6 +95,11 @@ impl Heap {
             mark >> self.profile.hash_shift & HASH_MASK
         };
         NonZeroU32::new(number as u32).map(ObjectId)
+    }
+
+    /// The address behind the last Klass.
+    pub(crate) fn class_space_end(&self) -> u64 {
+        CLASS_SPACE + self.class_space.len() as u64 * KLASS_ALIGNMENT
     }
 
     /// The class of the Klass at `address`.

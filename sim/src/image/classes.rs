@@ -3,8 +3,8 @@
 use super::encoding::modified_utf8;
 use super::process::Process;
 use crate::heap::{
-    Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, KLASS_ALIGNMENT, LOADER_DATA, Loader,
-    ReferenceKind, Shape,
+    Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, LOADER_DATA, Loader, ReferenceKind,
+    Shape,
 };
 use crate::layout::profile::{HiddenClasses, ReferenceTypes};
 
@@ -44,8 +44,7 @@ impl<'a> Process<'a> {
         self.link_subclasses();
         self.write_well_known_classes();
         self.write_mirror_offsets();
-        let class_space =
-            CLASS_SPACE..CLASS_SPACE + heap.class_space.len() as u64 * KLASS_ALIGNMENT;
+        let class_space = CLASS_SPACE..heap.class_space_end();
         let loaders =
             heap.loaders.iter().map(|loader| loader.address..loader.address + LOADER_DATA.1);
         self.memory.map_anonymous(loaders.chain([class_space]));

@@ -32,7 +32,7 @@ use crate::layout::{Arch, Tables};
 pub(crate) use classes::oop_maps_offset;
 use memory::{Mapping, Memory};
 pub use options::{Options, ResolvedReferences};
-pub(crate) use places::{ForwardingPlace, NativeThread, Places, PoolPlace};
+pub(crate) use places::{NativeThread, Places};
 use process::Process;
 
 /// The id of the fake process, and of its first thread.

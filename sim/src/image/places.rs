@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use super::stack::Activation;
 use super::vmstructs::TablePlace;
 use crate::heap::{Heap, Offset};
 use crate::layout::Tables;
@@ -68,8 +69,8 @@ pub(crate) struct NativeThread {
     pub id: u32,
     pub pc: u64,
     pub sp: u64,
-    /// The frame pointer of each Java frame, from the bottom.
-    pub frames: Vec<u64>,
+    /// Its Java frames, from the bottom.
+    pub frames: Vec<Activation>,
 }
 
 impl Places {

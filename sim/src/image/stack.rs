@@ -11,8 +11,8 @@ use crate::heap::{Frame, FrameKind, Thread};
 const NATIVE_FRAMES: u64 = 512;
 
 /// A frame's pointers. `sp` is the unextended one: a callee's locals lie below it.
-#[derive(Clone, Copy)]
-pub(super) struct Activation {
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Activation {
     pub fp: u64,
     pub sp: u64,
 }

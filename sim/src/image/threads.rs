@@ -19,7 +19,7 @@ impl Process<'_> {
         for (thread, id) in threads.iter().zip(PROCESS_ID + 1..) {
             let stack = self.write_stack(thread, &mut stacks);
             self.write_thread(thread, id, &stack);
-            let frames = stack.frames.iter().map(|frame| frame.fp).collect();
+            let frames = stack.frames.clone();
             self.places.threads.push(NativeThread {
                 id,
                 pc: NATIVE_PC,

@@ -4,9 +4,8 @@ use std::ops::Range;
 
 use super::{Mutator, Refusal, Result};
 use crate::heap::{
-    Array, BasicType, CLASS_SPACE, Class, ClassId, Constant, Field, Instance, KLASS_ALIGNMENT,
-    LOADER_DATA, Loader, LoaderId, ObjectId, ReferenceKind, RootId, RootKind, Shape,
-    reference_slot, tag,
+    Array, BasicType, Class, ClassId, Constant, Field, Instance, KLASS_ALIGNMENT, LOADER_DATA,
+    Loader, LoaderId, ObjectId, ReferenceKind, RootId, RootKind, Shape, reference_slot, tag,
 };
 use crate::layout::profile::HiddenClasses;
 use crate::limits;
@@ -122,7 +121,7 @@ impl Mutator {
             let object = object.and_then(|root| self.heap.root(root).target);
             loader = self.add_loader(spec.loader, object, true);
         }
-        let address = self.next_klass();
+        let address = self.heap.class_space_end();
         let plain = spec.name.replace('.', "/");
         let has_suffix = self.heap.profile.hidden_classes != HiddenClasses::Anonymous;
         let (symbol, name) = match (spec.hidden, has_suffix) {
@@ -207,10 +206,6 @@ impl Mutator {
         Ok(instance)
     }
 
-    fn next_klass(&self) -> u64 {
-        CLASS_SPACE + self.heap.class_space.len() as u64 * KLASS_ALIGNMENT
-    }
-
     /// Defines the class of arrays of `element_class`, or of primitives if there is none.
     pub(super) fn define_array(
         &mut self,
@@ -227,7 +222,7 @@ impl Mutator {
         };
         let base = self.heap.profile.array_base(self.heap.header, element.size());
         let class = Class {
-            address: self.next_klass(),
+            address: self.heap.class_space_end(),
             name: symbol.replace('/', "."),
             symbol,
             superclass: Some(ClassId::OBJECT),

@@ -23,6 +23,7 @@ mod run;
 mod text;
 mod trace;
 mod validate;
+mod value;
 
 use serde::{Deserialize, Serialize};
 
@@ -43,7 +44,7 @@ use op::is_default;
 /// The version of the scenario format that this release writes.
 const VERSION: u32 = 1;
 
-/// How to make a heap. The same scenario gives the same bytes on every machine.
+/// How to make a heap. Within a release, it gives the same bytes on every machine.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default, rename_all = "kebab-case", deny_unknown_fields)]
 #[non_exhaustive]

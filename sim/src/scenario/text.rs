@@ -1,12 +1,12 @@
 //! Scenarios as TOML.
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
+use super::value::{Mistake, Value};
 use super::{Error, Op, Problem, Scenario, VERSION};
 use crate::limits;
-use crate::mutator::advice;
 
 const PLAIN: &str = "a scenario is plain data";
 /// The keys whose values are our own words, which may be written in any case.
@@ -51,8 +51,8 @@ impl Scenario {
         }
         // Serde buffers a tagged enum and so loses its place; each operation is read by itself.
         let ops = table.get_mut().remove("ops");
-        let scenario = Self::deserialize(toml::de::Deserializer::from(table));
-        let scenario = scenario.map_err(|error| explain(text, &error, 0))?;
+        let table = Spanned::new(table.span(), DeValue::Table(table.into_inner()));
+        let scenario: Self = Value(&table).read().map_err(|mistake| explain(text, mistake))?;
         Ok(Self { ops: ops.map_or(Ok(Vec::new()), |ops| read_ops(text, ops))?, ..scenario })
     }
 
@@ -72,8 +72,7 @@ fn read_ops(text: &str, ops: Spanned<DeValue>) -> Result<Vec<Op>, Error> {
         if !item.get_ref().is_table() {
             return Err(misshapen(start));
         }
-        let op = Op::deserialize(toml::de::ValueDeserializer::from(item.clone()));
-        op.map_err(|error| explain(text, &error, start))
+        Value(item).read().map_err(|mistake| explain(text, mistake))
     };
     items.iter().map(read).collect()
 }
@@ -125,7 +124,10 @@ fn changed_settings<T: Serialize + Default + PartialEq>(name: &str, settings: &T
 
 /// Parses `text`, and spells its keys and keywords our way.
 fn parse(text: &str) -> Result<Spanned<DeTable<'_>>, Error> {
-    let mut table = DeTable::parse(text).map_err(|error| explain(text, &error, 0))?;
+    let mut table = DeTable::parse(text).map_err(|error| {
+        let at = error.span().map_or(0, |span| span.start);
+        syntax(text, at, format!("{}{}", error.message(), pasting_hint(text, at)))
+    })?;
     normalize_table(text, table.get_mut())?;
     Ok(table)
 }
@@ -168,24 +170,8 @@ fn normalize(text: &str, value: &mut DeValue, is_keyword: bool) -> Result<(), Er
     Ok(())
 }
 
-/// Turns an error of the parser or of serde into one with a line and, where it can, a suggestion.
-/// `start` is where the value that was being read starts.
-fn explain(text: &str, error: &toml::de::Error, start: usize) -> Error {
-    let (message, mut at) = (error.message(), error.span().map_or(start, |span| span.start));
-    // Serde says "unknown field `x`, expected one of `a`, `b`", and the like for variants.
-    let mut quoted = message.split('`').skip(1).step_by(2);
-    let Some(word) = quoted.next().filter(|_| message.starts_with("unknown ")) else {
-        return syntax(text, at, message.replace("field `", "key `") + pasting_hint(text, at));
-    };
-    // Inside an operation, serde knows only where the operation starts.
-    let rest = text.get(at..).unwrap_or_default().to_ascii_lowercase().replace('_', "-");
-    let is_word = |c: char| c.is_alphanumeric() || c == '-';
-    let stands_alone = |&(start, _): &(usize, &str)| {
-        !rest[..start].ends_with(is_word) && !rest[start + word.len()..].starts_with(is_word)
-    };
-    at += rest.match_indices(word).find(stands_alone).map_or(0, |(start, _)| start);
-    let what = if message.starts_with("unknown field") { "key" } else { "value" };
-    syntax(text, at, format!("unknown {what} {word:?}; {}", advice(word, quoted)))
+fn explain(text: &str, Mistake { message, at, .. }: Mistake) -> Error {
+    syntax(text, at.unwrap_or(0), message)
 }
 
 /// Names what copying from a web page leaves in the line at `at`, which the eye easily misses.

@@ -57,6 +57,7 @@ impl Scenario {
     /// `name` is what the explorer will call it.
     pub fn trace(&self, name: &str, dir: impl AsRef<Path>) -> Result<Vec<TraceStep>, Error> {
         let (dir, mut steps) = (dir.as_ref(), Vec::new());
+        let failed = |source| Error::from(fixture::Error::Io { path: dir.to_owned(), source });
         fixture::replace_dir(dir, is_trace, |new| {
             let mut record = |heap: &_, moment: &_| {
                 if steps.len() == limits::TRACE_STEPS {
@@ -67,7 +68,9 @@ impl Scenario {
                     return Err(Refusal::Invalid(message).into());
                 }
                 let step = TraceStep::new(steps.len(), moment);
-                fixture::Fixture::new(heap, &self.fixture)?.write(new.join(&step.fixture))?;
+                let fixture = fixture::Fixture::new(heap, &self.fixture)?;
+                let written = fixture.write_into(new, Path::new(&step.fixture));
+                written.and_then(|()| new.make_room()).map_err(failed)?;
                 steps.push(step);
                 Ok(())
             };
@@ -87,9 +90,7 @@ impl Scenario {
                 steps: &steps,
             };
             let json = serde_json::to_string_pretty(&index).map_err(std::io::Error::from);
-            let written = json.and_then(|json| fs::write(new.join(INDEX), json + "\n"));
-            written
-                .map_err(|source| Error::from(fixture::Error::Io { path: dir.to_owned(), source }))
+            json.and_then(|json| new.write(INDEX, (json + "\n").as_bytes())).map_err(failed)
         })?;
         Ok(steps)
     }

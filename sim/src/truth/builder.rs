@@ -27,17 +27,12 @@ impl<'a> TruthBuilder<'a> {
     pub fn outline(&self) -> Truth {
         let names = self.heap.graph.names.iter();
         Truth {
-            layout: self.heap.layout,
-            recipe: self.heap.recipe.clone(),
-            totals: self.totals(),
             pages: self.pages(),
-            forwarding: Vec::new(),
             roots: self.roots(),
-            objects: Vec::new(),
             types: self.types(),
             threads: self.threads(),
             names: names.map(|(name, id)| (id.get(), name.clone())).collect(),
-            states: BTreeSet::new(),
+            ..Truth::new(self.heap.layout, self.heap.recipe.clone(), self.totals())
         }
     }
 

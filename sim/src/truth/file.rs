@@ -1,24 +1,21 @@
-//! `truth.bin`: a magic number, a version, and then items in bincode, each decoded with a limit.
-//!
-//! A list is its items, each as `Some`, and then `None`. So the writer streams from the model, and
-//! no count in a file sizes an allocation.
+//! `truth.bin`: which section holds what, and the migration of format version 1.
 
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{self, BufReader, Read, Write};
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-use serde::de::DeserializeOwned;
-
 use super::builder::TruthBuilder;
-use super::{Link, Object, Reference, Truth};
-use crate::heap::{Heap, ObjectId, Stale};
-use crate::limits::TRUTH_ITEM_BYTES;
+use super::sections::{self, Items, Sections, VERSION, Writer};
+use super::{Forwarding, HardState, Object, Reference, Stored, Truth};
+use crate::heap::Heap;
+use crate::layout::Layout;
 
 /// The name of the truth in a fixture's folder.
 pub(crate) const FILE_NAME: &str = "truth.bin";
-const MAGIC: [u8; 8] = *b"ZGCTRUTH";
-const VERSION: u32 = 1;
+/// The sections that every file has besides `scenario` and `totals`, which come first.
+const REQUIRED: [&str; 8] =
+    ["pages", "roots", "types", "threads", "names", "forwarding", "objects", "states"];
 
 /// Why a truth could not be read.
 #[derive(Debug, thiserror::Error)]
@@ -38,183 +35,200 @@ pub enum ReadError {
     Foreign,
     /// A later release wrote it.
     #[error(
-        "the truth file has format version {0}, and this release reads {VERSION}; upgrade zgc-sim"
+        "the truth file has format version {0}, and this release reads up to {VERSION}; \
+         upgrade zgc-sim"
     )]
     Version(u32),
     /// It is cut short or corrupt.
     #[error("the truth file is damaged ({0}); generate the fixture again")]
     Damaged(String),
+    /// It is of a layout that a later release has added.
+    #[error("the truth file is of the layout {0:?}, which this release lacks; upgrade zgc-sim")]
+    Layout(String),
 }
 
-/// A [`Reference`] without what follows from its object, whose address is stored once.
-#[derive(Serialize, serde::Deserialize)]
-struct StoredReference {
-    offset: u64,
-    id: u32,
-    raw: u64,
-    stale: Stale,
-    /// `points_at ^ object`, which is mostly 0 and so takes a byte.
-    difference: u64,
-}
-
-/// Collects items in memory, since bincode writes a byte or two at a time.
-struct Encoder<'a, W> {
-    out: &'a mut W,
-    buffer: Vec<u8>,
-}
-
-impl<W: Write> Encoder<'_, W> {
-    fn item(&mut self, item: impl Serialize) -> io::Result<()> {
-        const BUFFER: usize = 1 << 20;
-        bincode::serde::encode_into_std_write(item, &mut self.buffer, bincode::config::standard())
-            .map_err(io::Error::other)?;
-        if self.buffer.len() >= BUFFER { self.flush() } else { Ok(()) }
+impl ReadError {
+    pub(crate) fn damaged(why: &str) -> Self {
+        Self::Damaged(why.to_owned())
     }
 
-    fn list<T: Serialize>(&mut self, items: impl IntoIterator<Item = T>) -> io::Result<()> {
-        items.into_iter().try_for_each(|item| self.item(Some(item)))?;
-        self.item(None::<T>)
-    }
-
-    fn object(&mut self, builder: &TruthBuilder<'_>, id: ObjectId) -> io::Result<()> {
-        self.item(Some(builder.object(id)))?;
-        self.list(builder.references(id).map(|Reference { offset, link }| {
-            let Link { id, raw, stale, points_at, object } = link;
-            StoredReference { offset, id, raw, stale, difference: points_at ^ object }
-        }))
-    }
-
-    fn flush(&mut self) -> io::Result<()> {
-        self.out.write_all(&self.buffer)?;
-        self.buffer.clear();
-        Ok(())
+    fn missing(section: &str) -> Self {
+        Self::Damaged(format!("it lacks the section `{section}`"))
     }
 }
 
-/// Writes the truth of `heap`, given the address of each of its root slots.
-pub(crate) fn write(heap: &Heap, root_slots: &[u64], out: &mut impl Write) -> io::Result<()> {
+/// Streams the truth of `heap`, given the address of each root slot. The caller may add sections.
+pub(crate) fn write<W: Write>(heap: &Heap, root_slots: &[u64], out: W) -> io::Result<Writer<W>> {
     /// Objects whose targets are loaded together.
     const BATCH: usize = 256;
     let builder = TruthBuilder::new(heap, root_slots);
-    let outline = builder.outline();
-    let mut encoder = Encoder { out, buffer: [&MAGIC[..], &VERSION.to_le_bytes()].concat() };
-    encoder.item((outline.layout, &outline.recipe, &outline.totals))?;
-    encoder.list(&outline.pages)?;
-    encoder.list(&outline.roots)?;
-    encoder.list(&outline.types)?;
-    encoder.list(&outline.threads)?;
-    encoder.list(&outline.names)?;
-    encoder.list(builder.forwarding())?;
-    let mut reachable = builder.reachable.iter().peekable();
-    while reachable.peek().is_some() {
-        let batch: Vec<_> = reachable.by_ref().take(BATCH).collect();
-        let targets = batch.iter().flat_map(|&id| heap.graph.edges(id)).flatten();
-        heap.graph.preload(targets.copied());
-        batch.into_iter().try_for_each(|id| encoder.object(&builder, id))?;
-    }
-    encoder.item(None::<Object>)?;
-    encoder.list(builder.states())?;
-    encoder.flush()
-}
-
-struct Decoder<R>(R);
-
-impl<R: Read> Decoder<R> {
-    fn new(mut reader: R) -> Result<Self, ReadError> {
-        let (mut magic, mut version) = ([0; MAGIC.len()], [0; 4]);
-        let read = reader.read_exact(&mut magic).and(reader.read_exact(&mut version));
-        match u32::from_le_bytes(version) {
-            _ if read.is_err() || magic != MAGIC => Err(ReadError::Foreign),
-            VERSION => Ok(Self(reader)),
-            other => Err(ReadError::Version(other)),
-        }
-    }
-
-    fn item<T: DeserializeOwned>(&mut self) -> Result<T, ReadError> {
-        use bincode::error::DecodeError;
-        let config = bincode::config::standard().with_limit::<TRUTH_ITEM_BYTES>();
-        bincode::serde::decode_from_std_read(&mut self.0, config).map_err(|error| {
-            ReadError::Damaged(match error {
-                DecodeError::Io { inner, .. } if inner.kind() != io::ErrorKind::UnexpectedEof => {
-                    inner.to_string()
-                }
-                DecodeError::Io { .. } => "it is cut short".to_owned(),
-                DecodeError::LimitExceeded => "an item is absurdly large".to_owned(),
-                _ => "an item does not decode".to_owned(),
-            })
-        })
-    }
-
-    fn list<T: DeserializeOwned, C: FromIterator<T>>(&mut self) -> Result<C, ReadError> {
-        std::iter::from_fn(|| self.item::<Option<T>>().transpose()).collect()
-    }
-
-    fn objects(&mut self) -> Result<Vec<Object>, ReadError> {
-        let mut objects: Vec<Object> = Vec::new();
-        while let Some(object) = self.item::<Option<Object>>()? {
-            if objects.last().is_some_and(|last| last.id >= object.id) {
-                return Err(ReadError::Damaged("its objects are out of order".to_owned()));
+    let objects = |file: &mut Writer<W>| {
+        let mut reachable = builder.reachable.iter().peekable();
+        while reachable.peek().is_some() {
+            let batch: Vec<_> = reachable.by_ref().take(BATCH).collect();
+            let targets = batch.iter().flat_map(|&id| heap.graph.edges(id)).flatten();
+            heap.graph.preload(targets.copied());
+            for id in batch {
+                write_object(file, builder.object(id), builder.references(id))?;
             }
-            let stored: Vec<StoredReference> = self.list()?;
-            let references =
-                stored.iter().map(|&StoredReference { offset, id, raw, stale, difference }| {
-                    Reference {
-                        offset,
-                        link: Link { id, object: 0, raw, points_at: difference, stale },
-                    }
-                });
-            objects.push(Object { references: references.collect(), ..object });
         }
-        resolve_links(&mut objects)?;
-        Ok(objects)
+        Ok(())
+    };
+    write_sections(out, builder.outline(), builder.forwarding(), objects, || builder.states())
+}
+
+/// Writes a truth that was read from an older format. The caller may add sections.
+pub(crate) fn rewrite<W: Write>(mut truth: Truth, out: W) -> io::Result<Writer<W>> {
+    use std::mem::take;
+    let (forwarding, objects, states) =
+        (take(&mut truth.forwarding), take(&mut truth.objects), take(&mut truth.states));
+    let objects = |file: &mut Writer<W>| {
+        objects.into_iter().try_for_each(|mut object| {
+            let references = take(&mut object.references);
+            write_object(file, object, references)
+        })
+    };
+    write_sections(out, truth, forwarding, objects, || states)
+}
+
+fn write_sections<W: Write>(
+    out: W,
+    outline: Truth,
+    forwarding: impl IntoIterator<Item = Forwarding>,
+    objects: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
+    states: impl FnOnce() -> BTreeSet<HardState>,
+) -> io::Result<Writer<W>> {
+    let mut file = Writer::new(out)?;
+    file.section("scenario", |file| file.item((outline.layout.to_string(), outline.recipe)))?;
+    file.section("totals", |file| file.item(outline.totals))?;
+    file.section("pages", |file| file.list(outline.pages))?;
+    file.section("roots", |file| file.list(outline.roots))?;
+    file.section("types", |file| file.list(outline.types))?;
+    file.section("threads", |file| file.list(outline.threads))?;
+    file.section("names", |file| file.list(outline.names))?;
+    file.section("forwarding", |file| file.list(forwarding))?;
+    file.section("objects", |file| objects(file).and_then(|()| file.item(None::<Object>)))?;
+    file.section("states", |file| file.list(states().iter().map(HardState::to_string)))?;
+    Ok(file)
+}
+
+fn write_object(
+    file: &mut Writer<impl Write>,
+    object: Object,
+    references: impl IntoIterator<Item = Reference>,
+) -> io::Result<()> {
+    file.item(Some(object))?;
+    file.list(references)
+}
+
+/// Reads the truth from the start of a file.
+pub(super) fn read(mut file: impl Read) -> Result<Truth, ReadError> {
+    if sections::version(&mut file)? == 1 {
+        return read_version_1(&mut Items(file));
+    }
+    let find = |sections: Sections<_>, name| sections.find(name)?.ok_or(ReadError::missing(name));
+    let mut items = find(Sections::new(file), "scenario")?;
+    let (layout, recipe) = read_scenario(&mut items)?;
+    let mut items = find(items.0, "totals")?;
+    let mut truth = Truth::new(layout, recipe, items.item()?);
+    let mut missing = REQUIRED.to_vec();
+    while let Some(name) = items.0.advance()? {
+        missing.retain(|required| *required != name);
+        match name.as_str() {
+            "pages" => truth.pages = items.list()?,
+            "roots" => truth.roots = items.list()?,
+            "types" => truth.types = items.list()?,
+            "threads" => truth.threads = items.list()?,
+            "names" => truth.names = items.list()?.into_iter().collect(),
+            "forwarding" => truth.forwarding = items.list()?,
+            "objects" => truth.objects = read_objects(&mut items, |object: Object| object)?,
+            "states" => {
+                let names: BTreeSet<String> = items.list()?.into_iter().collect();
+                let known = HardState::ALL.iter().filter(|state| names.contains(state.name()));
+                truth.states = known.copied().collect();
+            }
+            _ => {}
+        }
+    }
+    missing.first().map_or(Ok(truth), |name| Err(ReadError::missing(name)))
+}
+
+/// Version 1 has the same records in a fixed order, without sections.
+fn read_version_1(items: &mut Items<impl Read>) -> Result<Truth, ReadError> {
+    let (layout, recipe) = read_scenario(items)?;
+    let mut truth = Truth::new(layout, recipe, items.item()?);
+    truth.pages = items.list()?;
+    truth.roots = items.list()?;
+    truth.types = items.list()?;
+    truth.threads = items.list()?;
+    truth.names = items.list()?.into_iter().collect();
+    truth.forwarding = items.list()?;
+    // Each object ends in an empty list, and a state is stored by its position.
+    truth.objects = read_objects(items, |(object, _): (Object, u8)| object)?;
+    for position in items.list::<u32>()? {
+        let state = HardState::ALL.get(position as usize);
+        truth.states.insert(*state.ok_or(ReadError::damaged("a state is unknown"))?);
+    }
+    Ok(truth)
+}
+
+/// Reads the recipe alone from the start of a file.
+pub(super) fn read_recipe(mut file: impl Read) -> Result<String, ReadError> {
+    let (_, recipe) = match sections::version(&mut file)? {
+        1 => read_scenario(&mut Items(file))?,
+        _ => {
+            let items = Sections::new(file).find("scenario")?;
+            read_scenario(&mut items.ok_or(ReadError::missing("scenario"))?)?
+        }
+    };
+    Ok(recipe)
+}
+
+/// The items of a section that a layer above has added, if the fixture at `path` has it.
+pub(crate) fn section(path: &Path, name: &str) -> Result<Option<Items<impl Read>>, ReadError> {
+    let mut file = open(path)?;
+    match sections::version(&mut file)? {
+        1 => Ok(None),
+        _ => Sections::new(file).find(name),
     }
 }
 
-/// Fills in the addresses that [`StoredReference`] leaves out.
-fn resolve_links(objects: &mut [Object]) -> Result<(), ReadError> {
+fn read_scenario(items: &mut Items<impl Read>) -> Result<(Layout, String), ReadError> {
+    let (name, recipe): (String, _) = items.item()?;
+    let is_plausible = name.starts_with("jdk") && name.len() < 32 && name.is_ascii();
+    match name.parse() {
+        Ok(layout) => Ok((layout, recipe)),
+        Err(_) if is_plausible => Err(ReadError::Layout(name)),
+        Err(_) => Err(ReadError::damaged("it names no layout")),
+    }
+}
+
+fn read_objects<Head: Stored>(
+    items: &mut Items<impl Read>,
+    object_of: impl Fn(Head) -> Object,
+) -> Result<Vec<Object>, ReadError> {
+    let mut objects: Vec<Object> = Vec::new();
+    while let Some(object) = items.item::<Option<Head>>()?.map(&object_of) {
+        if objects.last().is_some_and(|last| last.id >= object.id) {
+            return Err(ReadError::damaged("its objects are out of order"));
+        }
+        let mut references = items.list()?;
+        references.shrink_to_fit();
+        objects.push(Object { references, ..object });
+    }
+    // Fills in the addresses that the records of references leave out.
     let (ids, addresses): (Vec<_>, Vec<_>) = objects.iter().map(|o| (o.id, o.address)).unzip();
     for Reference { link, .. } in objects.iter_mut().flat_map(|object| &mut object.references) {
-        let missing = |_| ReadError::Damaged("a reference leads to no object".to_owned());
+        let missing = |_| ReadError::damaged("a reference leads to no object");
         link.object = addresses[ids.binary_search(&link.id).map_err(missing)?];
         link.points_at ^= link.object;
     }
-    Ok(())
+    Ok(objects)
 }
 
-fn open(path: &Path) -> Result<impl Read, ReadError> {
+/// Opens the truth of a fixture, given its folder or the file itself.
+pub(super) fn open(path: &Path) -> Result<impl Read + use<>, ReadError> {
     let path = if path.is_file() { path.to_owned() } else { path.join(FILE_NAME) };
     let file = File::open(&path).map_err(|source| ReadError::Open { path, source })?;
     Ok(BufReader::with_capacity(1 << 16, file))
-}
-
-impl Truth {
-    /// Reads the truth of a fixture, given its folder or the file itself.
-    pub fn read(path: impl AsRef<Path>) -> Result<Self, ReadError> {
-        Self::from_reader(open(path.as_ref())?)
-    }
-
-    /// Reads [`Self::recipe`] alone, which takes no longer for a large heap.
-    pub fn read_recipe(path: impl AsRef<Path>) -> Result<String, ReadError> {
-        let (_, recipe): (crate::Layout, _) = Decoder::new(open(path.as_ref())?)?.item()?;
-        Ok(recipe)
-    }
-
-    /// Reads the bytes of a `truth.bin`. Time and memory follow their number.
-    pub fn from_reader(reader: impl Read) -> Result<Self, ReadError> {
-        let mut decoder = Decoder::new(reader)?;
-        let (layout, recipe, totals) = decoder.item()?;
-        Ok(Self {
-            layout,
-            recipe,
-            totals,
-            pages: decoder.list::<super::Page, _>()?,
-            roots: decoder.list::<super::Root, _>()?,
-            types: decoder.list::<super::Type, _>()?,
-            threads: decoder.list::<super::Thread, _>()?,
-            names: decoder.list::<(u32, String), _>()?,
-            forwarding: decoder.list::<super::Forwarding, _>()?,
-            objects: decoder.objects()?,
-            states: decoder.list::<super::HardState, _>()?,
-        })
-    }
 }

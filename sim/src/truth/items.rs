@@ -1,6 +1,4 @@
 //! The items of the truth. Addresses and offsets mean what they do in a decoder's report.
-//!
-//! `truth.bin` stores these field by field, so any change to them needs a new format version.
 
 use serde::{Deserialize, Serialize};
 

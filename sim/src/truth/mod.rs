@@ -7,14 +7,20 @@ mod builder;
 mod file;
 mod items;
 mod java;
+mod records;
+mod sections;
 mod states;
 mod survey;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::io::Read;
+use std::path::Path;
 
 pub use file::ReadError;
-pub(crate) use file::{FILE_NAME, write};
+pub(crate) use file::{FILE_NAME, rewrite, section, write};
 pub use items::*;
+pub(crate) use records::{Stored, stored_as_is};
+pub(crate) use sections::Writer;
 pub use states::HardState;
 
 use crate::heap::Heap;
@@ -49,6 +55,38 @@ pub struct Truth {
 }
 
 impl Truth {
+    /// Reads the truth of a fixture, given its folder or the file itself.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, ReadError> {
+        file::read(file::open(path.as_ref())?)
+    }
+
+    /// Reads [`Self::recipe`] alone, which takes no longer for a large heap.
+    pub fn read_recipe(path: impl AsRef<Path>) -> Result<String, ReadError> {
+        file::read_recipe(file::open(path.as_ref())?)
+    }
+
+    /// Reads the bytes of a `truth.bin`. Time and memory follow their number.
+    pub fn from_reader(reader: impl Read) -> Result<Self, ReadError> {
+        file::read(reader)
+    }
+
+    /// A truth whose lists are all empty.
+    fn new(layout: Layout, recipe: String, totals: Totals) -> Self {
+        Self {
+            layout,
+            recipe,
+            totals,
+            pages: Vec::new(),
+            forwarding: Vec::new(),
+            roots: Vec::new(),
+            objects: Vec::new(),
+            types: Vec::new(),
+            threads: Vec::new(),
+            names: BTreeMap::new(),
+            states: BTreeSet::new(),
+        }
+    }
+
     /// The truth of `heap`, given the address of each of its root slots.
     pub(crate) fn of(heap: &Heap, root_slots: &[u64]) -> Self {
         let builder = builder::TruthBuilder::new(heap, root_slots);

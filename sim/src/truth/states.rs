@@ -8,9 +8,10 @@ use crate::layout::profile::PauseRoots;
 use crate::layout::{Header, Layout, Profile};
 
 /// Declares each state once, with its name and the test for the layouts that can be in it.
+/// Format version 1 of `truth.bin` stores states by position, so new ones go at the end.
 macro_rules! hard_states {
     ($(#[doc = $doc:literal] $state:ident $name:literal $applies:expr,)*) => {
-        /// A state in which a decoder is easily wrong. `truth.bin` stores these by position.
+        /// A state in which a decoder is easily wrong.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
         #[serde(rename_all = "kebab-case")]
         #[non_exhaustive]

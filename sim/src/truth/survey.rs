@@ -12,22 +12,20 @@ use crate::layout::{GRANULE, Header};
 
 pub(super) struct Survey<'a> {
     heap: &'a Heap,
-    /// A bit for each state found.
-    found: Cell<u64>,
+    found: [Cell<bool>; HardState::ALL.len()],
 }
 
 impl<'a> Survey<'a> {
     pub fn new(heap: &'a Heap) -> Self {
-        const { assert!(HardState::ALL.len() <= 64) };
-        Self { heap, found: Cell::new(0) }
+        Self { heap, found: [const { Cell::new(false) }; _] }
     }
 
     fn has(&self, state: HardState) -> bool {
-        self.found.get() >> state as u32 & 1 == 1
+        self.found[state as usize].get()
     }
 
     pub fn note_if(&self, condition: bool, state: HardState) {
-        self.found.set(self.found.get() | u64::from(condition) << state as u32);
+        self.found[state as usize].update(|found| found | condition);
     }
 
     /// Runs a test that costs a lookup, unless the state has been found already.
