@@ -17,7 +17,7 @@ fn fixture(heap: &Heap) -> Fixture<'_> {
 
 fn applies(fault: Fault, layout: Layout) -> bool {
     match fault {
-        Fault::HugePartitionCount => layout == Layout::Jdk25,
+        Fault::HugePartitionCount => layout.jdk() >= 25,
         Fault::ThreadListCycle => layout.jdk() < 17,
         Fault::HugeThreadCount => layout.jdk() >= 17,
         _ => true,

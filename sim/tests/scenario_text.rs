@@ -37,6 +37,14 @@ fn byte_order_marks_line_ends_and_letter_case_make_no_difference() {
 }
 
 #[test]
+fn layouts_may_be_ranges() {
+    let layouts = |list| Scenario::from_toml(&format!("layouts = {list}")).unwrap().layouts;
+    assert_eq!(layouts(r#"["..JDK13", "jdk21"]"#), [Layout::Jdk11, Layout::Jdk13, Layout::Jdk21]);
+    assert_eq!(layouts(r#"["jdk13.."]"#), Layout::ALL[1..]);
+    assert!(complaint(r#"layouts = ["jdk8.."]"#).starts_with("line 1: there is no layout"));
+}
+
+#[test]
 fn a_mistake_gets_its_line_and_a_suggestion() {
     for (right, wrong, expected) in [
         ("run-to", "runto", r#"line 4: unknown value "runto"; did you mean "run-to"?"#),

@@ -117,7 +117,7 @@ faults! {
         BadGoodMask = "bad-good-mask", zgc::bad_good_mask, ["bad-collector-state"];
         /// More of the heap is used than it may ever commit.
         WildTotals = "wild-totals", zgc::wild_totals, ["bad-totals"];
-        /// The heap claims billions of NUMA partitions (`jdk25`).
+        /// The heap claims billions of NUMA partitions (`jdk25` and later).
         HugePartitionCount = "huge-partition-count", zgc::huge_partition_count, ["bad-totals"];
         /// A page's slots in the page table lead to unmapped memory.
         WildPagePointer = "wild-page-pointer", zgc::wild_page_pointer, ["bad-page"];

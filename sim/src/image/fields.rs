@@ -9,8 +9,6 @@ const ACC_INJECTED: u16 = 0x0400;
 const ACC_GENERIC: u16 = 0x0800;
 /// In the low two bits of a packed offset: it is an offset.
 const OFFSET_TAG: u32 = 1;
-const FLAG_INJECTED: u32 = 0x02;
-const FLAG_GENERIC: u32 = 0x04;
 
 /// What both encodings say about a field.
 struct Info {
@@ -67,13 +65,17 @@ impl<'a> Process<'a> {
         index as u16
     }
 
+    fn field_flag(&self, name: &str, is_set: bool) -> u32 {
+        if is_set { 1 << self.tables.int(&format!("FieldInfo::FieldFlags::_ff_{name}")) } else { 0 }
+    }
+
     fn field_stream(&self, infos: &[Info], declared: u32) -> Vec<u8> {
         let mut stream = Unsigned5::new(self.profile);
         stream.push(declared);
         stream.push(infos.len() as u32 - declared);
         for info in infos {
-            let flags = u32::from(info.is_injected) * FLAG_INJECTED
-                + u32::from(info.is_generic) * FLAG_GENERIC;
+            let flags = self.field_flag("injected", info.is_injected)
+                | self.field_flag("generic", info.is_generic);
             let record =
                 [info.name.into(), info.signature.into(), info.offset, info.access.into(), flags];
             let generic = info.is_generic.then_some(info.signature.into());

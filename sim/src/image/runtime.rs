@@ -56,7 +56,6 @@ impl Process<'_> {
             ("UseG1GC", Bool, 0),
             ("UseZGC", Bool, 1),
             ("UseCompressedOops", Bool, 0),
-            ("UseCompressedClassPointers", Bool, (heap.header != Header::Uncompressed).into()),
             ("ObjectAlignmentInBytes", profile.alignment_flag, heap.config.alignment.into()),
             ("UseTLAB", Bool, (heap.config.tlab.0 != 0).into()),
             ("UseNUMA", Bool, (heap.partitions.len() > 1).into()),
@@ -74,6 +73,7 @@ impl Process<'_> {
             ("G1HeapRegionSize", Size, 0),
         ];
         let optional = [
+            ("UseCompressedClassPointers", Bool, (heap.header != Header::Uncompressed).into()),
             ("ZGenerational", Bool, profile.is_generational().into()),
             ("OldSize", Size, 5_452_592),
             ("UseCompactObjectHeaders", Bool, (heap.header == Header::Compact).into()),

@@ -54,8 +54,8 @@ pub struct Scenario {
     pub description: String,
     /// The era of ZGC.
     pub layout: Layout,
-    /// The layouts that it makes sense for. None means all.
-    #[serde(skip_serializing_if = "is_default")]
+    /// The layouts that it makes sense for. None means all. A file may give ranges of them.
+    #[serde(deserialize_with = "text::layouts", skip_serializing_if = "is_default")]
     pub layouts: Vec<Layout>,
     /// The hard states that it is meant to end in, on the layouts that have them.
     #[serde(skip_serializing_if = "is_default")]

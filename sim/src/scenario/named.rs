@@ -10,7 +10,7 @@ pub struct Named {
     pub name: &'static str,
     /// Its file, with comments on the trap that it sets.
     pub source: &'static str,
-    /// The scenario, on the newest layout that it suits.
+    /// The scenario, on the default layout if it suits that.
     pub scenario: Scenario,
 }
 

@@ -1,11 +1,12 @@
 //! Scenarios as TOML.
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize, de};
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
 use super::value::{Mistake, Value};
 use super::{Error, Op, Problem, Scenario, VERSION};
+use crate::layout::Layout;
 use crate::limits;
 
 const PLAIN: &str = "a scenario is plain data";
@@ -201,6 +202,13 @@ pub(super) fn line_of_setting(text: &str, key: &str) -> Option<usize> {
     let table = parse(text).ok()?.into_inner();
     let value = table.get(key).or_else(|| table.get("heap")?.get_ref().get(key))?;
     Some(line_at(text, value.span().start))
+}
+
+/// Reads layouts, and ranges of them such as `jdk21..`.
+pub(super) fn layouts<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Layout>, D::Error> {
+    let texts = Vec::<String>::deserialize(from)?;
+    let ranges: Result<Vec<_>, _> = texts.iter().map(|text| Layout::range(text)).collect();
+    Ok(ranges.map_err(de::Error::custom)?.concat())
 }
 
 /// TOML's integers are signed, so the upper half of the seeds is written as text.
