@@ -59,11 +59,15 @@ pub(crate) const LISTING_RATIO: u64 = 8;
 
 /// Heaps of the code cache. There are at most 3.
 pub(crate) const MAX_CODE_HEAPS: u32 = 16;
-/// Bytes of methods and of compiled code's tables, and steps in the analysis of bytecode.
+/// Bytes of methods and of compiled code's tables.
 pub(crate) const CODE_ALLOWANCE: u64 = 32 << 20;
+/// Steps in the analysis of bytecode. A method of 64 KiB, all of it `try` blocks, takes 12 million.
+pub(crate) const ANALYSIS_ALLOWANCE: u64 = 64 << 20;
+/// Registers by HotSpot's numbering, which counts 32-bit parts. x86-64 has about 600.
+pub(crate) const MAX_REGISTERS: u32 = 4096;
 /// Bytes of threads, their stacks and their handles.
 pub(crate) const STACK_ALLOWANCE: u64 = 4 << 20;
 /// Objects that are checked around each one that a running thread may hold.
-pub(crate) const MAX_VETTED_OBJECTS: usize = 256;
-/// Bytes of such objects.
+pub(crate) const MAX_VETTED_OBJECTS: usize = 4096;
+/// Bytes of such objects. Any others are taken on trust.
 pub(crate) const VETTING_ALLOWANCE: u64 = 32 << 20;

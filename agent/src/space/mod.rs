@@ -22,7 +22,7 @@ pub(crate) use budget::Budget;
 pub(crate) use file::FileBytes;
 pub(crate) use library::Library;
 pub(crate) use locate::{SearchPaths, attach_libjvm};
-pub(crate) use notes::Notes;
+pub(crate) use notes::{Notes, Registers};
 pub(crate) use prefetch::prefetch;
 use segments::{CORE_FILE, Segment, Segments};
 

@@ -4,7 +4,9 @@ use super::{Address, FileOffset, words};
 use crate::damage::{DamageKind, DamageLog, Decoded};
 
 const NT_PRSTATUS: u32 = 1;
+const NT_FPREGSET: u32 = 2;
 const NT_PRPSINFO: u32 = 3;
+const NT_X86_XSTATE: u32 = 0x202;
 const NT_FILE: u32 = 0x4649_4c45;
 
 const PRSTATUS_THREAD_ID: usize = 32;
@@ -35,11 +37,13 @@ impl MappedFile {
     }
 }
 
-/// The general registers of one thread, in the order in which the kernel of its machine lists them.
+/// The registers of one thread, laid out as the kernel of its machine does.
 #[derive(Clone, Debug)]
 pub(crate) struct Registers {
     pub thread_id: u32,
     pub values: Vec<u64>,
+    /// The fullest record of its vector registers.
+    pub vectors: Vec<u8>,
 }
 
 impl Notes {
@@ -50,7 +54,7 @@ impl Notes {
                 log.record(DamageKind::BadNote.because("a note runs past the end of its segment"));
                 return;
             };
-            if note.owner.starts_with(b"CORE") {
+            if note.owner.starts_with(b"CORE") || note.owner.starts_with(b"LINUX") {
                 log.salvage(self.add(&note));
             }
             bytes = rest;
@@ -62,6 +66,13 @@ impl Notes {
         match note.kind {
             NT_PRSTATUS => {
                 self.threads.push(registers(note.body).ok_or_else(|| bad("NT_PRSTATUS"))?)
+            }
+            // These follow their thread's status. The second starts as the first does.
+            NT_FPREGSET | NT_X86_XSTATE => {
+                let thread = self.threads.last_mut();
+                if let Some(thread) = thread.filter(|it| it.vectors.len() < note.body.len()) {
+                    thread.vectors = note.body.to_vec();
+                }
             }
             NT_FILE => self.files = mapped_files(note.body).ok_or_else(|| bad("NT_FILE"))?,
             NT_PRPSINFO => {
@@ -98,7 +109,7 @@ fn split_note(bytes: &[u8]) -> Option<(Note<'_>, &[u8])> {
 fn registers(body: &[u8]) -> Option<Registers> {
     // One more word follows them, which says whether there are floating-point registers.
     let values = words(body.get(PRSTATUS_REGISTERS..body.len().checked_sub(8)?)?).collect();
-    Some(Registers { thread_id: u32_at(body, PRSTATUS_THREAD_ID)?, values })
+    Some(Registers { thread_id: u32_at(body, PRSTATUS_THREAD_ID)?, values, vectors: Vec::new() })
 }
 
 fn mapped_files(body: &[u8]) -> Option<Vec<MappedFile>> {

@@ -72,6 +72,12 @@ impl LiveMap {
         self.words.iter().map(|word| (word & LIVE_BITS).count_ones()).sum()
     }
 
+    /// Whether a marked object starts at `offset`, which is in its page.
+    pub(crate) fn is_marked(&self, offset: Offset) -> bool {
+        let bit = 2 * (offset.since(self.start) >> self.alignment_shift);
+        self.words.get((bit / 64) as usize).is_some_and(|word| word >> (bit % 64) & 1 == 1)
+    }
+
     /// The marked objects, in address order.
     pub fn marks(&self) -> impl Iterator<Item = Mark> {
         (0..).zip(&self.words).flat_map(move |(index, &word): (u64, _)| {

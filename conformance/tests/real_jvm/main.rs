@@ -7,6 +7,7 @@ mod collecting;
 mod constant_pools;
 mod fidelity;
 mod heap_dumps;
+mod hiding;
 mod idle;
 mod objects;
 mod support;

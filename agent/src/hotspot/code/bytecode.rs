@@ -39,19 +39,21 @@ pub(super) struct Instruction {
 #[derive(Debug, PartialEq, Eq)]
 pub(super) enum Effect {
     None,
-    StoreReference {
-        local: usize,
-    },
-    StorePrimitive {
-        local: usize,
-        words: usize,
-    },
+    Store(Store),
     /// Goes to this index, or on.
     Branch(usize),
     /// Goes to one of these indexes, and never on. A return has none.
     Jump(Vec<usize>),
     /// `jsr` or `ret`, which no compiler has written since Java 6.
     Subroutine,
+}
+
+/// A store to the `words` locals from `local` on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Store {
+    pub local: usize,
+    pub words: usize,
+    pub is_reference: bool,
 }
 
 /// The instruction at `bci`. A debugger's breakpoint hides the one it replaces, and gives `None`
@@ -86,11 +88,8 @@ pub(super) fn decode(code: &[u8], bci: usize) -> Option<Instruction> {
 }
 
 fn store(opcode: u8, local: usize) -> Effect {
-    match opcode {
-        ASTORE => Effect::StoreReference { local },
-        LSTORE | DSTORE => Effect::StorePrimitive { local, words: 2 },
-        _ => Effect::StorePrimitive { local, words: 1 },
-    }
+    let words = if matches!(opcode, LSTORE | DSTORE) { 2 } else { 1 };
+    Effect::Store(Store { local, words, is_reference: opcode == ASTORE })
 }
 
 fn int(code: &[u8], at: usize) -> Option<i32> {
@@ -171,8 +170,9 @@ mod tests {
     #[test]
     fn every_form_of_store_names_its_local() {
         let effect = |code: &[u8]| decode(code, 0).unwrap().effect;
-        assert_eq!(effect(&[ASTORE_3]), Effect::StoreReference { local: 3 });
-        assert_eq!(effect(&[WIDE, ASTORE, 0x80, 1]), Effect::StoreReference { local: 0x8001 });
-        assert_eq!(effect(&[ISTORE_0 + 5]), Effect::StorePrimitive { local: 1, words: 2 });
+        let to = |local, words, is_reference| Effect::Store(Store { local, words, is_reference });
+        assert_eq!(effect(&[ASTORE_3]), to(3, 1, true));
+        assert_eq!(effect(&[WIDE, ASTORE, 0x80, 1]), to(0x8001, 1, true));
+        assert_eq!(effect(&[ISTORE_0 + 5]), to(1, 2, false));
     }
 }

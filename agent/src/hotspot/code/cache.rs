@@ -8,8 +8,8 @@ use super::{Blob, Method, Methods, OopMap, Scope, scopes};
 use crate::damage::{Damage, DamageKind, Decoded};
 use crate::limits::{CODE_ALLOWANCE, MAX_CODE_HEAPS};
 use crate::profile::Process;
-use crate::space::{Address, Budget};
-use crate::zgc::{Colour, Colours};
+use crate::space::{Address, Budget, words};
+use crate::zgc::{Colour, Colours, Pointer};
 
 /// In the segment map, a segment that no block uses. Any other byte says how far to step back.
 const FREE_SEGMENT: u8 = 0xff;
@@ -91,8 +91,10 @@ pub(crate) struct CodeCache {
 
 impl CodeCache {
     pub(in crate::hotspot) fn new(process: Arc<Process>) -> Self {
+        let core_bytes = process.space.core().len() as u64;
         Self {
-            budget: process.space.budget("compiled code", CODE_ALLOWANCE),
+            // Packed tables grow as they are read, and a blob costs more than the smallest has.
+            budget: process.space.budget("compiled code", 7 * core_bytes + CODE_ALLOWANCE),
             fixed: FixedCode::read(&process),
             heaps: OnceLock::new(),
             blobs: Memo::default(),
@@ -108,7 +110,7 @@ impl CodeCache {
     }
 
     /// The activations at `pc` in `blob`, which is `method` compiled: the innermost inlined one
-    /// first. Between two recorded places it gives the next, which is near but may not be right.
+    /// first. Where the compiler recorded nothing, only `method` itself is known.
     pub(crate) fn scopes(
         &self,
         methods: &Methods,
@@ -126,21 +128,26 @@ impl CodeCache {
         })
     }
 
-    /// The slots of the references that the code of an nmethod uses.
-    pub(crate) fn constants(&self, blob: &Blob) -> Decoded<impl Iterator<Item = Address>> {
+    /// The words of an nmethod that may be references, with their addresses: those in its table,
+    /// and those in its instructions, which the table leaves out.
+    pub(crate) fn constants(
+        &self,
+        blob: &Blob,
+        colours: Colours,
+    ) -> Decoded<Vec<(Address, Pointer)>> {
+        let (space, arch) = (&self.process.space, self.process.profile.arch);
         let Range { start, end } = blob.tables(&self.process)?.oops;
-        let words =
-            self.process.space.metered(&self.budget, start, end.since(start))?.len() as u64 / 8;
-        Ok((0..words).map(move |index| start.word(index)))
-    }
-
-    /// The colour of an nmethod's references under generational ZGC. Its entry barrier compares
-    /// the thread's good colour with the one it was last healed for, and so holds that.
-    pub(crate) fn colour(&self, blob: &Blob, colours: Colours) -> Decoded<Option<Colour>> {
-        let code =
-            self.process.space.metered(&self.budget, blob.code, blob.end.since(blob.code))?;
-        let guards = (self.process.profile.arch.entry_guards)(&code);
-        Ok(guards.into_iter().find_map(|guard| colours.recognise(guard.into())))
+        let table = space.metered(&self.budget, start, end.since(start))?;
+        let code = space.metered(&self.budget, blob.code, start.since(blob.code))?;
+        // Under generational ZGC they are plain addresses. The entry barrier compares the thread's
+        // good colour with the one that they were last healed for, and so holds that.
+        let guards =
+            if colours.is_generational() { (arch.entry_guards)(&code) } else { Vec::new() };
+        let colour = guards.into_iter().find_map(|guard| colours.recognise(guard.into()));
+        let listed = (0..).map(|index| start.word(index)).zip(words(&table));
+        let embedded =
+            (arch.immediates)(&code).into_iter().map(|(at, word)| (blob.code + at, word));
+        Ok(listed.chain(embedded).map(|(slot, word)| (slot, Colour::apply(colour, word))).collect())
     }
 
     fn code_heaps(&self) -> Decoded<&[CodeHeap]> {

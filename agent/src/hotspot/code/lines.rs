@@ -10,19 +10,33 @@ const LONG_STEPS: u8 = 0xff;
 /// A byte of an integer from this value up is followed by another.
 const CONTINUES: u8 = 192;
 
-/// Pairs of a bytecode index and the line that starts there.
-pub(super) fn rows(process: &Process, mut table: &[u8]) -> Decoded<Vec<(u32, u32)>> {
-    let (mut rows, mut bci, mut line) = (Vec::new(), 0u32, 0u32);
-    loop {
-        let (bci_step, line_step) = match table.split_off_first().copied() {
-            None => return Err(DamageKind::BadClass.because("a line table has no end")),
-            Some(END) => return Ok(rows),
-            Some(LONG_STEPS) => (signed(process, &mut table)?, signed(process, &mut table)?),
-            Some(both) => (i32::from(both >> 3), i32::from(both & 7)),
-        };
-        bci = bci.wrapping_add_signed(bci_step);
-        line = line.wrapping_add_signed(line_step);
-        rows.push((bci, line));
+/// Pairs of a bytecode index and the line that starts there, by index.
+#[derive(Debug, Default)]
+pub(super) struct LineTable(Vec<(u32, u32)>);
+
+impl LineTable {
+    pub(super) fn read(process: &Process, mut table: &[u8]) -> Decoded<Self> {
+        let (mut rows, mut bci, mut line) = (Vec::new(), 0u32, 0u32);
+        loop {
+            let (bci_step, line_step) = match table.split_off_first().copied() {
+                None => return Err(DamageKind::BadClass.because("a line table has no end")),
+                Some(END) => break,
+                Some(LONG_STEPS) => (signed(process, &mut table)?, signed(process, &mut table)?),
+                Some(both) => (i32::from(both >> 3), i32::from(both & 7)),
+            };
+            bci = bci.wrapping_add_signed(bci_step);
+            line = line.wrapping_add_signed(line_step);
+            rows.push((bci, line));
+        }
+        rows.sort_by_key(|row| row.0);
+        Ok(Self(rows))
+    }
+
+    /// Of the rows at one index, the JVM takes the first if that is the very index, and otherwise
+    /// the last.
+    pub(super) fn line(&self, bci: u32) -> Option<u32> {
+        let (before, rest) = self.0.split_at(self.0.partition_point(|row| row.0 < bci));
+        rest.first().filter(|row| row.0 == bci).or(before.last()).map(|row| row.1)
     }
 }
 

@@ -6,8 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::bytecode::{Effect, Instruction, decode};
-use crate::damage::Decoded;
+use super::bytecode::{Effect, Instruction, Store, decode};
 
 /// What the locals hold at one bytecode.
 #[derive(Debug, PartialEq, Eq)]
@@ -43,114 +42,175 @@ pub(super) fn parameters(descriptor: &str, is_static: bool) -> Vec<bool> {
     words
 }
 
-pub(super) fn analyse(
-    code: &[u8],
-    handlers: &[Handler],
-    on_entry: Vec<bool>,
-    bci: usize,
-    spend: &dyn Fn(usize) -> Decoded<()>,
-) -> Decoded<Locals> {
-    let Some(instructions) = instructions(code) else { return Ok(Locals::Unknown) };
-    let targets = instructions.values().flat_map(|instruction| match &instruction.effect {
-        Effect::Branch(target) => std::slice::from_ref(target),
-        Effect::Jump(targets) => targets,
-        _ => &[],
-    });
-    let joins = targets.copied().chain(handlers.iter().map(|row| row.start)).chain([bci]).collect();
-    let mut flow = Flow { joins, states: BTreeMap::new(), changed: BTreeSet::new(), spend };
-    flow.reach(0, &on_entry)?;
-    while let Some(start) = flow.changed.pop_first() {
-        flow.follow(start, &instructions, handlers)?;
-    }
-    Ok(flow.states.remove(&bci).map_or(Locals::Unknown, Locals::Known))
+/// What the locals of one method hold, at every bytecode.
+#[derive(Debug, Default)]
+pub(super) struct Liveness {
+    local_words: usize,
+    /// The state at the start of each block, if anything leads there.
+    blocks: BTreeMap<usize, Option<State>>,
+    /// With the index of each, in order.
+    stores: Vec<(usize, Store)>,
 }
 
-/// Every instruction by its index, unless one cannot be followed.
-fn instructions(code: &[u8]) -> Option<BTreeMap<usize, Instruction>> {
-    let (mut all, mut bci) = (BTreeMap::new(), 0);
+impl Liveness {
+    /// `None` if the bytecode cannot be followed, or `may_spend` ends the work.
+    pub(super) fn analyse(
+        code: &[u8],
+        handlers: &[Handler],
+        on_entry: &[bool],
+        may_spend: &dyn Fn(usize) -> bool,
+    ) -> Option<Self> {
+        let instructions = instructions(code)?;
+        let blocks = block_starts(&instructions, handlers).map(|start| (start, None)).collect();
+        let mut flow = Flow { handlers, blocks, changed: BTreeSet::new(), may_spend };
+        flow.reach(0, &State::of(on_entry))?;
+        while let Some(start) = flow.changed.pop_first() {
+            flow.follow(start, &instructions)?;
+        }
+        let stores =
+            instructions.iter().filter_map(|(bci, instruction)| match instruction.effect {
+                Effect::Store(store) => Some((*bci, store)),
+                _ => None,
+            });
+        Some(Self { local_words: on_entry.len(), blocks: flow.blocks, stores: stores.collect() })
+    }
+
+    pub(super) fn at(&self, bci: usize) -> Locals {
+        let Some((&start, Some(state))) = self.blocks.range(..=bci).next_back() else {
+            return Locals::Unknown;
+        };
+        let mut state = state.clone();
+        let [first, end] = [start, bci].map(|at| self.stores.partition_point(|store| store.0 < at));
+        self.stores[first..end].iter().for_each(|&(_, store)| state.apply(store));
+        Locals::Known((0..self.local_words).map(|local| state.is_reference(local)).collect())
+    }
+}
+
+/// Every instruction with its index, unless one cannot be followed.
+fn instructions(code: &[u8]) -> Option<Vec<(usize, Instruction)>> {
+    let (mut all, mut bci) = (Vec::new(), 0);
     while bci < code.len() {
         let instruction = decode(code, bci).filter(|found| found.effect != Effect::Subroutine)?;
         let next = bci + instruction.length;
-        all.insert(bci, instruction);
+        all.push((bci, instruction));
         bci = next;
     }
     Some(all)
 }
 
-/// A forward analysis. A local only ever stops being a reference at a join, so it ends.
+/// A block is entered only at its start, and all of it has the same handlers.
+fn block_starts(
+    instructions: &[(usize, Instruction)],
+    handlers: &[Handler],
+) -> impl Iterator<Item = usize> {
+    let of_jumps = instructions.iter().flat_map(|(bci, instruction)| {
+        let (targets, next) = match &instruction.effect {
+            Effect::Branch(target) => (std::slice::from_ref(target), None),
+            Effect::Jump(targets) => (&targets[..], Some(bci + instruction.length)),
+            _ => (&[][..], None),
+        };
+        targets.iter().copied().chain(next)
+    });
+    let of_handlers = handlers.iter().flat_map(|row| [row.covers.start, row.covers.end, row.start]);
+    of_jumps.chain(of_handlers).chain([0])
+}
+
+/// A bit for each local, which is set if it holds a reference.
+#[derive(Clone, Debug)]
+struct State(Vec<u64>);
+
+impl State {
+    fn of(locals: &[bool]) -> Self {
+        let word = |bits: &[bool]| bits.iter().rfold(0, |word, &bit| word << 1 | u64::from(bit));
+        Self(locals.chunks(64).map(word).collect())
+    }
+
+    fn is_reference(&self, local: usize) -> bool {
+        self.0[local / 64] >> (local % 64) & 1 == 1
+    }
+
+    fn apply(&mut self, Store { local, words, is_reference }: Store) {
+        for local in local..local + words {
+            if let Some(word) = self.0.get_mut(local / 64) {
+                *word = *word & !(1 << (local % 64)) | u64::from(is_reference) << (local % 64);
+            }
+        }
+    }
+
+    /// Keeps in `known` what `self` has too, and says whether that changed it.
+    fn merge_into(&self, known: &mut Option<Self>) -> bool {
+        let Some(known) = known else { return known.replace(self.clone()).is_none() };
+        known.0.iter_mut().zip(&self.0).fold(false, |has_changed, (known, new)| {
+            has_changed | (std::mem::replace(known, *known & new) != *known)
+        })
+    }
+}
+
+/// A forward analysis. A local only ever stops being a reference at a block's start, so it ends.
 struct Flow<'a> {
-    /// The indexes at which a state is kept: where paths meet, and the one asked about.
-    joins: BTreeSet<usize>,
-    states: BTreeMap<usize, Vec<bool>>,
+    handlers: &'a [Handler],
+    blocks: BTreeMap<usize, Option<State>>,
     changed: BTreeSet<usize>,
-    spend: &'a dyn Fn(usize) -> Decoded<()>,
+    may_spend: &'a dyn Fn(usize) -> bool,
 }
 
 impl Flow<'_> {
-    /// What one step costs beside its locals, in the budget's bytes.
-    const STEP: usize = 16;
-
-    fn reach(&mut self, bci: usize, locals: &[bool]) -> Decoded<()> {
-        (self.spend)(Self::STEP + locals.len())?;
-        let merged = match self.states.get(&bci) {
-            Some(known) => known.iter().zip(locals).map(|(known, new)| known & new).collect(),
-            None => locals.to_vec(),
-        };
-        if self.states.get(&bci) != Some(&merged) {
-            self.states.insert(bci, merged);
-            self.changed.insert(bci);
-        }
-        Ok(())
+    fn spend(&self, steps: usize) -> Option<()> {
+        (self.may_spend)(steps).then_some(())
     }
 
-    /// Runs from `start` to the next join.
-    fn follow(
-        &mut self,
-        start: usize,
-        instructions: &BTreeMap<usize, Instruction>,
-        handlers: &[Handler],
-    ) -> Decoded<()> {
-        let mut locals = self.states[&start].clone();
-        for (&bci, instruction) in instructions.range(start..) {
-            if bci != start && self.joins.contains(&bci) {
-                return self.reach(bci, &locals);
+    fn reach(&mut self, start: usize, state: &State) -> Option<()> {
+        self.spend(8 + state.0.len())?;
+        if state.merge_into(self.blocks.get_mut(&start)?) {
+            self.changed.insert(start);
+        }
+        Some(())
+    }
+
+    /// Runs through the block at `start`.
+    fn follow(&mut self, start: usize, instructions: &[(usize, Instruction)]) -> Option<()> {
+        let mut state = self.blocks[&start].clone()?;
+        let end = self.blocks.range(start + 1..).next().map(|block| *block.0);
+        let first = instructions.binary_search_by_key(&start, |found| found.0).ok()?;
+        // What holds at all its instructions that can throw.
+        let mut thrown = None;
+        for (bci, instruction) in &instructions[first..] {
+            if Some(*bci) == end {
+                self.reach(*bci, &state)?;
+                break;
             }
-            (self.spend)(Self::STEP)?;
+            self.spend(1 + state.0.len())?;
             if instruction.can_throw {
-                self.throw(bci, handlers, &locals)?;
+                state.merge_into(&mut thrown);
             }
-            let mut set = |local, words, is_reference| {
-                locals.iter_mut().skip(local).take(words).for_each(|word| *word = is_reference);
-            };
-            match instruction.effect {
+            match &instruction.effect {
                 Effect::None | Effect::Subroutine => {}
-                Effect::StoreReference { local } => set(local, 1, true),
-                Effect::StorePrimitive { local, words } => set(local, words, false),
-                Effect::Branch(target) => self.reach(target, &locals)?,
-                Effect::Jump(ref targets) => {
-                    return targets.iter().try_for_each(|&target| self.reach(target, &locals));
+                Effect::Store(store) => state.apply(*store),
+                Effect::Branch(target) => self.reach(*target, &state)?,
+                Effect::Jump(targets) => {
+                    targets.iter().try_for_each(|&target| self.reach(target, &state))?;
+                    break;
                 }
             }
         }
-        Ok(())
+        thrown.map_or(Some(()), |state| self.throw(start, &state))
     }
 
-    fn throw(&mut self, bci: usize, handlers: &[Handler], locals: &[bool]) -> Decoded<()> {
-        (self.spend)(handlers.len())?;
-        for handler in handlers.iter().filter(|handler| handler.covers.contains(&bci)) {
-            self.reach(handler.start, locals)?;
+    fn throw(&mut self, bci: usize, state: &State) -> Option<()> {
+        self.spend(self.handlers.len() / 8)?;
+        for handler in self.handlers.iter().filter(|handler| handler.covers.contains(&bci)) {
+            self.reach(handler.start, state)?;
             if handler.catches_all {
                 break;
             }
         }
-        Ok(())
+        Some(())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::damage::DamageKind;
 
     const NULL: u8 = 1;
     const ZERO: u8 = 3;
@@ -164,7 +224,7 @@ mod tests {
     const CALL: u8 = 184;
 
     fn at(bci: usize, code: &[u8], handlers: &[Handler]) -> Locals {
-        analyse(code, handlers, vec![false; 2], bci, &|_| Ok(())).unwrap()
+        Liveness::analyse(code, handlers, &[false; 2], &|_| true).unwrap_or_default().at(bci)
     }
 
     #[test]
@@ -207,7 +267,21 @@ mod tests {
 
     #[test]
     fn the_budget_ends_the_analysis() {
-        let spent = |_| Err(DamageKind::LimitExceeded.because("spent"));
-        assert!(analyse(&[RETURN], &[], Vec::new(), 0, &spent).is_err());
+        assert!(Liveness::analyse(&[RETURN], &[], &[], &|_| false).is_none());
+    }
+
+    #[test]
+    fn the_largest_method_takes_a_small_part_of_the_allowance() {
+        const POP: u8 = 87;
+        // A call, a jump over its handler, and the handler: as many as fit in 64 KiB.
+        let case = [CALL, 0, 0, GOTO, 0, 4, POP];
+        let code = [&[NULL, ASTORE_1], &case.repeat(9360)[..], &[RETURN]].concat();
+        let handler = |at| Handler { covers: at..at + 3, start: at + 6, catches_all: false };
+        let handlers: Vec<_> = (2..code.len() - 1).step_by(case.len()).map(handler).collect();
+        let spent = std::cell::Cell::new(0);
+        let count = |steps| spent.replace(spent.get() + steps) < usize::MAX;
+        let liveness = Liveness::analyse(&code, &handlers, &[false; 2], &count).unwrap();
+        assert_eq!(liveness.at(code.len() - 1), Locals::Known(vec![false, true]));
+        assert!(spent.get() as u64 <= crate::limits::ANALYSIS_ALLOWANCE / 4, "{spent:?}");
     }
 }

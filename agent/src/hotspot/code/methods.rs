@@ -3,13 +3,14 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::liveness::{Handler, Locals, analyse, parameters};
+use super::Method;
+use super::lines::LineTable;
+use super::liveness::{Handler, Liveness, Locals, parameters};
 use super::memo::Memo;
-use super::{Method, lines};
 use crate::damage::{DamageKind, Decoded};
 use crate::hotspot::Classes;
 use crate::hotspot::class::Class;
-use crate::limits::CODE_ALLOWANCE;
+use crate::limits::{ANALYSIS_ALLOWANCE, CODE_ALLOWANCE};
 use crate::profile::{Process, SourceFile};
 use crate::space::{Address, Budget};
 
@@ -25,19 +26,23 @@ pub(crate) struct Methods {
     classes: Arc<Classes>,
     /// Spent only on what is not remembered yet.
     budget: Budget,
+    analysis: Budget,
+    /// These three are by method.
     methods: Memo<Address, Method>,
-    /// These two are by method and bytecode index.
+    liveness: Memo<Address, Liveness>,
+    lines: Memo<Address, LineTable>,
+    /// By method and bytecode index.
     locals: Memo<(Address, u32), Locals>,
-    lines: Memo<(Address, u32), Option<u32>>,
 }
 
 impl Methods {
     pub(in crate::hotspot) fn new(process: Arc<Process>, classes: Arc<Classes>) -> Self {
-        let budget = process.space.budget("methods", CODE_ALLOWANCE);
         Self {
+            budget: process.space.budget("methods", CODE_ALLOWANCE),
+            analysis: process.space.budget("bytecode to analyse", ANALYSIS_ALLOWANCE),
             process,
             classes,
-            budget,
+            liveness: Memo::default(),
             methods: Memo::default(),
             locals: Memo::default(),
             lines: Memo::default(),
@@ -157,35 +162,41 @@ impl Methods {
     /// What the locals of `method` hold at `bci`.
     pub(crate) fn locals(&self, method: &Method, bci: u32) -> Decoded<Arc<Locals>> {
         self.locals.get((method.address, bci), || {
-            self.budget.spend(method.descriptor.len() as u64 + u64::from(method.local_words))?;
-            let mut on_entry = parameters(&method.descriptor, method.is_static);
-            on_entry.resize(method.local_words.into(), false);
-            if method.is_native {
-                return Ok(Locals::Known(on_entry));
-            }
+            self.budget.spend(method.local_words.into())?;
+            Ok(match method.is_native {
+                true => Locals::Known(self.locals_on_entry(method)?),
+                false => self.liveness(method)?.at(bci as usize),
+            })
+        })
+    }
+
+    fn locals_on_entry(&self, method: &Method) -> Decoded<Vec<bool>> {
+        self.budget.spend(method.descriptor.len() as u64)?;
+        let mut locals = parameters(&method.descriptor, method.is_static);
+        locals.resize(method.local_words.into(), false);
+        Ok(locals)
+    }
+
+    /// A method that is too much work is no damage: its locals are judged by value.
+    fn liveness(&self, method: &Method) -> Decoded<Arc<Liveness>> {
+        self.liveness.get(method.address, || {
             let (code, handlers) = (self.bytecode(method)?, self.handlers(method)?);
-            let spend = |work: usize| self.budget.spend(work as u64);
-            analyse(&code, &handlers, on_entry, bci as usize, &spend)
+            let may_spend = |steps: usize| self.analysis.spend(steps as u64).is_ok();
+            let on_entry = self.locals_on_entry(method)?;
+            Ok(Liveness::analyse(&code, &handlers, &on_entry, &may_spend).unwrap_or_default())
         })
     }
 
     /// The line of the bytecode at `bci`, if `method` has a line table.
     pub(crate) fn line(&self, method: &Method, bci: u32) -> Decoded<Option<u32>> {
-        if !self.has(method, "linenumber_table")? {
-            return Ok(None);
-        }
-        let line = self.lines.get((method.address, bci), || {
-            let start = method.code + method.code_bytes.into();
-            let rows = lines::rows(
-                &self.process,
-                &self.process.space.metered(&self.budget, start, method.end.since(start))?,
-            )?;
-            // Rows come in any order. Of those at one index, the JVM takes the first if that is
-            // the very index, and otherwise the last.
-            let exact = rows.iter().find(|row| row.0 == bci);
-            let before = || rows.iter().filter(|row| row.0 < bci).max_by_key(|row| row.0);
-            Ok(exact.or_else(before).map(|row| row.1))
+        let table = self.lines.get(method.address, || {
+            if !self.has(method, "linenumber_table")? {
+                return Ok(LineTable::default());
+            }
+            let (space, start) = (&self.process.space, method.code + method.code_bytes.into());
+            let bytes = space.metered(&self.budget, start, method.end.since(start))?;
+            LineTable::read(&self.process, &bytes)
         });
-        line.map(|line| *line)
+        Ok(table?.line(bci))
     }
 }

@@ -10,6 +10,7 @@ mod method;
 mod methods;
 mod oop_map;
 mod scopes;
+mod sorted;
 
 pub(crate) use blob::{Blob, BlobKind};
 pub(crate) use cache::{CodeCache, FixedCode};

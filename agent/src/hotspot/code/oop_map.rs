@@ -1,11 +1,15 @@
 //! Oop maps: where compiled code keeps references at each place that it can stop.
 
+use std::collections::BTreeMap;
+
+use super::sorted::find_row;
 use super::{Blob, BlobKind};
 use crate::damage::{DamageKind, Decoded};
 use crate::hotspot::encoding::Unsigned5;
+use crate::limits::MAX_REGISTERS;
 use crate::profile::Process;
 use crate::profile::arch::Register;
-use crate::space::{Address, Budget, words};
+use crate::space::{Address, Budget};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Location {
@@ -19,7 +23,7 @@ pub(crate) enum Location {
 pub(crate) struct OopMap {
     pub references: Vec<Location>,
     /// The caller's registers that this frame has saved, with their offsets in it.
-    pub saved: Vec<(Register, u64)>,
+    pub saved: BTreeMap<Register, u64>,
 }
 
 impl OopMap {
@@ -30,7 +34,7 @@ impl OopMap {
         blob: &Blob,
         pc: Address,
     ) -> Decoded<Self> {
-        match (Self::find(process, budget, blob, pc)?, &blob.kind) {
+        match (Self::find(process, blob, pc)?, &blob.kind) {
             (Some(map), _) => Self::read(process, budget, map),
             (None, BlobKind::Method { .. }) => {
                 Err(DamageKind::BadFrame.because(format!("compiled code cannot stop at {pc}")))
@@ -40,20 +44,15 @@ impl OopMap {
     }
 
     /// The set starts with pairs of a code offset and a map's offset from the end of the pairs.
-    fn find(
-        process: &Process,
-        budget: &Budget,
-        blob: &Blob,
-        pc: Address,
-    ) -> Decoded<Option<Address>> {
+    pub(super) fn find(process: &Process, blob: &Blob, pc: Address) -> Decoded<Option<Address>> {
         let Some(set) = process.pointer(blob.address, "CodeBlob::_oop_maps")?.non_null() else {
             return Ok(None);
         };
         let count = process.space.u32(set + process.offset("ImmutableOopMapSet::_count")?)?;
         let pairs = set + process.size_of("ImmutableOopMapSet")?;
-        let table = process.space.metered(budget, pairs, 8 * u64::from(count))?;
-        let found = words(&table).find(|&pair| u64::from(pair as u32) == pc.since(blob.code));
-        Ok(found.map(|pair| pairs.word(count.into()) + (pair >> 32)))
+        let pair = find_row(&process.space, pairs, count.into(), 8, pc.since(blob.code))?;
+        let offset = pair.map(|pair| process.space.u32(pair + 4)).transpose()?;
+        Ok(offset.map(|offset| pairs.word(count.into()) + offset.into()))
     }
 
     fn read(process: &Process, budget: &Budget, at: Address) -> Decoded<Self> {
@@ -82,10 +81,9 @@ impl OopMap {
                 stream.read()?;
             } else if kind == saved
                 && let (register, Location::Stack(offset)) = (stream.read()?, location)
-                && register < process.profile.arch.registers.first_beyond_general
-                && map.saved.iter().all(|known| known.0 != Register(register))
+                && register < first_stack_slot.min(MAX_REGISTERS)
             {
-                map.saved.push((Register(register), offset));
+                map.saved.entry(Register(register)).or_insert(offset);
             }
         }
         Ok(map)

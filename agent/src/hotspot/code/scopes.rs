@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::sorted::find_row;
 use super::{Blob, Method, Methods};
 use crate::damage::{DamageKind, Decoded};
 use crate::hotspot::encoding::Unsigned5;
@@ -27,7 +28,7 @@ pub(super) fn at(
 ) -> Decoded<Vec<Scope>> {
     let tables = blob.tables(process)?;
     let mut scopes = Vec::new();
-    let mut offset = innermost_scope(process, budget, &tables.pc_descs, pc.since(blob.code))?;
+    let mut offset = innermost_scope(process, &tables.pc_descs, pc.since(blob.code))?;
     while offset != 0 {
         budget.spend(size_of::<Scope>() as u64)?;
         let record = process.space.run(tables.scopes + offset.into())?;
@@ -46,18 +47,10 @@ pub(super) fn at(
 }
 
 /// The offset of the scope's record, or 0.
-fn innermost_scope(
-    process: &Process,
-    budget: &Budget,
-    places: &Range<Address>,
-    code_offset: u64,
-) -> Decoded<u32> {
-    let table = process.space.metered(budget, places.start, places.end.since(places.start))?;
-    let pc_field = process.offset("PcDesc::_pc_offset")?;
-    let scope_field = process.offset("PcDesc::_scope_decode_offset")?;
-    let int =
-        |row: &[u8], at: u64| Some(i32::from_le_bytes(*row.get(at as usize..)?.first_chunk()?));
-    let mut rows = table.chunks_exact(process.size_of("PcDesc")? as usize);
-    let row = rows.find(|row| int(row, pc_field).map(i64::from) >= Some(code_offset as i64));
-    Ok(row.and_then(|row| int(row, scope_field)).unwrap_or(0) as u32)
+fn innermost_scope(process: &Process, places: &Range<Address>, code_offset: u64) -> Decoded<u32> {
+    let (key, row_bytes) = (process.offset("PcDesc::_pc_offset")?, process.size_of("PcDesc")?);
+    let count = places.end.since(places.start) / row_bytes.max(1);
+    let scope = process.offset("PcDesc::_scope_decode_offset")?;
+    let row = find_row(&process.space, places.start + key, count, row_bytes, code_offset)?;
+    Ok(row.map_or(Ok(0), |row| process.space.u32(row - key + scope))?)
 }

@@ -63,7 +63,7 @@ impl Walk<'_> {
         // Every frame saves the frame pointer, which compiled code uses as it does any other register.
         let mut saved = vec![(self.arch.registers.frame_pointer, caller_sp - LINK_BYTES)];
         saved.extend(
-            map.saved.iter().map(|&(register, offset)| (register, at.unextended_sp + offset)),
+            map.saved.iter().map(|(&register, &offset)| (register, at.unextended_sp + offset)),
         );
         let as_callee = Callee { parameter_words: 0, saved };
         Ok(Unwound { content: Content::Stub, slots, caller, as_callee })

@@ -4,7 +4,6 @@ use super::{Holder, RootSet};
 use crate::damage::{DamageKind, Decoded};
 use crate::hotspot::code::{Blob, BlobKind};
 use crate::report::RootKind;
-use crate::zgc::Colour;
 
 /// Adds the constants of every nmethod, for a ZGC that unloads no classes and so keeps them all.
 pub(super) fn add_all(set: &mut RootSet<'_>) -> Decoded<()> {
@@ -26,12 +25,8 @@ pub(crate) fn add_constants(set: &mut RootSet<'_>, blob: &Blob) {
 
 fn try_add_constants(set: &mut RootSet<'_>, blob: &Blob) -> Decoded<()> {
     let universe = set.universe;
-    let colours = universe.heap.colours;
-    let colour =
-        if colours.is_generational() { universe.code.colour(blob, colours)? } else { None };
-    for slot in universe.code.constants(blob)? {
-        let pointer = Colour::apply(colour, universe.process.space.u64(slot)?);
-        // The table has placeholders too, and is healed before its colour changes.
+    for (slot, pointer) in universe.code.constants(blob, universe.heap.colours)? {
+        // There are numbers and placeholders too, and healing precedes the change of colour.
         if universe.object_for(pointer).is_ok() {
             set.add(slot, pointer, RootKind::Code, &Holder::Code(blob.address));
         }

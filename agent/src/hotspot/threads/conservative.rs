@@ -1,54 +1,98 @@
-//! The fallback for a thread that was caught running, where no map says what its words are.
+//! Judges the words of a thread that was caught running, where no map says what they are.
+//!
+//! A dead word may name a dead object, whose fields the collector has left to dangle, and a new
+//! object holds whatever was there before. Tracing from either would report damage that is none.
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::damage::{DamageLog, Decoded};
+use crate::damage::DamageLog;
 use crate::hotspot::Universe;
-use crate::hotspot::frames::Position;
+use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::oop::Oop;
-use crate::limits::MAX_VETTED_OBJECTS;
+use crate::limits::{MAX_VETTED_OBJECTS, VETTING_ALLOWANCE};
+use crate::report::Phase;
 use crate::space::{Address, Budget};
-use crate::zgc::Pointer;
+use crate::zgc::{LiveMap, Offset, Pointer};
 
-/// Where the thread that the kernel calls `os_id` stood, and its general registers.
-pub(super) fn registers(universe: &Universe, os_id: u32) -> Option<(Position, &[u64])> {
-    let threads = &universe.process.space.notes().threads;
-    let values = &threads.iter().find(|registers| registers.thread_id == os_id)?.values;
-    let file = &universe.process.profile.arch.registers;
-    let [pc, sp, fp] =
-        [file.pc, file.sp, file.fp].map(|index| values.get(index).copied().map(Address));
-    Some((Position::new(pc?, sp?, fp?), values.get(..file.general)?))
-}
-
-/// The object that a running thread's `pointer` leads to, if any.
-pub(super) fn object_for(universe: &Universe, pointer: Pointer) -> Option<Oop<'_>> {
-    let offset = universe.heap.barrier().resolve_running(pointer).ok()??;
-    universe.object(universe.heap.address_of(offset)).ok()
-}
-
-/// Whether `candidate` can be alive. A dead word may name a dead object, whose fields the collector
-/// has left to dangle; tracing from it would report damage that is none.
-pub(super) fn is_plausible<'a>(
+/// Tells the words that can be references to live objects from those that cannot.
+pub(super) struct Vetter<'a> {
     universe: &'a Universe,
-    candidate: Oop<'a>,
-    budget: &Budget,
-) -> Decoded<bool> {
-    /// Larger objects are taken on trust.
-    const MAX_BYTES: u64 = 1024;
-    let mut seen = FxHashSet::from_iter([candidate.address]);
-    let (mut near, mut next, mut damage) = (vec![candidate], 0, DamageLog::default());
-    while let Some(&object) = near.get(next).filter(|_| damage.is_empty()) {
-        next += 1;
-        if object.size > MAX_BYTES {
-            continue;
+    budget: Budget,
+    /// By the start of the page. `None` if the map says nothing of what is alive.
+    live_maps: FxHashMap<Offset, Option<LiveMap>>,
+    /// Whether each object that has been looked at can be alive.
+    verdicts: FxHashMap<Address, bool>,
+}
+
+impl<'a> Vetter<'a> {
+    pub(super) fn new(universe: &'a Universe) -> Self {
+        let budget =
+            universe.process.space.budget("objects near a running thread", VETTING_ALLOWANCE);
+        Self { universe, budget, live_maps: FxHashMap::default(), verdicts: FxHashMap::default() }
+    }
+
+    /// The object that `pointer` leads to, if it can be alive.
+    pub(super) fn object_for(&mut self, pointer: Pointer) -> Option<Oop<'a>> {
+        let heap = &self.universe.heap;
+        let offset = heap.barrier().resolve_running(pointer).ok()??;
+        let object = self.universe.object(heap.address_of(offset)).ok()?;
+        let verdict = self.known(&object).unwrap_or_else(|| self.is_sound(object));
+        self.verdicts.insert(object.address, verdict);
+        verdict.then_some(object)
+    }
+
+    fn known(&mut self, object: &Oop<'_>) -> Option<bool> {
+        self.verdicts.get(&object.address).copied().or_else(|| self.is_marked(object))
+    }
+
+    /// What the collector found, if it has finished marking the object's page.
+    fn is_marked(&mut self, object: &Oop<'_>) -> Option<bool> {
+        let heap = &self.universe.heap;
+        let offset = heap.offset_of(object.address)?;
+        let page = heap.page_at(offset)?;
+        let map = self.live_maps.entry(page.start).or_insert_with(|| {
+            let is_complete = heap.generation(page.generation).phase != Phase::Mark;
+            is_complete.then(|| heap.live_map(page).ok()?)?
+        });
+        map.as_ref().map(|map| map.is_marked(offset))
+    }
+
+    /// Whether `candidate` and the objects near it have only references that ZGC could have written.
+    fn is_sound(&mut self, candidate: Oop<'a>) -> bool {
+        let mut seen = FxHashSet::from_iter([candidate.address]);
+        let (mut near, mut next) = (vec![candidate], 0);
+        while let Some(&object) = near.get(next) {
+            next += 1;
+            match self.known(&object) {
+                Some(true) => continue,
+                Some(false) => return false,
+                None => {}
+            }
+            let is_sound = self.has_sound_slots(object, |target| {
+                if near.len() < MAX_VETTED_OBJECTS && seen.insert(target.address) {
+                    near.push(target);
+                }
+            });
+            if !is_sound {
+                return false;
+            }
         }
-        budget.spend(object.size)?;
+        self.verdicts.extend(near.iter().map(|object| (object.address, true)));
+        true
+    }
+
+    fn has_sound_slots(&self, object: Oop<'a>, mut visit: impl FnMut(Oop<'a>)) -> bool {
+        let is_primitive = matches!(object.class.shape, Shape::Array { element, .. } if element != BasicType::Reference);
+        if is_primitive || self.budget.spend(object.size).is_err() {
+            return true;
+        }
+        let (mut damage, mut is_sound) = (DamageLog::default(), true);
         object.try_each_slot(&mut damage, |_, pointer| {
-            let target = universe.object_for(pointer)?;
-            let has_room = near.len() < MAX_VETTED_OBJECTS;
-            near.extend(target.filter(|target| has_room && seen.insert(target.address)));
+            is_sound = is_sound
+                && self.universe.heap.colours.has_legal_marks(pointer)
+                && self.universe.object_for(pointer).map(|it| it.map(&mut visit)).is_ok();
             Ok(())
         });
+        is_sound && damage.is_empty()
     }
-    Ok(damage.is_empty())
 }

@@ -8,7 +8,7 @@ use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::frames::{Anchor, Position};
 use crate::hotspot::lists::ListWalker;
 use crate::profile::{Activity, Process, ThreadList};
-use crate::space::{Address, words};
+use crate::space::{Address, Registers, words};
 
 #[derive(Debug)]
 pub(super) struct JavaThread<'a> {
@@ -84,6 +84,24 @@ impl<'a> JavaThread<'a> {
                 .because(format!("its last frame at {} is not on its stack", top.sp))),
             top => Ok(top),
         }
+    }
+
+    /// The part of its allocation buffer that it has yet to use, where old objects may still show.
+    pub(super) fn unallocated(&self) -> Decoded<Range<Address>> {
+        let buffer = self.field("JavaThread::_tlab")?;
+        let bound = |name| self.process.pointer(buffer, name);
+        Ok(bound("ThreadLocalAllocBuffer::_top")?..bound("ThreadLocalAllocBuffer::_end")?)
+    }
+
+    /// Its registers. In a core of a container that was taken from the host, the notes have other
+    /// ids than the JVM knows, so the stack pointer decides.
+    pub(super) fn registers(&self) -> Option<&'a Registers> {
+        let notes = || self.process.space.notes().threads.iter();
+        let sp = self.process.profile.arch.registers.sp;
+        let is_on_stack =
+            |values: &[u64]| values.get(sp).is_some_and(|&sp| self.stack.contains(&Address(sp)));
+        let by_id = || notes().find(|note| self.os_id() == Ok(Some(note.thread_id)));
+        notes().find(|note| is_on_stack(&note.values)).or_else(by_id)
     }
 
     /// The kernel's id for it, once it has been started.

@@ -3,17 +3,18 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use super::conservative::Vetter;
 use super::handles::Handles;
 use super::java_thread::{self, JavaThread};
 use super::watermark::Watermark;
-use super::{Describer, Stacks, Thread, ThreadState, conservative, continuations};
+use super::{Describer, Stacks, Thread, ThreadState, continuations};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::code::Blob;
 use crate::hotspot::frames::{Content, MachineFrame, Place, Position, Slot, Walk};
 use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root, RootSet, code};
-use crate::limits::{STACK_ALLOWANCE, VETTING_ALLOWANCE};
+use crate::limits::STACK_ALLOWANCE;
 use crate::profile::Activity;
 use crate::report::RootKind;
 use crate::space::{Address, Budget};
@@ -24,18 +25,20 @@ struct Shared<'a> {
     universe: &'a Universe,
     describer: Describer<'a>,
     stacks: Budget,
-    vetting: Budget,
+    vetter: Vetter<'a>,
     /// The nmethods that have a frame, by address.
     active_code: BTreeMap<Address, Arc<Blob>>,
 }
 
 pub(in crate::hotspot) fn all(universe: &Universe) -> Stacks {
     let space = &universe.process.space;
+    let core_bytes = space.core().len() as u64;
     let mut shared = Shared {
         universe,
         describer: Describer::new(universe),
-        stacks: space.budget("threads and their stacks", STACK_ALLOWANCE),
-        vetting: space.budget("objects near a running thread", VETTING_ALLOWANCE),
+        // A stack is read up to three times: as it should be, word by word, and for its frames.
+        stacks: space.budget("threads and their stacks", 2 * core_bytes + STACK_ALLOWANCE),
+        vetter: Vetter::new(universe),
         active_code: BTreeMap::new(),
     };
     let mut all = Stacks::default();
@@ -272,35 +275,48 @@ impl<'r> Scan<'_, 'r> {
     /// place where the thread was interrupted.
     fn add_conservatively(&mut self, last_frame: Option<Position>) -> Decoded<Option<Position>> {
         let (universe, stack) = (self.universe, &self.thread.stack);
-        let registers =
-            self.found.threads[0].os_id.and_then(|id| conservative::registers(universe, id));
+        let (registers, file) = (self.thread.registers(), &universe.process.profile.arch.registers);
+        let words = registers.into_iter().flat_map(|it| {
+            it.values.iter().copied().take(file.general).chain((file.vectors)(&it.vectors))
+        });
         // A register has no address, so one is made up that no slot can have: an odd one.
-        for (index, &word) in (0..).zip(registers.map_or(&[][..], |registers| registers.1)) {
-            self.add_candidate(self.thread.address.word(index) + 1, word, self.colour())?;
+        for (index, word) in (0..).zip(words) {
+            self.add_candidate(self.thread.address.word(index) + 1, word, self.colour());
         }
-        let top = registers.map(|registers| registers.0).filter(|top| stack.contains(&top.sp));
+        let value = |index| registers?.values.get(index).copied().map(Address);
+        let top = || Some(Position::new(value(file.pc)?, value(file.sp)?, value(file.fp)?));
+        let top = top().filter(|top| stack.contains(&top.sp));
         let start = top.or(last_frame).map_or(stack.start, |top| Address(top.sp.0 & !7));
         for (start, bytes) in universe.process.space.present(start, stack.end.since(start)) {
             self.shared.stacks.spend(bytes.len() as u64)?;
             for (index, word) in (0..).zip(crate::space::words(bytes)) {
                 let slot = start.word(index);
-                self.add_candidate(slot, word, self.watermark.map(|mark| mark.colour_at(slot)))?;
+                self.add_candidate(slot, word, self.watermark.map(|mark| mark.colour_at(slot)));
             }
         }
         Ok(top)
     }
 
-    fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<Colour>) -> Decoded<()> {
+    fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<Colour>) {
         // Between a load and its barrier, generational ZGC has coloured pointers here too.
         let is_plain = self.universe.heap.offset_of(Address(word)).is_some();
         let pointer = Colour::apply(colour.filter(|_| is_plain), word);
-        if let Some(object) = conservative::object_for(self.universe, pointer)
-            && conservative::is_plausible(self.universe, object, &self.shared.vetting)?
+        if let Some(object) = self.shared.vetter.object_for(pointer)
+            && !self.is_unallocated(&object)
         {
             let (kind, holder) = (RootKind::Frame, self.platform_holder());
             self.found.roots.push(Root { slot, kind, object: object.address, holder });
         }
-        Ok(())
+    }
+
+    /// Whether `object` reaches into the part of the thread's buffer that it has yet to use.
+    fn is_unallocated(&self, object: &Oop<'_>) -> bool {
+        let offset = |address| self.universe.heap.offset_of(address);
+        let overlaps = |free: std::ops::Range<Address>| {
+            let start = offset(object.address)?;
+            Some(start < offset(free.end)? && offset(free.start)? < start + object.size)
+        };
+        self.thread.unallocated().ok().and_then(overlaps) == Some(true)
     }
 
     fn add_root(&mut self, slot: Slot, colour: Option<Colour>, kind: RootKind, holder: &Holder) {

@@ -13,10 +13,12 @@ pub(crate) struct Arch {
     pub frame: FrameSlots,
     /// Every value in an nmethod's code that may be the guard of its entry barrier, in order.
     pub entry_guards: fn(&[u8]) -> Vec<u32>,
+    /// Every word in an nmethod's code that may be a reference, with its offset.
+    pub immediates: fn(&[u8]) -> Vec<(u64, u64)>,
 }
 
 /// A register, by HotSpot's numbering, which counts 32-bit halves.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Register(pub u32);
 
 /// The registers that the agent has to know.
@@ -32,8 +34,9 @@ pub(crate) struct RegisterFile {
     pub frame_pointer: Register,
     /// Where compiled Java code passes arguments.
     pub arguments: &'static [Register],
-    /// HotSpot's numbers from here on are of registers that hold no references.
-    pub first_beyond_general: u32,
+    /// The first word of each vector register, from the kernel's record of them. Compiled code
+    /// keeps references there when it runs out of general registers.
+    pub vectors: fn(&[u8]) -> Vec<u64>,
 }
 
 /// Where frames keep what, in words from the frame pointer.

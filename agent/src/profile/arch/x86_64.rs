@@ -19,7 +19,7 @@ pub(super) static ARCH: Arch = Arch {
         general: 15,
         frame_pointer: RBP,
         arguments: &[RSI, RDX, RCX, R8, R9, RDI],
-        first_beyond_general: 64,
+        vectors,
     },
     frame: FrameSlots {
         sender_sp: -1,
@@ -33,7 +33,27 @@ pub(super) static ARCH: Arch = Arch {
         call_wrapper: -6,
     },
     entry_guards,
+    immediates,
 };
+
+/// `area` is as `fxsave` or `xsave` writes it.
+fn vectors(area: &[u8]) -> Vec<u64> {
+    let xmm0_to_15 = (160..416).step_by(16);
+    // AMD has these at 1408 and Intel at 1664, so a few other words come along.
+    let zmm16_to_31 = (1408..2688).step_by(64);
+    xmm0_to_15.chain(zmm16_to_31).map_while(|at| word_at(area, at)).collect()
+}
+
+fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
+    Some(u64::from_le_bytes(*bytes.get(at..)?.first_chunk()?))
+}
+
+/// The operands of `mov r64, imm64`, which is a REX.W prefix and then 0xb8 plus the register.
+fn immediates(code: &[u8]) -> Vec<(u64, u64)> {
+    let prefixes = memchr::memchr2_iter(0x48, 0x49, code);
+    let moves = prefixes.filter(|&at| matches!(code.get(at + 1), Some(0xb8..=0xbf)));
+    moves.filter_map(|at| Some((at as u64 + 2, word_at(code, at + 2)?))).collect()
+}
 
 /// The guard is the immediate of `cmp dword [r15 + disp8], imm32`.
 fn entry_guards(code: &[u8]) -> Vec<u32> {
