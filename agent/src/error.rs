@@ -86,6 +86,16 @@ pub enum Error {
         /// The most that was allowed.
         limit: u64,
     },
+    /// A compressed file needs a larger window than there is memory for.
+    #[error(
+        "there is too little memory to expand the {format} data; raise the limit on memory, \
+         or decompress it yourself first"
+    )]
+    #[non_exhaustive]
+    DecompressionMemory {
+        /// The compression format.
+        format: &'static str,
+    },
     /// Damage leaves nothing to decode.
     #[error(
         "the core is too damaged to decode; take it again or check how it was copied{}",

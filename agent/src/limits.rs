@@ -12,9 +12,9 @@ pub(crate) const MAX_DAMAGE_LISTED: usize = 1000;
 pub(crate) const MAX_COMPRESSION_RATIO: u64 = 1000;
 /// Bytes that any compressed core may expand to.
 pub(crate) const DECOMPRESSED_ALLOWANCE: u64 = 256 << 20;
-/// Log2 of the window or dictionary that a decompressor may ask for: that of `zstd --long`, and
-/// twice that of `xz -9`.
-pub(crate) const MAX_COMPRESSION_WINDOW_LOG: u32 = 27;
+/// Log2 of the window or dictionary that a decompressor may ask for: the most that `zstd --long`
+/// and `xz` can use. Only as much of it is touched as the data expands to.
+pub(crate) const MAX_COMPRESSION_WINDOW_LOG: u32 = 31;
 
 /// Mappings tried as libjvm.so when the core has no list of files. A JVM loads a few dozen.
 pub(crate) const MAX_LIBRARY_CANDIDATES: usize = 256;

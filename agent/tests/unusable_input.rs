@@ -4,6 +4,7 @@
 
 use std::io::Write;
 use std::path::Path;
+use std::process::{Command, Stdio};
 
 use assert_cmd::cargo::cargo_bin_cmd;
 
@@ -73,6 +74,54 @@ fn a_path_that_is_no_file_is_named() {
 fn a_compressed_file_is_judged_by_what_is_inside() {
     let compressed = zstd::encode_all(&b"JAVA PROFILE 1.0.2\0"[..], 1).unwrap();
     assert!(refusal(&compressed).contains("an HPROF heap dump"));
+}
+
+/// Pipes in `start`, and then `more` for as long as the agent reads.
+fn refusal_of_endless(start: &[u8], more: &[u8]) -> String {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_zgc-agent"));
+    command.args(["histo", "/dev/stdin"]).stdin(Stdio::piped()).stderr(Stdio::piped());
+    let mut agent = command.spawn().unwrap();
+    let mut pipe = agent.stdin.take().unwrap();
+    pipe.write_all(start).unwrap();
+    let hung_up = (0..(64 << 20) / more.len()).any(|_| pipe.write_all(more).is_err());
+    drop(pipe);
+    let output = agent.wait_with_output().unwrap();
+    assert!(hung_up && output.status.code() == Some(2), "{output:?}");
+    String::from_utf8(output.stderr).unwrap()
+}
+
+#[test]
+#[cfg(unix)]
+fn a_pipe_without_end_is_not_read_for_ever() {
+    let frame = |bytes: &[u8]| zstd::encode_all(bytes, 1).unwrap();
+    let (yes, core) = (b"y\n".repeat(4096), elf(CORE, X86_64));
+    assert!(refusal_of_endless(b"", &yes).contains("a text file"));
+    assert!(refusal_of_endless(b"", &frame(&yes).repeat(4096)).contains("a text file"));
+    assert!(refusal_of_endless(&core, &yes).contains("not of a HotSpot JVM"));
+}
+
+/// A frame that does not say how long it is, as `zstd --long=31` writes to a pipe.
+fn with_the_largest_window(bytes: &[u8]) -> Vec<u8> {
+    const WINDOW_DESCRIPTOR: usize = 5;
+    let mut encoder = zstd::Encoder::new(Vec::new(), 1).unwrap();
+    encoder.write_all(bytes).unwrap();
+    let mut frame = encoder.finish().unwrap();
+    frame[WINDOW_DESCRIPTOR] = (31 - 10) << 3;
+    frame
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn the_largest_window_is_no_damage_even_where_it_does_not_fit() {
+    let mut file = tempfile::NamedTempFile::new().unwrap();
+    file.write_all(&with_the_largest_window(&elf(CORE, X86_64))).unwrap();
+    assert!(refusal_of_path(file.path()).contains("not of a HotSpot JVM"));
+
+    let mut limited = Command::new("sh");
+    limited.args(["-c", r#"ulimit -v 500000; exec "$0" verify "$1""#]);
+    let output = limited.arg(env!("CARGO_BIN_EXE_zgc-agent")).arg(file.path()).output().unwrap();
+    assert_eq!(output.status.code(), Some(2));
+    assert!(String::from_utf8_lossy(&output.stderr).contains("too little memory"));
 }
 
 #[test]

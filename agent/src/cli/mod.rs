@@ -11,6 +11,7 @@ mod forwarding;
 mod histo;
 mod hprof;
 mod inspect;
+mod json;
 mod outcome;
 mod output_file;
 mod page_map;
@@ -27,11 +28,11 @@ mod threads;
 mod verify;
 mod vmstructs;
 
-use std::io::{self, BufWriter, Write};
+use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::{Parser, Subcommand};
-use outcome::Outcome;
+use outcome::{Outcome, Stdout};
 
 /// Decodes the ZGC heap in a HotSpot core dump.
 #[derive(Parser)]
@@ -89,7 +90,7 @@ impl Command {
 
 pub fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let mut out = BufWriter::new(io::stdout().lock());
+    let mut out = BufWriter::new(Stdout::lock());
     let outcome = command.run(&mut out).and_then(|status| Ok(out.flush().map(|()| status)?));
     outcome::exit_code(outcome)
 }

@@ -1,12 +1,13 @@
 //! How a command ends: its diagnostics and its exit status.
 
 use std::fmt::Display;
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind, StdoutLock, Write};
 use std::process::ExitCode;
 
-use serde::Serialize;
 use zgc_agent::report::Report;
-use zgc_agent::{DamageLog, Printable};
+use zgc_agent::{DamageKind, DamageLog, Printable};
+
+pub use super::json::write_json;
 
 /// Pieces of damage that a command other than `verify` shows.
 const DAMAGE_SHOWN: usize = 10;
@@ -58,41 +59,66 @@ pub fn note(message: impl Display) {
 
 /// Says on stderr what was lost, and gives the status that goes with it.
 pub fn conclude(damage: &DamageLog) -> Status {
-    warn_of(damage.iter())
+    warn_of(damage.iter().map(|piece| (piece.kind().name(), piece)))
 }
 
 /// As [`conclude`], for the damage that a report lists.
 pub fn conclude_report(report: &Report) -> Status {
-    warn_of(report.problems.iter())
+    warn_of(report.problems.iter().map(|problem| (problem.kind.as_str(), problem)))
 }
 
-fn warn_of(damage: impl Iterator<Item = impl Display>) -> Status {
-    let mut damage = damage.peekable();
-    if damage.peek().is_none() {
-        return Status::Clean;
-    }
-    note("warning: the core is damaged, so this result may be partial");
-    for piece in damage.by_ref().take(DAMAGE_SHOWN) {
+/// Takes each piece of damage with the name of its kind.
+fn warn_of<'a>(pieces: impl Iterator<Item = (&'a str, impl Display)>) -> Status {
+    let (label, damage): (Vec<_>, Vec<_>) =
+        pieces.partition(|(kind, _)| *kind == DamageKind::UnverifiedRelease.name());
+    // In an unknown release, a failed check is no evidence of damage.
+    note(match (label.is_empty(), damage.is_empty()) {
+        (true, true) => return Status::Clean,
+        (true, false) => "warning: the core is damaged, so this result may be partial",
+        (false, true) => "warning: this result is unverified",
+        (false, false) => "warning: this result is unverified, and may be partial",
+    });
+    for (_, piece) in label.iter().chain(damage.iter().take(DAMAGE_SHOWN)) {
         note(format_args!("  {}", Printable(&piece.to_string())));
     }
-    if damage.next().is_some() {
+    if damage.len() > DAMAGE_SHOWN {
         note("  and more, which `zgc-agent verify` lists");
     }
     Status::Finding
 }
 
-pub fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    serde_json::to_writer_pretty(&mut *out, value)?;
-    writeln!(out)
+/// Standard output, which drops what is written after its reader has gone. The command then runs
+/// to its end, so `| head` changes neither its warnings nor its exit status.
+pub struct Stdout(Option<StdoutLock<'static>>);
+
+impl Stdout {
+    pub fn lock() -> Self {
+        Self(Some(io::stdout().lock()))
+    }
+
+    fn while_open(&mut self, act: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+        match self.0.as_mut().map_or(Ok(()), |stdout| act(stdout)) {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe => self.0 = None,
+            outcome => outcome?,
+        }
+        Ok(())
+    }
+}
+
+impl Write for Stdout {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.while_open(|stdout| stdout.write_all(bytes)).map(|()| bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        self.while_open(|stdout| stdout.flush())
+    }
 }
 
 pub fn exit_code(outcome: Outcome) -> ExitCode {
     let message = match outcome {
         Ok(Status::Clean) => return ExitCode::SUCCESS,
         Ok(Status::Finding) => return ExitCode::from(1),
-        Err(Failure::Stdout(error)) if error.kind() == ErrorKind::BrokenPipe => {
-            return ExitCode::SUCCESS;
-        }
         Err(Failure::Stdout(error)) => format!("cannot write the output: {error}"),
         Err(Failure::Message(message)) => message,
     };

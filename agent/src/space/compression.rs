@@ -1,17 +1,17 @@
 //! Compressed cores, recognised by content and expanded into a sparse temporary file.
 
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::borrow::Cow;
+use std::io::{self, Read};
+
+use zstd::zstd_safe::get_error_name;
+use zstd::zstd_safe::zstd_sys::ZSTD_ErrorCode::ZSTD_error_memory_allocation;
 
 use super::file::FileBytes;
 use super::identify;
-use crate::damage::{DamageKind, DamageLog};
+use super::sparse::{PIECE_BYTES, SparseCopy};
+use crate::damage::{Damage, DamageKind, DamageLog};
 use crate::error::Error;
 use crate::limits::{DECOMPRESSED_ALLOWANCE, MAX_COMPRESSION_RATIO, MAX_COMPRESSION_WINDOW_LOG};
-
-const BUFFER_BYTES: usize = 256 << 10;
-/// Blocks of zeros this large become holes.
-const HOLE_BYTES: usize = 4096;
 
 #[derive(Clone, Copy, Debug)]
 enum Format {
@@ -42,12 +42,13 @@ impl Format {
         }
     }
 
-    fn reader(self, bytes: &[u8]) -> io::Result<Box<dyn Read + '_>> {
+    fn reader(self, bytes: &[u8]) -> Result<Box<dyn Read + '_>, Error> {
+        let no_memory = |_| Error::DecompressionMemory { format: self.name() };
         Ok(match self {
             Self::Gzip => Box::new(flate2::bufread::MultiGzDecoder::new(bytes)),
             Self::Zstd => {
-                let mut decoder = zstd::Decoder::with_buffer(bytes)?;
-                decoder.window_log_max(MAX_COMPRESSION_WINDOW_LOG)?;
+                let mut decoder = zstd::Decoder::with_buffer(bytes).map_err(no_memory)?;
+                decoder.window_log_max(MAX_COMPRESSION_WINDOW_LOG).map_err(no_memory)?;
                 Box::new(decoder)
             }
             Self::Lz4 => Box::new(Lz4Frames(lz4_flex::frame::FrameDecoder::new(bytes))),
@@ -57,6 +58,19 @@ impl Format {
                 1 << (MAX_COMPRESSION_WINDOW_LOG - 10),
             )),
         })
+    }
+
+    /// The damage that `error` stands for. Running out of memory says nothing against the data.
+    fn breakage(self, error: &io::Error, position: u64) -> Result<Damage, Error> {
+        // The zstd crate keeps nothing of an error but its name.
+        let zstd_no_memory = get_error_name((ZSTD_error_memory_allocation as usize).wrapping_neg());
+        if error.kind() == io::ErrorKind::OutOfMemory || error.to_string() == zstd_no_memory {
+            return Err(Error::DecompressionMemory { format: self.name() });
+        }
+        Ok(DamageKind::Truncated.because(format!(
+            "the {} data is cut or corrupt after {position} bytes ({error}); copy it again",
+            self.name()
+        )))
     }
 }
 
@@ -75,61 +89,43 @@ impl Read for Lz4Frames<'_> {
     }
 }
 
+/// Up to `most` bytes from the start of what `head` holds, whether or not it is compressed.
+pub(super) fn peek(head: &[u8], most: u64) -> Result<Cow<'_, [u8]>, Error> {
+    let Some(format) = Format::of(head) else { return Ok(head.into()) };
+    let mut start = Vec::new();
+    match format.reader(head)?.take(most).read_to_end(&mut start) {
+        Err(error) if start.is_empty() => Err(format.breakage(&error, 0)?.into()),
+        _ => Ok(start.into()),
+    }
+}
+
 /// Expands `file` if it is compressed. A stream that breaks off gives what came before the break.
 pub(super) fn expand(file: FileBytes, log: &mut DamageLog) -> Result<FileBytes, Error> {
     let Some(format) = Format::of(&file) else { return Ok(file) };
     let limit = (file.len() as u64).saturating_mul(MAX_COMPRESSION_RATIO) + DECOMPRESSED_ALLOWANCE;
-    let no_room = |source| {
-        Error::io(
-            "expand the core (set TMPDIR to use another folder) in",
-            std::env::temp_dir(),
-            source,
-        )
-    };
-    let mut reader = format.reader(&file).map_err(no_room)?;
-    let mut output = tempfile::tempfile().map_err(no_room)?;
-    let mut buffer = Vec::with_capacity(BUFFER_BYTES);
-    let mut total = 0;
+    let (mut reader, mut copy) = (format.reader(&file)?, SparseCopy::new()?);
+    let mut piece = Vec::with_capacity(PIECE_BYTES);
     loop {
-        buffer.clear();
-        let outcome = reader.by_ref().take(BUFFER_BYTES as u64).read_to_end(&mut buffer);
-        if total == 0 && outcome.is_ok() {
-            identify::require_core(&buffer)?;
+        piece.clear();
+        let outcome = reader.by_ref().take(PIECE_BYTES as u64).read_to_end(&mut piece);
+        if copy.len() == 0 && outcome.is_ok() {
+            identify::require_core(&piece)?;
         }
-        write_sparse(&mut output, total, &buffer).map_err(no_room)?;
-        total += buffer.len() as u64;
+        copy.append(&piece)?;
         match outcome {
-            _ if total > limit => {
+            _ if copy.len() > limit => {
                 return Err(Error::DecompressionLimit { format: format.name(), limit });
             }
-            Ok(BUFFER_BYTES) => {}
+            Ok(PIECE_BYTES) => {}
             Ok(_) => break,
             Err(error) => {
-                log.record(DamageKind::Truncated.because(format!(
-                    "the {} data is cut or corrupt after {total} bytes ({error}); copy it again",
-                    format.name()
-                )));
+                log.record(format.breakage(&error, copy.len())?);
                 break;
             }
         }
     }
-    if total == 0 {
+    if copy.len() == 0 {
         return Err(Error::Damaged(log.clone()));
     }
-    output.set_len(total).and_then(|()| FileBytes::map(&output)).map_err(no_room)
-}
-
-fn write_sparse(output: &mut File, mut position: u64, bytes: &[u8]) -> io::Result<()> {
-    let is_data: Vec<bool> = bytes.chunks(HOLE_BYTES).map(|block| !super::is_zero(block)).collect();
-    let mut rest = bytes;
-    for blocks in is_data.chunk_by(|a, b| a == b) {
-        let (run, after) = rest.split_at(rest.len().min(blocks.len() * HOLE_BYTES));
-        if blocks[0] {
-            output.seek(SeekFrom::Start(position))?;
-            output.write_all(run)?;
-        }
-        position += run.len() as u64;
-        rest = after;
-    }
-    Ok(())
+    copy.map()
 }

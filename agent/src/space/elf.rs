@@ -62,6 +62,15 @@ pub(super) fn program_headers(bytes: &[u8]) -> Decoded<Vec<ProgramHeader>> {
     Ok(entries.iter().map(ProgramHeader::from).collect())
 }
 
+/// How long the ELF file that `bytes` starts says it is, if `bytes` has all its program headers.
+pub(super) fn file_size(bytes: &[u8]) -> Option<u64> {
+    let (header, _) = from_bytes::<FileHeader64<LE>>(bytes).ok()?;
+    let sections = u64::from(header.e_shnum.get(LE)) * size_of::<SectionHeader64<LE>>() as u64;
+    let segments = program_headers(bytes).ok()?.into_iter().map(|it| (it.offset.0, it.file_size));
+    let parts = segments.chain([(header.e_shoff.get(LE), sections)]);
+    parts.map(|(offset, size)| offset.saturating_add(size)).max()
+}
+
 /// The kernel puts the real count last in the file, where truncation loses it first. It also puts
 /// the notes right after the program headers, which gives the count back.
 fn count_before_notes(table: &[u8], table_offset: u64) -> Option<usize> {

@@ -10,8 +10,10 @@ mod identify;
 mod library;
 mod locate;
 mod notes;
+mod pipe;
 mod prefetch;
 mod segments;
+mod sparse;
 
 use std::borrow::Cow;
 use std::fs::File;
@@ -59,20 +61,15 @@ impl AddressSpace {
         if path.is_dir() {
             return Err(Error::NotACore { what: "a folder", advice: "give the core inside it" });
         }
-        let map = || {
-            let mut file = File::open(path)?;
-            if file.metadata()?.is_file() {
-                return Ok(Some(FileBytes::map(&file)?));
-            }
-            if !is_pipe(&file)? {
-                return Ok(None);
-            }
-            let mut copy = tempfile::tempfile()?;
-            io::copy(&mut file, &mut copy)?;
-            FileBytes::map(&copy).map(Some)
-        };
-        let device = Error::NotACore { what: "a device", advice: "give a file or a pipe" };
-        map().map_err(|source| Error::io("read", path, source))?.ok_or(device)
+        let unreadable = |source| Error::io("read", path, source);
+        let file = File::open(path).map_err(unreadable)?;
+        if file.metadata().map_err(unreadable)?.is_file() {
+            FileBytes::map(&file).map_err(unreadable)
+        } else if is_pipe(&file).map_err(unreadable)? {
+            pipe::copy(file, path)
+        } else {
+            Err(Error::NotACore { what: "a device", advice: "give a file or a pipe" })
+        }
     }
 
     /// Reads the headers of a core, which may be compressed.

@@ -5,4 +5,5 @@ mod chromium;
 mod explain;
 mod explore;
 mod lessons;
+mod unix;
 mod workshop;

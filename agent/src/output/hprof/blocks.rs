@@ -5,13 +5,14 @@
 use std::io::{self, ErrorKind, Write};
 use std::sync::mpsc::sync_channel;
 
-use flate2::Compression;
-use flate2::write::GzEncoder;
+use flate2::{Compression, GzBuilder};
 
-use super::format::{Put, RECORD_HEADER, record};
+use super::format::{FILE_HEADER, Put, RECORD_HEADER, record};
 
 /// A block is passed on once it has this many bytes, which stay in the CPU's cache.
 pub(super) const BLOCK_BYTES: usize = 256 << 10;
+/// The most that one gzip member expands to, as in the JVM's own compressed dumps.
+const MEMBER_BYTES: usize = 1 << 20;
 /// Blocks that a thread may get ahead of the file: enough for a small page.
 const BLOCKS_AHEAD: usize = 16;
 /// More threads than this outrun any disk, and would hold too many blocks.
@@ -23,6 +24,7 @@ pub(super) struct Blocks<'a> {
     /// The buffer starts with the header of a heap segment, whose length is still to be filled in.
     in_segment: bool,
     is_compressed: bool,
+    starts_file: bool,
     pass_on: &'a mut dyn FnMut(Vec<u8>) -> io::Result<()>,
 }
 
@@ -33,9 +35,21 @@ impl<'a> Blocks<'a> {
         pass_on: &'a mut dyn FnMut(Vec<u8>) -> io::Result<()>,
         fill: impl FnOnce(&mut Self) -> io::Result<()>,
     ) -> io::Result<()> {
-        let mut blocks = Self { buffer: Vec::new(), in_segment: false, is_compressed, pass_on };
+        let mut blocks = Self {
+            buffer: Vec::new(),
+            in_segment: false,
+            is_compressed,
+            starts_file: false,
+            pass_on,
+        };
         fill(&mut blocks)?;
         blocks.flush()
+    }
+
+    /// Puts the header of the file. Call it before anything else is put.
+    pub(super) fn start_file(&mut self) {
+        self.buffer.bytes(FILE_HEADER);
+        self.starts_file = true;
     }
 
     /// Where to put whole records, or the next piece of one that is larger than a block.
@@ -86,12 +100,22 @@ impl<'a> Blocks<'a> {
             return Ok(());
         }
         if self.is_compressed {
-            // A gzip member for each block, as in the JVM's own compressed dumps.
-            let mut member = GzEncoder::new(Vec::new(), Compression::fast());
-            member.write_all(&block)?;
-            block = member.finish()?;
+            block = self.compress(&block)?;
         }
         (self.pass_on)(block)
+    }
+
+    fn compress(&mut self, block: &[u8]) -> io::Result<Vec<u8>> {
+        block.chunks(MEMBER_BYTES).try_fold(Vec::new(), |members, piece| {
+            let mut header = GzBuilder::new();
+            if std::mem::take(&mut self.starts_file) {
+                // By this Eclipse MAT knows that it can seek, and how large a buffer a member needs.
+                header = header.comment(format!("HPROF BLOCKSIZE={MEMBER_BYTES}"));
+            }
+            let mut member = header.write(members, Compression::fast());
+            member.write_all(piece)?;
+            member.finish()
+        })
     }
 }
 
@@ -154,6 +178,24 @@ mod tests {
         };
         assert!(blocks(1).len() > 7);
         assert!(blocks(1) == blocks(3));
+    }
+
+    #[test]
+    fn no_member_is_larger_than_the_first_one_announces() {
+        let mut file = Vec::new();
+        let fill = |blocks: &mut Blocks<'_>| {
+            blocks.start_file();
+            blocks.item().map(|item| item.extend(vec![7; 3 << 20]))
+        };
+        Blocks::fill(true, &mut |block| file.write_all(&block), fill).unwrap();
+        let (mut rest, mut members) = (&file[..], Vec::new());
+        while !rest.is_empty() {
+            let mut member = flate2::bufread::GzDecoder::new(&mut rest);
+            let size = io::copy(&mut member, &mut io::sink()).unwrap();
+            members.push((size, member.header().unwrap().comment().map(<[u8]>::to_vec)));
+        }
+        assert_eq!(members[0].1.as_deref(), Some(&b"HPROF BLOCKSIZE=1048576"[..]));
+        assert_eq!(members.iter().map(|member| member.0).max(), Some(1 << 20));
     }
 
     #[test]

@@ -16,7 +16,7 @@ use std::io::{self, Write};
 
 use blocks::{BLOCK_BYTES, Blocks};
 use classes::ClassTable;
-use format::{FILE_HEADER, Put, max_array_length, record};
+use format::{Put, max_array_length, record};
 use serde::Serialize;
 use strings::Strings;
 use traces::DumpedThread;
@@ -122,7 +122,7 @@ impl<'a> HeapDump<'a> {
         log: &mut DamageLog,
     ) -> io::Result<()> {
         let (mut strings, mut records, threads) = (Strings::default(), Vec::new(), self.threads());
-        out.raw()?.bytes(FILE_HEADER);
+        out.start_file();
         classes.put_names(&mut records, &mut strings, out)?;
         traces::put(&threads, &mut records, &mut strings, out)?;
         let class_items = classes.items(&mut strings, out, log)?;
