@@ -43,7 +43,9 @@ pub enum Error {
     #[error("the JVM was still starting and had not set up its heap; take the core later")]
     StillStarting,
     /// The JVM's ZGC is of a layout that this release does not know.
-    #[error("{0} has a ZGC layout that this release does not know; JDK 11 to 15 and 17 to 25 are")]
+    #[error(
+        "{0} has a ZGC layout that this release does not know; it reads JDK 11 to 15, and 17 and later"
+    )]
     UnknownLayout(String),
     /// The JVM is newer than any that this release knows, and differs too much to be read.
     #[error(

@@ -18,7 +18,7 @@ pub struct Args {
     /// The core that it came from
     #[arg(long, conflicts_with = "layout")]
     core: Option<PathBuf>,
-    /// Without a core, the ZGC that wrote it: jdk11, jdk13, jdk17, jdk21-single, jdk21 or jdk25
+    /// Without a core, the ZGC that wrote it, such as jdk17, jdk21-single or jdk25
     #[arg(long, default_value_t = Layout::Jdk25)]
     layout: Layout,
     #[command(flatten)]

@@ -46,14 +46,9 @@ pub(crate) fn array_bytes(
     Ok(space.bytes(data, u64::from(space.u32(array)?) * element_bytes)?)
 }
 
-/// The elements of the `Array<u2>` at `array`.
-pub(crate) fn u16_array(space: &AddressSpace, array: Address) -> Decoded<Vec<u16>> {
-    Ok(array_bytes(space, array, 2)?
-        .as_chunks()
-        .0
-        .iter()
-        .map(|pair| u16::from_le_bytes(*pair))
-        .collect())
+/// `bytes` in pieces of 16 bits.
+pub(crate) fn u16s(bytes: &[u8]) -> Vec<u16> {
+    bytes.as_chunks().0.iter().map(|pair| u16::from_le_bytes(*pair)).collect()
 }
 
 /// Reads UNSIGNED5 integers: one to five bytes each, the last of which is low.

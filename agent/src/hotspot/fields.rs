@@ -1,7 +1,7 @@
 //! The fields that a class declares.
 
 use super::class::{BasicType, Class, Shape};
-use super::encoding::{Symbols, Unsigned5, array_bytes, u16_array};
+use super::encoding::{Symbols, Unsigned5, array_bytes, u16s};
 use crate::damage::{DamageKind, Decoded};
 use crate::limits::METADATA_ALLOWANCE;
 use crate::profile::{FieldInfo, Process};
@@ -101,7 +101,8 @@ impl FieldReader {
             let list = process.space.pointer(class.address + self.list)?;
             let packed = match self.encoding {
                 Encoding::Records { injected, generic, tag_bits } => {
-                    unpack_records(&u16_array(&process.space, list)?, injected, generic, tag_bits)
+                    let words = u16s(&array_bytes(&process.space, list, 2)?);
+                    unpack_records(&words, injected, generic, tag_bits)
                 }
                 Encoding::Stream { injected, optionals } => {
                     let bytes = array_bytes(&process.space, list, 1)?;

@@ -2,9 +2,10 @@
 
 use super::Universe;
 use super::class::{BasicType, Class, REFERENCE_BYTES, Shape};
-use super::encoding::{array_bytes, u16_array};
+use super::encoding::{array_bytes, u16s};
 use super::oop::Oop;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::profile::BootstrapMethods;
 use crate::profile::ResolvedReferences;
 use crate::report::{BootstrapMethod, ConstantPool, Hex, PoolEntry};
 use crate::space::{Address, Budget, words};
@@ -190,23 +191,35 @@ impl<'a> Pool<'a> {
         })
     }
 
-    fn u16_array(&self, array: Address) -> Decoded<Vec<u16>> {
+    /// The contents of an `Array` whose elements have `element_bytes`, in pieces of 16 bits.
+    fn u16s(&self, array: Address, element_bytes: u64) -> Decoded<Vec<u16>> {
         let space = &self.universe.process.space;
         if let Some(array) = array.non_null() {
-            let bytes = 2 * u64::from(space.u32(array)?);
+            let bytes = element_bytes * u64::from(space.u32(array)?);
             space.require(array, bytes)?;
             self.budget.spend(bytes)?;
         }
-        u16_array(space, array)
+        Ok(u16s(&array_bytes(space, array, element_bytes)?))
     }
 
-    /// The operands open with the 32-bit position of each specifier, and end with the specifiers.
-    fn bootstrap_methods(&self) -> Decoded<Vec<BootstrapMethod>> {
-        let operands = self.u16_array(self.pointer(self.address, "ConstantPool::_operands")?)?;
+    /// The position of each bootstrap method, and the array that they are positions in.
+    fn bootstrap_table(&self) -> Decoded<(Vec<usize>, Vec<u16>)> {
+        let process = &self.universe.process;
         let position = |&[low, high]: &[u16; 2]| usize::from(high) << 16 | usize::from(low);
-        let outside = || bad("a bootstrap method lies outside the operands");
-        let table_end = operands.first_chunk().map_or(operands.len(), position);
-        let table = operands.get(..table_end).ok_or_else(outside)?.as_chunks().0;
+        let positions = |table: &[u16]| table.as_chunks().0.iter().map(position).collect();
+        if process.profile.hotspot.bootstrap_methods == BootstrapMethods::Operands {
+            let operands = self.u16s(self.pointer(self.address, "ConstantPool::_operands")?, 2)?;
+            let table_end = operands.first_chunk().map_or(operands.len(), position);
+            return Ok((positions(operands.get(..table_end).ok_or_else(outside)?), operands));
+        }
+        let entries = self.address + process.offset("ConstantPool::_bsm_entries")?;
+        let table = self.u16s(self.pointer(entries, "BSMAttributeEntries::_offsets")?, 4)?;
+        let methods = self.pointer(entries, "BSMAttributeEntries::_bootstrap_methods")?;
+        Ok((positions(&table), self.u16s(methods, 2)?))
+    }
+
+    fn bootstrap_methods(&self) -> Decoded<Vec<BootstrapMethod>> {
+        let (positions, operands) = self.bootstrap_table()?;
         let specifier = |start: usize| {
             let specifier = operands.get(start..).and_then(<[_]>::split_first_chunk);
             let (&[method, count], rest) = specifier.ok_or_else(outside)?;
@@ -217,7 +230,7 @@ impl<'a> Pool<'a> {
             }
             Ok(BootstrapMethod { method: self.expect(method, &[tag::METHOD_HANDLE])?, arguments })
         };
-        table.iter().map(position).map(specifier).collect()
+        positions.into_iter().map(specifier).collect()
     }
 
     /// The pointer in one of the members for resolved references. It is null until there are any.
@@ -232,7 +245,7 @@ impl<'a> Pool<'a> {
 
     fn reference_map(&self) -> Decoded<Vec<u16>> {
         let map = self.resolved("_reference_map")?;
-        let indexes = self.u16_array(map)?.into_iter().map(|index| self.expect(index, OBJECT_TAGS));
+        let indexes = self.u16s(map, 2)?.into_iter().map(|index| self.expect(index, OBJECT_TAGS));
         indexes.collect::<Decoded<_>>().map_err(|damage| damage.context("the reference map"))
     }
 
@@ -258,6 +271,10 @@ impl<'a> Pool<'a> {
 
 pub(super) fn bad(message: impl Into<String>) -> Damage {
     DamageKind::BadConstantPool.because(message)
+}
+
+fn outside() -> Damage {
+    bad("a bootstrap method lies outside the operands")
 }
 
 /// Blames the pool, unless the fault is vmStructs' or the whole core's.

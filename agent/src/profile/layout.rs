@@ -19,12 +19,21 @@ pub enum Layout {
     Jdk21,
     /// JDK 25: NUMA partitions, and medium pages of several sizes.
     Jdk25,
+    /// JDK 26: one handler for deoptimised frames, and bootstrap methods in two arrays.
+    Jdk26,
 }
 
 impl Layout {
     /// Every layout, oldest first.
-    pub const ALL: &[Self] =
-        &[Self::Jdk11, Self::Jdk13, Self::Jdk17, Self::Jdk21Single, Self::Jdk21, Self::Jdk25];
+    pub const ALL: &[Self] = &[
+        Self::Jdk11,
+        Self::Jdk13,
+        Self::Jdk17,
+        Self::Jdk21Single,
+        Self::Jdk21,
+        Self::Jdk25,
+        Self::Jdk26,
+    ];
 
     /// Its name on the command line.
     pub fn name(self) -> &'static str {
@@ -35,6 +44,7 @@ impl Layout {
             Self::Jdk21Single => "jdk21-single",
             Self::Jdk21 => "jdk21",
             Self::Jdk25 => "jdk25",
+            Self::Jdk26 => "jdk26",
         }
     }
 

@@ -7,7 +7,7 @@ use crate::space::AddressSpace;
 use crate::vmstructs::VmStructs;
 
 /// The newest release whose unexported structures have been checked.
-const NEWEST: u32 = 25;
+const NEWEST: u32 = 26;
 
 const OTHER_COLLECTORS: [(&str, &str); 6] = [
     ("UseG1GC", "G1"),
@@ -49,6 +49,7 @@ impl Release {
             21..=23 if !is_generational()? => Layout::Jdk21Single,
             21..=24 => Layout::Jdk21,
             25 => Layout::Jdk25,
+            26 => Layout::Jdk26,
             // JDK 16 changed its forwarding tables, but does not export them as 17 does.
             _ => return Err(Error::UnknownLayout(format!("JDK {own} ({version})"))),
         };

@@ -15,6 +15,7 @@ pub(crate) struct HotSpot {
     pub field_info: FieldInfo,
     pub nameless_classes: NamelessClasses,
     pub source_file: SourceFile,
+    pub bootstrap_methods: BootstrapMethods,
     pub resolved_references: ResolvedReferences,
     /// Whether a constant pool's cache has entries of one type behind it.
     pub has_inline_cache_entries: bool,
@@ -77,6 +78,14 @@ pub(crate) enum SourceFile {
 pub(crate) enum ResolvedReferences {
     InPool,
     InCache,
+}
+
+/// Where a constant pool has its bootstrap methods, and the 32-bit position of each.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum BootstrapMethods {
+    /// One array opens with the positions.
+    Operands,
+    TwoArrays,
 }
 
 /// Where an nmethod has its tables.
@@ -171,6 +180,10 @@ impl HotSpot {
                 true => ResolvedReferences::InPool,
                 false => ResolvedReferences::InCache,
             },
+            bootstrap_methods: match release {
+                ..26 => BootstrapMethods::Operands,
+                26.. => BootstrapMethods::TwoArrays,
+            },
             has_inline_cache_entries: names.exports("ConstantPoolCache::_length"),
             cache_arrays: CACHE_ARRAYS.into_iter().filter(|array| names.exports(array.1)).collect(),
             nmethod_data: match release {
@@ -178,10 +191,10 @@ impl HotSpot {
                 23..25 => NmethodData::ImmutableOutside,
                 25.. => NmethodData::MutableOutside,
             },
-            deopt_handlers: &[
-                "nmethod::_deopt_handler_offset",
-                "nmethod::_deopt_mh_handler_offset",
-            ],
+            deopt_handlers: match release {
+                ..26 => &["nmethod::_deopt_handler_offset", "nmethod::_deopt_mh_handler_offset"],
+                26.. => &["nmethod::_deopt_handler_entry_offset"],
+            },
             thread_list: match names.exports("Threads::_thread_list") {
                 true => ThreadList::Linked,
                 false => ThreadList::Array,
