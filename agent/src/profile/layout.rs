@@ -21,6 +21,8 @@ pub enum Layout {
     Jdk25,
     /// JDK 26: one handler for deoptimised frames, and bootstrap methods in two arrays.
     Jdk26,
+    /// JDK 27: class pointers are always compressed, and headers are compact by default.
+    Jdk27,
 }
 
 impl Layout {
@@ -33,6 +35,7 @@ impl Layout {
         Self::Jdk21,
         Self::Jdk25,
         Self::Jdk26,
+        Self::Jdk27,
     ];
 
     /// Its name on the command line.
@@ -45,6 +48,7 @@ impl Layout {
             Self::Jdk21 => "jdk21",
             Self::Jdk25 => "jdk25",
             Self::Jdk26 => "jdk26",
+            Self::Jdk27 => "jdk27",
         }
     }
 

@@ -7,7 +7,7 @@ use crate::space::AddressSpace;
 use crate::vmstructs::VmStructs;
 
 /// The newest release whose unexported structures have been checked.
-const NEWEST: u32 = 26;
+const NEWEST: u32 = 27;
 
 const OTHER_COLLECTORS: [(&str, &str); 6] = [
     ("UseG1GC", "G1"),
@@ -50,6 +50,7 @@ impl Release {
             21..=24 => Layout::Jdk21,
             25 => Layout::Jdk25,
             26 => Layout::Jdk26,
+            27 => Layout::Jdk27,
             // JDK 16 changed its forwarding tables, but does not export them as 17 does.
             _ => return Err(Error::UnknownLayout(format!("JDK {own} ({version})"))),
         };

@@ -156,7 +156,7 @@ impl HotSpot {
         let header = || {
             Ok(if release >= 24 && is_on("UseCompactObjectHeaders")? {
                 HeaderKind::Compact
-            } else if is_on("UseCompressedClassPointers")? {
+            } else if release >= 27 || is_on("UseCompressedClassPointers")? {
                 HeaderKind::Narrow
             } else {
                 HeaderKind::Wide
