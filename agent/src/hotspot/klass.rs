@@ -25,7 +25,7 @@ impl LayoutHelper {
         Ok(Self {
             tag_shift: shift("Klass::_lh_array_tag_shift")?,
             primitive_tag: process.constant("Klass::_lh_array_tag_type_value")?,
-            reference_tag: process.constant("Klass::_lh_array_tag_obj_value")?,
+            reference_tag: process.constant("Klass::_lh_array_tag_ref_value")?,
             base_shift: shift("Klass::_lh_header_size_shift")?,
             type_shift: shift("Klass::_lh_element_type_shift")?,
             size_shift: shift("Klass::_lh_log2_element_size_shift")?,

@@ -23,6 +23,8 @@ pub enum Layout {
     Jdk26,
     /// JDK 27: class pointers are always compressed, and headers are compact by default.
     Jdk27,
+    /// JDK 28: value objects, which may lie flat in fields and arrays.
+    Jdk28,
 }
 
 impl Layout {
@@ -36,6 +38,7 @@ impl Layout {
         Self::Jdk25,
         Self::Jdk26,
         Self::Jdk27,
+        Self::Jdk28,
     ];
 
     /// Its name on the command line.
@@ -49,6 +52,7 @@ impl Layout {
             Self::Jdk25 => "jdk25",
             Self::Jdk26 => "jdk26",
             Self::Jdk27 => "jdk27",
+            Self::Jdk28 => "jdk28",
         }
     }
 

@@ -7,7 +7,7 @@ use crate::space::AddressSpace;
 use crate::vmstructs::VmStructs;
 
 /// The newest release whose unexported structures have been checked.
-const NEWEST: u32 = 27;
+const NEWEST: u32 = 28;
 
 const OTHER_COLLECTORS: [(&str, &str); 6] = [
     ("UseG1GC", "G1"),
@@ -51,6 +51,7 @@ impl Release {
             25 => Layout::Jdk25,
             26 => Layout::Jdk26,
             27 => Layout::Jdk27,
+            28 => Layout::Jdk28,
             // JDK 16 changed its forwarding tables, but does not export them as 17 does.
             _ => return Err(Error::UnknownLayout(format!("JDK {own} ({version})"))),
         };

@@ -23,6 +23,7 @@ pub(super) const RENAMED: &[&[&str]] = &[
         "ClassLoaderData::_is_anonymous",
     ],
     &["OopStorage::Block::_owner_address", "OopStorage::Block::_owner"],
+    &["Klass::_lh_array_tag_ref_value", "Klass::_lh_array_tag_obj_value"],
     &["Symbol::_body", "Symbol::_body[0]"],
     &["Symbol::_vm_symbols[0]", "vmSymbols::_symbols[0]"],
     &["GrowableArrayBase::_len", "GenericGrowableArray::_len"],

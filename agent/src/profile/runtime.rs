@@ -21,6 +21,8 @@ pub(crate) struct HotSpot {
     pub has_inline_cache_entries: bool,
     /// Those of its arrays that it has: what they are for, their member, and their entries' type.
     pub cache_arrays: Vec<(&'static str, &'static str, &'static str)>,
+    /// The numbers at which it has put bytecodes among the fast ones. Each is like the one before.
+    pub added_bytecodes: &'static [u8],
     pub nmethod_data: NmethodData,
     /// The members that name where a deoptimised frame returns to.
     pub deopt_handlers: &'static [&'static str],
@@ -186,6 +188,10 @@ impl HotSpot {
             },
             has_inline_cache_entries: names.exports("ConstantPoolCache::_length"),
             cache_arrays: CACHE_ARRAYS.into_iter().filter(|array| names.exports(array.1)).collect(),
+            added_bytecodes: match release {
+                ..28 => &[],
+                28.. => &[204, 213],
+            },
             nmethod_data: match release {
                 ..23 => NmethodData::Embedded,
                 23..25 => NmethodData::ImmutableOutside,

@@ -87,6 +87,16 @@ pub(super) fn decode(code: &[u8], bci: usize) -> Option<Instruction> {
     Some(Instruction { length, effect, can_throw: can_throw(opcode) })
 }
 
+/// Gives each instruction the number that it had before a release put `added` ones among them.
+pub(super) fn renumber(code: &mut [u8], added: &[u8]) {
+    let mut bci = 0;
+    while let Some(opcode) = code.get_mut(bci) {
+        *opcode -= added.iter().filter(|&&added| added <= *opcode).count() as u8;
+        let Some(instruction) = decode(code, bci) else { return };
+        bci += instruction.length;
+    }
+}
+
 fn store(opcode: u8, local: usize) -> Effect {
     let words = if matches!(opcode, LSTORE | DSTORE) { 2 } else { 1 };
     Effect::Store(Store { local, words, is_reference: opcode == ASTORE })

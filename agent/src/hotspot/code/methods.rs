@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use super::Method;
+use super::bytecode::renumber;
 use super::lines::LineTable;
 use super::liveness::{Handler, Liveness, Locals, parameters};
 use super::memo::Memo;
@@ -180,7 +181,8 @@ impl Methods {
     /// A method that is too much work is no damage: its locals are judged by value.
     fn liveness(&self, method: &Method) -> Decoded<Arc<Liveness>> {
         self.liveness.get(method.address, || {
-            let (code, handlers) = (self.bytecode(method)?, self.handlers(method)?);
+            let (mut code, handlers) = (self.bytecode(method)?.to_vec(), self.handlers(method)?);
+            renumber(&mut code, self.process.profile.hotspot.added_bytecodes);
             let may_spend = |steps: usize| self.analysis.spend(steps as u64).is_ok();
             let on_entry = self.locals_on_entry(method)?;
             Ok(Liveness::analyse(&code, &handlers, &on_entry, &may_spend).unwrap_or_default())
