@@ -71,3 +71,7 @@ pub(crate) const STACK_ALLOWANCE: u64 = 4 << 20;
 pub(crate) const MAX_VETTED_OBJECTS: usize = 4096;
 /// Bytes of such objects. Any others are taken on trust.
 pub(crate) const VETTING_ALLOWANCE: u64 = 32 << 20;
+
+/// Flat fields within flat fields. The JVM flattens at most 1 KiB, and each level but a bare
+/// wrapper adds a byte.
+pub(crate) const MAX_FLAT_NESTING: u32 = 1024;

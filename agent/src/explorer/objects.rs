@@ -9,6 +9,7 @@ use crate::damage::DamageLog;
 use crate::graph::Graph;
 use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
+use crate::hotspot::flat::FlatArray;
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::Root;
@@ -224,6 +225,19 @@ impl<'a> Detailer<'a> {
                 element,
             });
             return (slots.collect(), object.length as usize);
+        }
+        if let Some(array) = FlatArray::new(*object) {
+            let slots =
+                (0..).zip(array.elements()).take(MAX_ELEMENTS).flat_map(|(index, element)| {
+                    let start = element.value.address.since(object.address);
+                    self.slots_of(&element.value).0.into_iter().map(move |slot| Slot {
+                        offset: start + slot.offset,
+                        name: format!("[{index}].{}", slot.name),
+                        ..slot
+                    })
+                });
+            let each = array.elements().next().map_or(0, |first| self.slots_of(&first.value).1);
+            return (slots.take(MAX_FIELDS).collect(), each * object.length as usize);
         }
         let mirrored = object.mirrored().filter(|class| !class.is_array());
         let declared = mirrored.and_then(|class| self.universe.classes.fields(class).ok());

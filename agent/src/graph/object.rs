@@ -6,6 +6,7 @@ use crate::damage::{DamageLog, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::fields::Field;
+use crate::hotspot::flat::{FlatArray, Shown};
 use crate::hotspot::oop::Oop;
 use crate::report::RootKind;
 use crate::space::Address;
@@ -24,6 +25,8 @@ pub enum Contents<'a> {
     Null,
     /// A reference to an object.
     Object(Object<'a>),
+    /// A value object that lies flat in an array. Only its class, fields and size mean anything.
+    Flat(Object<'a>),
     /// A `boolean`.
     Boolean(bool),
     /// A `char`.
@@ -93,7 +96,8 @@ impl<'a> Object<'a> {
     }
 
     /// Its instance fields by name: those of its class, then of its superclass, and so on. The
-    /// mirror of a class goes on with that class's static fields.
+    /// mirror of a class goes on with that class's static fields. A flat field that is not null is
+    /// given as the fields of its value, named `outer.inner`.
     pub fn fields(&self) -> impl Iterator<Item = (&'a str, Contents<'a>)> + use<'a> {
         let object = self.0;
         self.declared().map(move |field| (field.name.as_str(), Contents::of_field(&object, field)))
@@ -106,14 +110,26 @@ impl<'a> Object<'a> {
     }
 
     fn declared(&self) -> impl Iterator<Item = &'a Field> + use<'a> {
-        let classes = &*self.0.universe.classes;
+        let (object, classes) = (self.0, &*self.0.universe.classes);
         let of = |class| classes.fields(class).unwrap_or_default();
         let own = classes.lineage(self.0.class).flat_map(of).filter(|field| !field.is_static);
+        let own = own.filter({
+            let mut shown = Shown::new(object);
+            move |field| shown.admits(field)
+        });
         own.chain(self.0.mirrored().into_iter().flat_map(of).filter(|field| field.is_static))
     }
 
     /// The element at `index`, if it is an array that has one.
     pub fn element(&self, index: u32) -> Option<Contents<'a>> {
+        if let Some(array) = FlatArray::new(self.0).filter(|_| index < self.0.length) {
+            let element = array.element(index);
+            return Some(if element.is_null {
+                Contents::Null
+            } else {
+                Contents::Flat(Self(element.value))
+            });
+        }
         let Shape::Array { base, element } = self.0.class.shape else { return None };
         let offset = u64::from(base) + u64::from(index) * element.bytes();
         (index < self.0.length).then(|| Contents::at(&self.0, offset, element))
@@ -161,7 +177,11 @@ impl<'a> Contents<'a> {
     }
 
     fn of_field(holder: &Oop<'a>, field: &Field) -> Self {
-        Self::at(holder, field.offset.into(), field.element)
+        if field.is_null_marker {
+            Self::Null
+        } else {
+            Self::at(holder, field.offset.into(), field.element)
+        }
     }
 
     fn at(holder: &Oop<'a>, offset: u64, basic_type: BasicType) -> Self {

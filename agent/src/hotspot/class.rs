@@ -1,5 +1,6 @@
 //! One loaded class, and what it takes to size and trace its instances.
 
+use super::flat::FlatValue;
 use crate::space::Address;
 
 /// A class's position among [`super::Classes`].
@@ -25,6 +26,8 @@ pub(crate) struct Class {
     /// In a subclass of `java.lang.ref.Reference`, the offsets of `referent` and of `discovered`,
     /// by which the collector chains what it has found.
     pub weak_slots: [Option<u32>; 2],
+    /// What its elements are, if it is a flat array class and no damage hides that.
+    pub flat_element: Option<FlatValue>,
 }
 
 /// How instances are laid out.
@@ -34,6 +37,8 @@ pub(crate) enum Shape {
     Instance { size: u32, tail: Tail },
     /// Elements from offset `base` on.
     Array { base: u32, element: BasicType },
+    /// Flat values of `stride` bytes each, from offset `base` on.
+    Flat { base: u32, stride: u32, is_nullable: bool },
 }
 
 /// What follows an instance's fields.
@@ -122,7 +127,7 @@ impl Class {
     }
 
     pub(crate) fn is_array(&self) -> bool {
-        matches!(self.shape, Shape::Array { .. })
+        !matches!(self.shape, Shape::Instance { .. })
     }
 }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxHashMap;
 use super::class::{Class, ClassId, Shape, Slots, Tail};
 use super::encoding::Symbols;
 use super::fields::{Field, FieldReader};
+use super::flat::FlatValue;
 use super::klass::ClassReader;
 use super::lists::ListWalker;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
@@ -81,6 +82,7 @@ impl Classes {
         classes.give_tail("java.lang.Class", Tail::Statics);
         classes.give_tail("jdk.internal.vm.StackChunk", Tail::Frames);
         log.salvage(classes.add_referents(&reference_classes));
+        classes.link_flat_arrays(log);
         Ok(classes)
     }
 
@@ -116,10 +118,17 @@ impl Classes {
         std::iter::successors(Some(class), |class| class.superclass.map(|id| &self[id]))
     }
 
+    /// The class that Java code sees. With value objects, an array class has a subclass of the same
+    /// name and mirror for each way to lay out its elements.
+    pub(crate) fn unrefined<'a>(&'a self, class: &'a Class) -> &'a Class {
+        let superclass = class.superclass.map(|id| &self[id]);
+        superclass.filter(|it| it.is_array() && it.name == class.name).unwrap_or(class)
+    }
+
     /// The fields that `class` itself declares, static ones too.
     pub(crate) fn fields(&self, class: &Class) -> Decoded<&[Field]> {
         let fields = self.fields[class.id.0 as usize]
-            .get_or_init(|| self.field_reader.read(&self.process, class));
+            .get_or_init(|| self.field_reader.read(&self.process, self, class));
         fields.as_deref().map_err(Damage::clone)
     }
 
@@ -194,6 +203,17 @@ impl Classes {
                     class.superclass = None;
                 }
             }
+        }
+    }
+
+    fn link_flat_arrays(&mut self, log: &mut DamageLog) {
+        for index in 0..self.all.len() {
+            let class = &self.all[index];
+            let element = FlatValue::of_array(&self.process, self, class).map_err(|damage| {
+                let loss = format_args!("the elements of every {} are lost", class.name);
+                damage.context(loss).blame(DamageKind::BadClass, class.address)
+            });
+            self.all[index].flat_element = log.salvage(element).flatten();
         }
     }
 

@@ -1,15 +1,17 @@
 //! The fields that a class declares.
 
+use super::Classes;
 use super::class::{BasicType, Class, Shape};
 use super::encoding::{Symbols, Unsigned5, array_bytes, u16s};
-use crate::damage::{DamageKind, Decoded};
-use crate::limits::METADATA_ALLOWANCE;
+use super::flat::FlatValue;
+use crate::damage::{Damage, DamageKind, Decoded};
+use crate::limits::{MAX_FLAT_NESTING, METADATA_ALLOWANCE};
 use crate::profile::{FieldInfo, Process};
 use crate::space::Address;
 
 const ACC_STATIC: u32 = 0x08;
 
-/// One field of a class.
+/// One field of a class. A flat field is given as those of its value, named `outer.inner`.
 #[derive(Clone, Debug)]
 pub(crate) struct Field {
     pub name: String,
@@ -20,6 +22,19 @@ pub(crate) struct Field {
     pub is_static: bool,
     /// The VM added it, and Java code cannot see it.
     pub is_injected: bool,
+    /// It is the byte that is zero when the flat field of this name and descriptor is null.
+    pub is_null_marker: bool,
+}
+
+impl Field {
+    pub(super) fn null_marker_at(&self, offset: u32) -> Self {
+        Self { offset, element: BasicType::Boolean, is_null_marker: true, ..self.clone() }
+    }
+
+    /// Whether it is part of the flat field whose null marker is `marker`.
+    pub(crate) fn is_within(&self, marker: &Self) -> bool {
+        self.name.strip_prefix(&marker.name).is_some_and(|rest| rest.starts_with('.'))
+    }
 }
 
 /// A field whose name and type are still indexes.
@@ -29,21 +44,25 @@ struct Packed {
     offset: u32,
     access: u32,
     is_injected: bool,
+    is_flat: bool,
+    has_null_marker: bool,
 }
 
 /// The two ways in which an `InstanceKlass` lists its fields, with the flags that each has.
 #[derive(Clone, Copy, Debug)]
 enum Encoding {
-    Records {
-        injected: u16,
-        generic: u16,
-        tag_bits: u32,
-    },
-    /// Each of the flags in `optionals` adds one integer.
-    Stream {
-        injected: u32,
-        optionals: u32,
-    },
+    Records { injected: u16, generic: u16, tag_bits: u32 },
+    Stream(StreamFlags),
+}
+
+#[derive(Clone, Copy, Debug)]
+struct StreamFlags {
+    injected: u32,
+    /// These two are 0 before value objects.
+    flat: u32,
+    null_marker: u32,
+    /// Each of these adds one integer.
+    optionals: u32,
 }
 
 impl Encoding {
@@ -60,8 +79,14 @@ impl Encoding {
         let flag = |name: &str| -> Decoded<u32> {
             Ok(1 << (process.constant(&format!("FieldInfo::FieldFlags::_ff_{name}"))? % 32))
         };
-        let optionals = flag("initialized")? | flag("generic")? | flag("contended")?;
-        let stream = Self::Stream { injected: flag("injected")?, optionals };
+        let (flat, null_marker) = match process.profile.hotspot.value_objects.is_some() {
+            true => (flag("flat")?, flag("null_marker")?),
+            false => (0, 0),
+        };
+        let optionals =
+            flag("initialized")? | flag("generic")? | flag("contended")? | flat | null_marker;
+        let stream =
+            Self::Stream(StreamFlags { injected: flag("injected")?, flat, null_marker, optionals });
         Ok((stream, process.offset("InstanceKlass::_fieldinfo_stream")?))
     }
 }
@@ -95,38 +120,91 @@ impl FieldReader {
     }
 
     /// The fields that `class` itself declares, static ones too, in the order of declaration.
-    pub(super) fn read(&self, process: &Process, class: &Class) -> Decoded<Vec<Field>> {
-        let Shape::Instance { size, .. } = class.shape else { return Ok(Vec::new()) };
-        let read = || {
-            let list = process.space.pointer(class.address + self.list)?;
-            let packed = match self.encoding {
-                Encoding::Records { injected, generic, tag_bits } => {
-                    let words = u16s(&array_bytes(&process.space, list, 2)?);
-                    unpack_records(&words, injected, generic, tag_bits)
-                }
-                Encoding::Stream { injected, optionals } => {
-                    let bytes = array_bytes(&process.space, list, 1)?;
-                    unpack_stream(process, &bytes, injected, optionals)?
-                }
-            };
-            self.budget.spend((packed.len() * size_of::<Field>()) as u64)?;
-            let pool = process.space.pointer(class.address + self.constants)? + self.pool_bytes;
-            packed.iter().map(|field| self.name(process, pool, field, size)).collect::<Decoded<_>>()
-        };
-        read().map_err(|damage| {
+    pub(super) fn read(
+        &self,
+        process: &Process,
+        classes: &Classes,
+        class: &Class,
+    ) -> Decoded<Vec<Field>> {
+        self.declared(process, classes, class, 0).map_err(|damage| {
             damage
                 .context(format_args!("the fields of {}", class.name))
                 .blame(DamageKind::BadClass, class.address)
         })
     }
 
-    fn name(
+    /// `depth` counts the flat fields that `class` lies within.
+    fn declared(
         &self,
         process: &Process,
-        pool: Address,
-        packed: &Packed,
-        instance_size: u32,
-    ) -> Decoded<Field> {
+        classes: &Classes,
+        class: &Class,
+        depth: u32,
+    ) -> Decoded<Vec<Field>> {
+        let Shape::Instance { size, .. } = class.shape else { return Ok(Vec::new()) };
+        let list = process.space.pointer(class.address + self.list)?;
+        let packed = match self.encoding {
+            Encoding::Records { injected, generic, tag_bits } => {
+                let words = u16s(&array_bytes(&process.space, list, 2)?);
+                unpack_records(&words, injected, generic, tag_bits)
+            }
+            Encoding::Stream(flags) => {
+                unpack_stream(process, &array_bytes(&process.space, list, 1)?, flags)?
+            }
+        };
+        self.budget.spend((1 + packed.len() * size_of::<Field>()) as u64)?;
+        let pool = process.space.pointer(class.address + self.constants)? + self.pool_bytes;
+        let mut fields = Vec::with_capacity(packed.len());
+        for (index, packed) in (0..).zip(&packed) {
+            let field = self.name(process, pool, packed)?;
+            if !packed.is_flat {
+                fields.push(field);
+                continue;
+            }
+            let layouts =
+                process.pointer(class.address, "InstanceKlass::_value_field_layout_info_array")?;
+            let layout = (layouts + process.offset("Array<ValueFieldLayoutInfo>::_data")?)
+                .element(index, process.size_of("ValueFieldLayoutInfo")?);
+            let klass = process.pointer(layout, "ValueFieldLayoutInfo::_klass")?;
+            let value = FlatValue::read(process, classes, klass, packed.has_null_marker)?;
+            fields.extend(value.marker_of(&field));
+            self.add_leaves(process, classes, &field, value, depth + 1, &mut fields)?;
+        }
+        let is_outside = |field: &&Field| {
+            !field.is_static && u64::from(field.offset) + field.element.bytes() > size.into()
+        };
+        fields.iter().find(is_outside).map(impossible).map_or(Ok(()), Err)?;
+        Ok(fields)
+    }
+
+    /// Adds the fields of the value in the flat field `outer`.
+    fn add_leaves(
+        &self,
+        process: &Process,
+        classes: &Classes,
+        outer: &Field,
+        value: FlatValue,
+        depth: u32,
+        fields: &mut Vec<Field>,
+    ) -> Decoded<()> {
+        if depth > MAX_FLAT_NESTING {
+            let message = format!("flat fields are nested more than {MAX_FLAT_NESTING} deep");
+            return Err(DamageKind::BadClass.because(message));
+        }
+        for class in classes.lineage(&classes[value.class]) {
+            let declared = self.declared(process, classes, class, depth)?.into_iter();
+            // The VM gives a value without fields one byte, which may be its null marker too.
+            for inner in declared.filter(|inner| !inner.is_static && !inner.is_injected) {
+                let offset = value.place(outer, inner.offset).ok_or_else(|| impossible(outer))?;
+                let name = format!("{}.{}", outer.name, inner.name);
+                self.budget.spend(name.len() as u64)?;
+                fields.push(Field { name, offset, ..inner });
+            }
+        }
+        Ok(())
+    }
+
+    fn name(&self, process: &Process, pool: Address, packed: &Packed) -> Decoded<Field> {
         let table = if packed.is_injected { self.vm_symbols } else { pool };
         let text = |index: u32| {
             let symbol = process.space.pointer(table.word(index.into()))?;
@@ -134,16 +212,23 @@ impl FieldReader {
             self.symbols.text(&process.space, symbol)
         };
         let (name, descriptor) = (text(packed.name)?, text(packed.descriptor)?);
-        let (offset, is_static) = (packed.offset, packed.access & ACC_STATIC != 0);
-        let fits = |element: &BasicType| {
-            is_static || u64::from(offset) + element.bytes() <= instance_size.into()
+        let element = BasicType::of_descriptor(&descriptor);
+        let field = Field {
+            name,
+            descriptor,
+            element: element.unwrap_or(BasicType::Reference),
+            offset: packed.offset,
+            is_static: packed.access & ACC_STATIC != 0,
+            is_injected: packed.is_injected,
+            is_null_marker: false,
         };
-        let element = BasicType::of_descriptor(&descriptor).filter(fits).ok_or_else(|| {
-            DamageKind::BadClass
-                .because(format!("{name} cannot be of type {descriptor} at offset {offset}"))
-        })?;
-        Ok(Field { name, descriptor, element, offset, is_static, is_injected: packed.is_injected })
+        if element.is_some() { Ok(field) } else { Err(impossible(&field)) }
     }
+}
+
+fn impossible(Field { name, descriptor, offset, .. }: &Field) -> Damage {
+    DamageKind::BadClass
+        .because(format!("{name} cannot be of type {descriptor} at offset {offset}"))
 }
 
 fn unpack_records(mut words: &[u16], injected: u16, generic: u16, tag_bits: u32) -> Vec<Packed> {
@@ -157,6 +242,8 @@ fn unpack_records(mut words: &[u16], injected: u16, generic: u16, tag_bits: u32)
             offset: (u32::from(high) << 16 | u32::from(low)) >> tag_bits,
             access: access.into(),
             is_injected: access & injected != 0,
+            is_flat: false,
+            has_null_marker: false,
         });
         // Generic signatures take a word each at the array's end.
         words = &rest[..rest.len().saturating_sub(usize::from(access & generic != 0))];
@@ -164,12 +251,7 @@ fn unpack_records(mut words: &[u16], injected: u16, generic: u16, tag_bits: u32)
     fields
 }
 
-fn unpack_stream(
-    process: &Process,
-    bytes: &[u8],
-    injected: u32,
-    optionals: u32,
-) -> Decoded<Vec<Packed>> {
+fn unpack_stream(process: &Process, bytes: &[u8], known: StreamFlags) -> Decoded<Vec<Packed>> {
     if bytes.is_empty() {
         return Ok(Vec::new());
     }
@@ -179,10 +261,18 @@ fn unpack_stream(
         let mut next = || stream.read();
         let (name, descriptor, offset, access, flags) =
             (next()?, next()?, next()?, next()?, next()?);
-        for _ in 0..(flags & optionals).count_ones() {
+        for _ in 0..(flags & known.optionals).count_ones() {
             next()?;
         }
-        Ok(Packed { name, descriptor, offset, access, is_injected: flags & injected != 0 })
+        Ok(Packed {
+            name,
+            descriptor,
+            offset,
+            access,
+            is_injected: flags & known.injected != 0,
+            is_flat: flags & known.flat != 0,
+            has_null_marker: flags & known.null_marker != 0,
+        })
     };
     (0..count).map(field).collect()
 }

@@ -95,9 +95,9 @@ impl<'a> Inheritance<'a> {
             .flat_map(|holder| self.declared(holder).iter().map(move |&field| (holder, field)))
     }
 
-    /// As [`Self::fields`], in the order of their offsets.
+    /// As [`Self::fields`], in the order of their offsets and without null markers.
     pub(crate) fn fields_in_order(&self, class: &Class) -> Vec<(&'a Class, &'a Field)> {
-        let mut fields: Vec<_> = self.fields(class).collect();
+        let mut fields: Vec<_> = self.fields(class).filter(|it| !it.1.is_null_marker).collect();
         fields.sort_by_key(|(_, field)| field.offset);
         fields
     }

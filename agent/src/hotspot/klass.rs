@@ -3,7 +3,7 @@
 use super::class::{BasicType, Class, ClassId, REFERENCE_BYTES, Shape, Slots, Tail, external_name};
 use super::encoding::Symbols;
 use crate::damage::{DamageKind, Decoded};
-use crate::profile::{NamelessClasses, Process};
+use crate::profile::{NamelessClasses, Process, ValueObjects};
 use crate::space::{Address, Budget};
 
 /// How `Klass::_layout_helper` packs the shape of an array.
@@ -17,6 +17,7 @@ struct LayoutHelper {
     size_shift: u64,
     /// The number of the first of [`BasicType::ALL`].
     first_type: u64,
+    values: Option<ValueObjects>,
 }
 
 impl LayoutHelper {
@@ -30,6 +31,7 @@ impl LayoutHelper {
             type_shift: shift("Klass::_lh_element_type_shift")?,
             size_shift: shift("Klass::_lh_log2_element_size_shift")?,
             first_type: process.constant("T_BOOLEAN")?,
+            values: process.profile.hotspot.value_objects,
         })
     }
 
@@ -40,6 +42,11 @@ impl LayoutHelper {
         }
         let byte = |shift: u64| u32::from((helper >> shift) as u8);
         let (tag, base) = ((helper >> self.tag_shift) as u64, byte(self.base_shift));
+        if let Some(values) = self.values.filter(|values| values.flat_array_tag == tag as i32) {
+            let stride = 1_u32.checked_shl(byte(self.size_shift)).filter(|&it| it <= 1 << 30)?;
+            let is_nullable = helper >> values.null_free_bit & 1 == 0;
+            return (base >= 12).then_some(Shape::Flat { base, stride, is_nullable });
+        }
         let index = u64::from(byte(self.type_shift)).checked_sub(self.first_type)?;
         let element = *BasicType::ALL.get(index as usize)?;
         let expected_tag =
@@ -132,6 +139,7 @@ impl<'a> ClassReader<'a> {
             shape,
             references,
             weak_slots: [None; 2],
+            flat_element: None,
         };
         Ok(RawClass { class, superclass: space.pointer(address + self.superclass)?, is_reference })
     }
@@ -178,6 +186,7 @@ mod tests {
             type_shift: 8,
             size_shift: 0,
             first_type: 4,
+            values: None,
         };
         assert_eq!(helper.unpack(25), Some(Shape::Instance { size: 24, tail: Tail::Nothing }));
         assert_eq!(

@@ -5,6 +5,7 @@ mod classes;
 mod code;
 mod encoding;
 pub(crate) mod fields;
+pub(crate) mod flat;
 mod frames;
 mod header;
 pub(crate) mod inheritance;

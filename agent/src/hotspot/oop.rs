@@ -4,6 +4,7 @@ use std::borrow::Cow;
 
 use super::Universe;
 use super::class::{BasicType, Class, REFERENCE_BYTES, Shape, Slots, Tail};
+use super::flat::FlatArray;
 use super::frames::StackChunk;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::profile::Process;
@@ -110,6 +111,10 @@ impl<'a> Oop<'a> {
                 let length = bytes.i32(universe.header.size.into())?;
                 (i64::from(base) + i64::from(length) * element.bytes() as i64, length)
             }
+            Shape::Flat { base, stride, .. } => {
+                let length = bytes.i32(universe.header.size.into())?;
+                (i64::from(base) + i64::from(length) * i64::from(stride), length)
+            }
         };
         let padded = (size as u64).wrapping_add(universe.header.alignment - 1)
             & !(universe.header.alignment - 1);
@@ -120,6 +125,13 @@ impl<'a> Oop<'a> {
             universe.process.space.require(bytes.view, size as u64)?;
         }
         Ok(Self { universe, address, class, size: padded, length: length as u32, bytes })
+    }
+
+    /// What lies at `offset` of it, read as an instance of `class`.
+    pub(super) fn part(&self, offset: u64, class: &'a Class, size: u64) -> Self {
+        let stored = self.bytes.stored.get(offset as usize..).unwrap_or_default();
+        let bytes = OopBytes { stored, view: self.bytes.view + offset, ..self.bytes };
+        Self { address: self.address + offset, class, size, length: 0, bytes, ..*self }
     }
 
     /// Visits each reference slot of it, null ones too, with its offset and its coloured
@@ -141,6 +153,12 @@ impl<'a> Oop<'a> {
             }
             Shape::Instance { tail: Tail::Frames, .. } => {
                 StackChunk(*self).try_each_slot(log, &mut visit);
+                None
+            }
+            Shape::Flat { .. } => {
+                if let Some(array) = FlatArray::new(*self) {
+                    array.try_each_slot(log, &mut visit);
+                }
                 None
             }
             _ => None,

@@ -94,7 +94,9 @@ impl<'a> Shapes<'a> {
     }
 
     fn outline(&self, class: &Class, log: &mut DamageLog) -> Decoded<Outline<'a>> {
-        let (Shape::Instance { size, .. } | Shape::Array { base: size, .. }) = class.shape;
+        let (Shape::Instance { size, .. }
+        | Shape::Array { base: size, .. }
+        | Shape::Flat { base: size, .. }) = class.shape;
         let superclass = class.superclass.map(|id| &self.universe.classes[id].name);
         let words = u64::from(size).div_ceil(REFERENCE_BYTES * u64::from(u64::BITS));
         self.budget.spend(size_of::<Hex>() as u64 * words)?;
@@ -189,6 +191,7 @@ impl<'a> Shapes<'a> {
             instance_size: outline.size,
             element_size: match class.shape {
                 Shape::Array { element, .. } => Some(element.bytes() as u32),
+                Shape::Flat { stride, .. } => Some(stride),
                 Shape::Instance { .. } => None,
             },
             fields: fields.collect(),

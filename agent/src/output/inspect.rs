@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::value::{FieldValue, Mention, Value};
 use crate::damage::{DamageLog, Decoded};
 use crate::hotspot::class::Shape;
+use crate::hotspot::flat::{FlatArray, Shown};
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::oop::Oop;
 use crate::space::Budget;
@@ -35,42 +36,58 @@ pub struct Inspection {
 pub(crate) fn inspect(object: &Oop<'_>, wanted: Range<u32>, log: &mut DamageLog) -> Inspection {
     let universe = object.universe;
     let budget = universe.process.space.listing_budget("an object's contents");
-    let fields = fields(object, &Inheritance::new(&universe.classes), &budget, log);
+    let inheritance = Inheritance::new(&universe.classes);
+    let fields = fields(object, &inheritance, &budget, log);
     let statics = object.mirrored().map(|of| FieldValue::statics(universe, of, &budget, log));
     Inspection {
         object: Mention::quoting(object, QUOTED_CHARS.max(wanted.len()), log),
         size: object.size,
         fields: log.salvage(fields).unwrap_or_default(),
         statics: statics.and_then(|statics| log.salvage(statics)).unwrap_or_default(),
-        elements: elements(object, wanted, &budget, log),
+        elements: elements(object, wanted, &inheritance, &budget, log),
     }
 }
 
-fn fields(
-    object: &Oop<'_>,
-    inheritance: &Inheritance<'_>,
+fn fields<'a>(
+    object: &Oop<'a>,
+    inheritance: &Inheritance<'a>,
     budget: &Budget,
     log: &mut DamageLog,
 ) -> Decoded<Vec<FieldValue>> {
     log.salvage(inheritance.check(object.class));
-    let values = inheritance.fields_in_order(object.class).into_iter().map(|(holder, field)| {
+    let mut shown = Shown::new(*object);
+    let mut fields: Vec<_> =
+        inheritance.fields(object.class).filter(|it| shown.admits(it.1)).collect();
+    fields.sort_by_key(|(_, field)| field.offset);
+    let values = fields.into_iter().map(|(holder, field)| {
         let bits = log.salvage(object.bits(field.offset.into(), field.element));
         FieldValue::new(object.universe, holder, field, bits, budget, log)
     });
     values.collect()
 }
 
-fn elements(
-    array: &Oop<'_>,
+fn elements<'a>(
+    array: &Oop<'a>,
     wanted: Range<u32>,
+    inheritance: &Inheritance<'a>,
     budget: &Budget,
     log: &mut DamageLog,
 ) -> Vec<Value> {
-    let Shape::Array { base, element } = array.class.shape else { return Vec::new() };
     let value = |index: u32| {
-        let bits =
-            log.salvage(array.bits(u64::from(base) + u64::from(index) * element.bytes(), element));
-        let value = Value::new(array.universe, bits, element, log);
+        let value = match (array.class.shape, FlatArray::new(*array).map(|it| it.element(index))) {
+            (Shape::Array { base, element }, _) => {
+                let offset = u64::from(base) + u64::from(index) * element.bytes();
+                Value::new(array.universe, log.salvage(array.bits(offset, element)), element, log)
+            }
+            (_, Some(flat)) if flat.is_null => Value::Null,
+            (_, Some(flat)) => {
+                let fields = fields(&flat.value, inheritance, budget, log);
+                Value::Flat(
+                    log.salvage(fields)?.into_iter().filter(|it| !it.field.injected).collect(),
+                )
+            }
+            (_, None) => Value::Unreadable,
+        };
         log.salvage(budget.spend(size_of::<Value>() as u64 + value.text_bytes()))?;
         Some(value)
     };

@@ -12,6 +12,7 @@ use crate::graph::shortest::Hop;
 use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, REFERENCE_BYTES, Shape, Tail};
 use crate::hotspot::fields::Field;
+use crate::hotspot::flat::FlatArray;
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root};
@@ -137,6 +138,9 @@ fn link(
     let named = match from.class.shape {
         Shape::Array { base, .. } => {
             Some(Link::Element((offset - u64::from(base)) / REFERENCE_BYTES))
+        }
+        Shape::Flat { .. } => {
+            FlatArray::new(*from).map(|array| Link::Element(array.locate(offset).0))
         }
         Shape::Instance { size, .. } if offset < size.into() => {
             log.salvage(inheritance.check(from.class));

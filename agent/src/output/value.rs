@@ -40,6 +40,8 @@ pub enum Value {
     Double(f64),
     /// A reference, read through the load barrier.
     Object(Mention),
+    /// A value object that lies flat in an array.
+    Flat(Vec<FieldValue>),
     /// Damage hides it.
     Unreadable,
 }
@@ -150,7 +152,7 @@ impl Value {
             Contents::Long(value) => Self::Long(value),
             Contents::Float(value) => Self::Float(value),
             Contents::Double(value) => Self::Double(value),
-            Contents::Unreadable => Self::Unreadable,
+            Contents::Flat(_) | Contents::Unreadable => Self::Unreadable,
         }
     }
 
@@ -169,7 +171,10 @@ impl FieldValue {
         budget: &Budget,
         log: &mut DamageLog,
     ) -> Decoded<Self> {
-        let value = Value::new(universe, bits, field.element, log);
+        let value = match field.is_null_marker {
+            true => Value::Null,
+            false => Value::new(universe, bits, field.element, log),
+        };
         budget.spend(FieldShape::listed_bytes(holder, field) + value.text_bytes())?;
         Ok(Self { field: FieldShape::new(holder, field), value })
     }
@@ -216,6 +221,11 @@ impl fmt::Display for Value {
             Self::Float(value) => write!(f, "{value:?}"),
             Self::Double(value) => write!(f, "{value:?}"),
             Self::Object(object) => object.fmt(f),
+            Self::Flat(fields) => {
+                let each =
+                    fields.iter().map(|it| format!("{} = {}", Printable(&it.field.name), it.value));
+                write!(f, "{{{}}}", each.collect::<Vec<_>>().join(", "))
+            }
             Self::Unreadable => f.write_str("unreadable"),
         }
     }
@@ -233,6 +243,7 @@ impl Serialize for Value {
             Self::Float(value) if value.is_finite() => value.serialize(serializer),
             Self::Double(value) if value.is_finite() => value.serialize(serializer),
             Self::Object(ref object) => object.serialize(serializer),
+            Self::Flat(ref fields) => serializer.collect_map([("fields", fields)]),
             Self::Float(_) | Self::Double(_) | Self::Unreadable => serializer.collect_str(self),
         }
     }

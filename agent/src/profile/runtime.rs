@@ -13,6 +13,7 @@ pub(crate) struct HotSpot {
     /// The lowest byte that a packed integer may have.
     pub lowest_packed_byte: u8,
     pub field_info: FieldInfo,
+    pub value_objects: Option<ValueObjects>,
     pub nameless_classes: NamelessClasses,
     pub source_file: SourceFile,
     pub bootstrap_methods: BootstrapMethods,
@@ -57,6 +58,17 @@ pub(crate) enum FieldInfo {
     Records,
     /// UNSIGNED5 integers.
     Stream,
+}
+
+/// The numbers that the JVM does not export, where a value object can lie flat in a field or an
+/// array, and be passed as its fields.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ValueObjects {
+    /// These two are in an array's layout helper.
+    pub flat_array_tag: i32,
+    pub null_free_bit: u32,
+    /// In an nmethod's flags: it may extend its frame, to unpack its arguments.
+    pub stack_repair_bit: u32,
 }
 
 /// The classes that no loader knows by name.
@@ -170,6 +182,11 @@ impl HotSpot {
             object_alignment: flag("ObjectAlignmentInBytes").and_then(|at| Ok(space.u32(at)?)),
             lowest_packed_byte: u8::from(release >= 20),
             field_info: if release < 21 { FieldInfo::Records } else { FieldInfo::Stream },
+            value_objects: (release >= 28).then_some(ValueObjects {
+                flat_array_tag: -6,
+                null_free_bit: 27,
+                stack_repair_bit: 4,
+            }),
             nameless_classes: match release {
                 ..15 => NamelessClasses::Anonymous,
                 15.. => NamelessClasses::Hidden,

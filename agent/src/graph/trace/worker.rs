@@ -270,7 +270,7 @@ impl<'a> Worker<'a> {
     fn charge(&mut self, object: &Oop<'_>) -> Decoded<()> {
         let has_references = match object.class.shape {
             Shape::Array { element, .. } => element == BasicType::Reference,
-            Shape::Instance { .. } => true,
+            Shape::Instance { .. } | Shape::Flat { .. } => true,
         };
         self.unsettled.objects += object.size;
         self.unsettled.references += if has_references { object.size } else { 0 };

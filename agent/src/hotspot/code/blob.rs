@@ -13,6 +13,8 @@ pub(crate) struct Blob {
     pub kind: BlobKind,
     /// Bytes in its frames, with the return address. 0 for code that builds no frame of its own.
     pub frame_bytes: u64,
+    /// Its frames may be larger than that, and hold their true size.
+    pub needs_stack_repair: bool,
     pub(super) end: Address,
     pub(super) code: Address,
 }
@@ -57,9 +59,19 @@ impl Blob {
                 }
             };
         let frame_words = number("CodeBlob::_frame_size")? as i32;
+        let needs_stack_repair = match (&kind, process.profile.hotspot.value_objects) {
+            (BlobKind::Method { .. }, Some(values)) => {
+                process.space.u8(address + process.offset("nmethod::_flags")?)?
+                    >> values.stack_repair_bit
+                    & 1
+                    == 1
+            }
+            _ => false,
+        };
         Ok(Self {
             address,
             kind,
+            needs_stack_repair,
             frame_bytes: 8 * u64::try_from(frame_words).unwrap_or(0),
             end: address + number("CodeBlob::_size")?,
             code: process.place(address, "CodeBlob::_code_offset")?,

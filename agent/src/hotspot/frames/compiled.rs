@@ -56,7 +56,11 @@ impl Walk<'_> {
         let slots = map.references.iter().map(|&location| self.locate(at, location));
         let slots = slots.map(|address| address.map(Slot::certain)).collect::<Decoded<_>>()?;
 
-        let caller_sp = at.unextended_sp + blob.frame_bytes;
+        let mut caller_sp = at.unextended_sp + blob.frame_bytes;
+        if blob.needs_stack_repair {
+            // The word below the links has the frame's size without them, with any room for arguments.
+            caller_sp = at.unextended_sp + self.space.u64(caller_sp - LINK_BYTES - 8)? + LINK_BYTES;
+        }
         let is_last =
             matches!(self.place, Place::Chunk) && caller_sp + LINK_BYTES >= self.stack.end;
         let caller = if is_last { None } else { Some(self.caller_at(caller_sp)?) };

@@ -2,7 +2,7 @@
 
 use std::io;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::Blocks;
 use super::format::{NO_TRACE, Put, item, record, type_code};
@@ -63,6 +63,10 @@ impl<'a> ClassTable<'a> {
             root_class: universe.classes.well_known("java.lang.Object").filter(|it| !it.is_array()),
             budget: universe.process.space.listing_budget("classes to dump"),
         };
+        let has_instances = |class: &&Class| live.counts[class.id.0 as usize].instances > 0;
+        let flat_arrays = universe.classes.all().iter().filter(has_instances);
+        let in_arrays: FxHashSet<_> =
+            flat_arrays.filter_map(|class| Some(class.flat_element?.class)).collect();
         for class in universe.classes.all() {
             universe.classes.read_class(class, log, |_| table.inheritance.check(class));
             let mirror = universe
@@ -71,17 +75,32 @@ impl<'a> ClassTable<'a> {
                 .flatten();
             let mirror = mirror.map(|mirror| mirror.address).filter(|&mirror| {
                 live.contains(mirror)
+                    && !table.is_refined(class)
                     && *table.mirrors.entry(mirror).or_insert(class.id) == class.id
             });
             let id = mirror.map_or(8 * u64::from(serial(class.id)), |mirror| mirror.0);
-            table.recipes.push(table.recipe_for(class, id));
+            let is_used = has_instances(&class) || in_arrays.contains(&class.id);
+            table.recipes.push(table.recipe_for(class, id, is_used));
+        }
+        for class in universe.classes.all() {
+            table.recipes[class.id.0 as usize].id =
+                table.recipe(universe.classes.unrefined(class)).id;
         }
         table
     }
 
-    fn recipe_for(&self, class: &Class, id: u64) -> Recipe {
+    /// Whether it is written as another class.
+    fn is_refined(&self, class: &Class) -> bool {
+        self.live.universe.classes.unrefined(class).id != class.id
+    }
+
+    fn written(&self) -> impl Iterator<Item = &Class> {
+        self.live.universe.classes.all().iter().filter(|class| !self.is_refined(class))
+    }
+
+    fn recipe_for(&self, class: &Class, id: u64, has_instances: bool) -> Recipe {
         // Only a class with instances needs its values, and their bytes have paid for the list.
-        let has_instances = self.live.counts[class.id.0 as usize].instances > 0;
+
         let fields = self.inheritance.fields(class).take_while(|_| has_instances);
         let visible = fields.filter(|(_, field)| !field.is_injected);
         let values: Vec<_> =
@@ -109,7 +128,7 @@ impl<'a> ClassTable<'a> {
         strings: &mut Strings,
         names: &mut Blocks<'_>,
     ) -> io::Result<()> {
-        for class in self.live.universe.classes.all() {
+        for class in self.written() {
             let name = strings.id(&class.name.replace('/', "+").replace('.', "/"), names)?;
             let body = records.record(record::LOAD_CLASS, 4 + 8 + 4 + 8);
             body.u32(serial(class.id)).id(self.recipe(class).id).u32(NO_TRACE).id(name);
@@ -124,8 +143,9 @@ impl<'a> ClassTable<'a> {
         out: &mut Blocks<'_>,
         log: &mut DamageLog,
     ) -> io::Result<Vec<Vec<u8>>> {
-        let classes = self.live.universe.classes.all().iter();
-        classes.map(|class| self.item(class, &mut |name| strings.id(name, out), log)).collect()
+        self.written()
+            .map(|class| self.item(class, &mut |name| strings.id(name, out), log))
+            .collect()
     }
 
     fn item(
@@ -165,7 +185,8 @@ impl<'a> ClassTable<'a> {
         let fields = self.inheritance.declared(class).iter().filter(|field| !field.is_injected);
         item.u16(fields.clone().count() as u16);
         for field in fields {
-            item.id(name_id(&field.name)?).u8(type_code(field.element));
+            let marker = field.is_null_marker.then(|| format!("{}.<present>", field.name));
+            item.id(name_id(marker.as_ref().unwrap_or(&field.name))?).u8(type_code(field.element));
         }
         Ok(item)
     }

@@ -24,7 +24,8 @@ use traces::DumpedThread;
 use crate::damage::DamageLog;
 use crate::error::Error;
 use crate::graph::{Graph, Threads};
-use crate::hotspot::class::Shape;
+use crate::hotspot::class::{BasicType, Shape};
+
 use crate::limits::DUMP_ALLOWANCE;
 use crate::space::Address;
 
@@ -164,9 +165,13 @@ impl<'a> HeapDump<'a> {
 
     fn truncated_arrays(&self) -> Vec<TruncatedArray> {
         let pages = self.live.universe.heap.pages().iter().enumerate();
-        let huge = pages.filter(|(_, page)| page.size > u32::MAX.into());
+        let huge = pages.filter(|(_, page)| page.size > (u32::MAX / 8).into());
         let arrays = huge.flat_map(|(index, _)| self.live.objects_in(index)).filter_map(|array| {
-            let Shape::Array { element, .. } = array.class.shape else { return None };
+            let element = match array.class.shape {
+                Shape::Array { element, .. } => element,
+                Shape::Flat { .. } => BasicType::Reference,
+                Shape::Instance { .. } => return None,
+            };
             let (address, length, written) =
                 (array.address, array.length, max_array_length(element));
             let class = array.class.name.clone();

@@ -9,8 +9,9 @@ use super::ids::Ids;
 use crate::damage::Damage;
 use crate::graph::Graph;
 use crate::hotspot::class::{BasicType, Shape, Tail};
+use crate::hotspot::flat::FlatArray;
 use crate::hotspot::oop::Oop;
-use crate::space::{Absent, is_zero, words};
+use crate::space::{Absent, Address, is_zero, words};
 use crate::zgc::Pointer;
 
 /// An array with more bytes than this gets a segment of its own, and is written in such pieces.
@@ -30,7 +31,8 @@ pub(super) fn write_page(
         }
         match object.class.shape {
             Shape::Instance { tail: Tail::Statics, .. } if classes.is_class(object.address) => {}
-            Shape::Instance { .. } => writer.put_instance(&object, out.item()?),
+            Shape::Instance { .. } => writer.put_instance(&object, object.address, out.item()?),
+            Shape::Flat { .. } => writer.write_flat_array(object, out)?,
             Shape::Array { base, element } => {
                 writer.write_array(&object, base.into(), element, out)?;
             }
@@ -48,9 +50,9 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     #[inline]
-    fn put_instance(&mut self, object: &Oop<'_>, out: &mut Vec<u8>) {
+    fn put_instance(&mut self, object: &Oop<'_>, id: Address, out: &mut Vec<u8>) {
         let recipe = self.classes.recipe(object.class);
-        out.u8(item::INSTANCE).id(object.address.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
+        out.u8(item::INSTANCE).id(id.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
         for &(offset, element) in &recipe.values {
             // A whole word is quicker to read than its low bytes, but may pass the core's end.
             let bits = object.bytes.u64(offset).or_else(|_| object.bytes.value(offset, element));
@@ -91,6 +93,34 @@ impl Writer<'_> {
             let element = if is_zero(&piece) { BasicType::Byte } else { element };
             self.put_elements(element, is_traced, &piece, out.raw()?);
             self.ids.settle(out.unsent());
+        }
+        Ok(())
+    }
+
+    /// HPROF has no flat values, so each becomes an instance, whose id is its address in the array.
+    #[cold]
+    fn write_flat_array(&mut self, array: Oop<'_>, out: &mut Blocks<'_>) -> io::Result<()> {
+        let (flat, reference) = (FlatArray::new(array), BasicType::Reference);
+        let length = array.length.min(max_array_length(reference));
+        let present = |index| Some(flat?.element(index)).filter(|element| !element.is_null);
+        let id = |index| present(index).map_or(0, |element| (array.address + element.offset).0);
+        let bytes = u64::from(length) * reference.bytes();
+        if bytes <= PIECE_BYTES {
+            let out = out.item()?;
+            self.put_array_header(&array, reference, length, out);
+            (0..length).for_each(|index| _ = out.id(id(index)));
+        } else {
+            self.ids.settle(out.unsent());
+            let segment_bytes = (array_header_bytes(reference) + bytes) as u32;
+            let segment = out.raw()?.record(record::HEAP_SEGMENT, segment_bytes);
+            self.put_array_header(&array, reference, length, segment);
+            (0..length).try_for_each(|index| out.raw().map(|out| _ = out.id(id(index))))?;
+        }
+        for element in (0..length).filter_map(present) {
+            if !out.has_room_for_item() {
+                self.ids.settle(out.unsent());
+            }
+            self.put_instance(&element.value, array.address + element.offset, out.item()?);
         }
         Ok(())
     }
