@@ -7,8 +7,8 @@ use std::path::Path;
 const LAYERS: &[&str] = &[
     "limits",
     "text",
-    "address",
     "report",
+    "address",
     "damage",
     "error",
     "space",

@@ -17,7 +17,7 @@ const LIBRARY: &str =
     "/usr/share/visualvm/visualvm/modules/org-graalvm-visualvm-lib-jfluid-heap.jar";
 
 /// The lines that `java/reader/Reader.java` prints of `dump`.
-fn read(dump: &Path, topics: &[&str]) -> String {
+pub fn read(dump: &Path, topics: &[&str]) -> String {
     static CLASS_PATH: LazyLock<String> = LazyLock::new(|| {
         let library = env::var("ZGC_HEAP_LIBRARY").unwrap_or_else(|_| LIBRARY.to_owned());
         assert!(Path::new(&library).exists(), "there is no {library}; install visualvm");
@@ -31,7 +31,7 @@ fn read(dump: &Path, topics: &[&str]) -> String {
 }
 
 /// Writes the dump compressed, and lets gzip itself unpack it.
-fn dump(core: &Path, folder: &str) -> PathBuf {
+pub fn dump(core: &Path, folder: &str) -> PathBuf {
     let packed = scratch(folder).join("heap.hprof.gz");
     agent("hprof", core, &["-o", packed.to_str().unwrap()]).clean();
     run(Command::new("gzip").arg("-d").arg(&packed));
@@ -42,7 +42,7 @@ fn topic<'a>(output: &'a str, topic: &str) -> Vec<&'a str> {
     output.lines().filter_map(|line| line.strip_prefix(topic)?.strip_prefix(' ')).collect()
 }
 
-on_each!(reads_as_the_jvms_own: jdk11, jdk17, jdk21z, jdk25_compact);
+on_each!(reads_as_the_jvms_own: jdk11, jdk17, jdk21z, jdk25_compact; and newer);
 fn reads_as_the_jvms_own(config: Config) {
     let Idle { core, hprof, .. } = idle(config);
     let ours = read(&dump(core, &format!("hprof-{}", config.name)), &["count", "value", "local"]);
@@ -68,7 +68,7 @@ fn reads_as_the_jvms_own(config: Config) {
     }
 }
 
-on_each!(has_the_whole_list_during_relocation: jdk17, jdk25);
+on_each!(has_the_whole_list_during_relocation: jdk17, jdk25; and newer);
 fn has_the_whole_list_during_relocation(config: Config) {
     let generation = if config.generational { Generation::Old } else { Generation::Single };
     let Caught { core, .. } = caught(config, State::Relocating(generation));

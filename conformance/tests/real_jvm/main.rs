@@ -10,5 +10,7 @@ mod heap_dumps;
 mod hiding;
 mod idle;
 mod objects;
+mod releases;
 mod support;
 mod threads;
+mod values;

@@ -32,7 +32,7 @@ on_each!(a_wide_class_takes_two_bitmap_words);
 fn a_wide_class_takes_two_bitmap_words(config: Config) {
     let wide = shapes(config, "workload.Shapes$Wide").remove(0);
     let header_size = match config.name {
-        "jdk25_compact" => 8,
+        "jdk25_compact" | "jdk26_compact" | "jdk27" | "jdk28" | "jdk28_preview" => 8,
         "jdk11" | "jdk25_uncompressed" => 16,
         _ => 12,
     };
@@ -50,7 +50,7 @@ fn a_wide_class_takes_two_bitmap_words(config: Config) {
     assert!(contents.contains("n35 = 1234605616436508552") && contents.contains("$BeyondSlot64"));
 }
 
-on_each!(each_loader_has_its_own_class: jdk11, jdk17, jdk21z, jdk25);
+on_each!(each_loader_has_its_own_class: jdk11, jdk17, jdk21z, jdk25; and newer);
 fn each_loader_has_its_own_class(config: Config) {
     let loaders = shapes(config, "workload/Plugin").into_iter().map(|it| it.loader.unwrap().text);
     let expected = ["spare-0", "spare-1", "spare-2"].map(|name| Some(name.to_owned()));
@@ -60,7 +60,7 @@ fn each_loader_has_its_own_class(config: Config) {
     assert!(mirror.fields.iter().any(|field| field.injected && field.name == "oop_size"));
 }
 
-on_each!(values_are_those_of_the_source: jdk11, jdk17, jdk21z, jdk25, jdk25_compact);
+on_each!(values_are_those_of_the_source: jdk11, jdk17, jdk21z, jdk25, jdk25_compact; and newer);
 fn values_are_those_of_the_source(config: Config) {
     let statics = agent("class", &idle(config).core, &["workload.Shapes"]).clean();
     let expected = ["RATIO = 2.5", "SCALE = 1.5", "answer = 42", "\"café\"", "\"日本 😀\""];
@@ -73,7 +73,7 @@ fn values_are_those_of_the_source(config: Config) {
     }
 }
 
-on_each!(paths_name_the_holder: jdk11, jdk17, jdk21z, jdk25);
+on_each!(paths_name_the_holder: jdk11, jdk17, jdk21z, jdk25; and newer);
 fn paths_name_the_holder(config: Config) {
     let path = |class: &str| ask(config, "path", &format!("workload.{class}"));
     let expected =

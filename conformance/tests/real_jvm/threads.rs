@@ -109,7 +109,7 @@ fn threads_equal_jcmd(config: Config) {
     assert_eq!(dump.named("compiled").kind_of("inlined"), "inlined");
 }
 
-on_each!(virtual_threads_have_their_frames: jdk21x, jdk21z, jdk22z, jdk23x, jdk24, jdk25);
+on_each!(virtual_threads_have_their_frames: jdk21x, jdk21z, jdk22z, jdk23x, jdk24, jdk25; and newer);
 fn virtual_threads_have_their_frames(config: Config) {
     let dump = Dump::of(&idle(config).core, &[]);
     let parked = dump.threads.iter().filter(|thread| thread.name.starts_with("parked-"));
@@ -173,17 +173,17 @@ fn rare_frames_are_exact(config: Config) {
     rare_frames(config, &[], "stacks");
 }
 
-on_each!(rare_frames_are_exact_in_the_interpreter: jdk11, jdk21x, jdk25);
+on_each!(rare_frames_are_exact_in_the_interpreter: jdk11, jdk21x, jdk25; and newer);
 fn rare_frames_are_exact_in_the_interpreter(config: Config) {
     rare_frames(config, &["-Xint"], "stacks-interpreted");
 }
 
-on_each!(rare_frames_are_exact_under_the_first_compiler: jdk17, jdk21z, jdk25);
+on_each!(rare_frames_are_exact_under_the_first_compiler: jdk17, jdk21z, jdk25; and newer);
 fn rare_frames_are_exact_under_the_first_compiler(config: Config) {
     rare_frames(config, &["-Xcomp", "-XX:TieredStopAtLevel=1"], "stacks-c1");
 }
 
-on_each!(frames_go_on_below_an_upcall: jdk22x, jdk23z, jdk25);
+on_each!(frames_go_on_below_an_upcall: jdk22x, jdk23z, jdk25; and newer);
 fn frames_go_on_below_an_upcall(config: Config) {
     let source = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/real_jvm/java/Upcall.java");
     let dump = assert_exact(&start(config, source, &[], "upcall"));

@@ -103,7 +103,9 @@ public final class Values {
         }
         garbage = null;
         for (int call = 0; call < 20_000; call++) {
-            whole(null);
+            // Both ways are taken, or the compiled code would give up where the threads park.
+            LockSupport.unpark(Thread.currentThread());
+            whole(call % 2 == 0 ? null : new CountDownLatch(1));
         }
         CountDownLatch parked = new CountDownLatch(2);
         List<Thread> threads = new ArrayList<>();

@@ -17,6 +17,8 @@ pub struct Config {
 }
 
 const GENERATIONAL: &[&str] = &["-XX:+ZGenerational"];
+const COMPACT: &[&str] = &["-XX:+UseCompactObjectHeaders"];
+const PLAIN: &[&str] = &["-XX:-UseCompactObjectHeaders"];
 const CONFIGS: &[Config] = &[
     Config::new("jdk11", 11, false, &[]),
     Config::new("jdk17", 17, false, &[]),
@@ -29,13 +31,20 @@ const CONFIGS: &[Config] = &[
     Config::new("jdk23z", 23, true, &[]),
     Config::new("jdk24", 24, true, &[]),
     Config::new("jdk25", 25, true, &[]),
-    Config::new("jdk25_compact", 25, true, &["-XX:+UseCompactObjectHeaders"]),
+    Config::new("jdk25_compact", 25, true, COMPACT),
     Config::new(
         "jdk25_uncompressed",
         25,
         true,
         &["-XX:-UseCompressedClassPointers", "-Xshare:off"],
     ),
+    Config::new("jdk26", 26, true, &[]),
+    Config::new("jdk26_compact", 26, true, COMPACT),
+    Config::new("jdk27", 27, true, &[]),
+    Config::new("jdk27_plain", 27, true, PLAIN),
+    Config::new("jdk28", 28, true, &[]),
+    Config::new("jdk28_plain", 28, true, PLAIN),
+    Config::new("jdk28_preview", 28, true, &["--enable-preview"]),
 ];
 
 impl Config {

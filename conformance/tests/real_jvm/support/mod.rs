@@ -22,21 +22,36 @@ pub use state::State;
 /// Makes a module `$test` with one ignored test for each configuration, which calls `$test`.
 ///
 /// `on_each!(check)` covers all configurations, and `on_each!(check: jdk17, jdk25)` those named.
+/// Those after `; long:` go in a module `long`, which CI's default run skips.
 macro_rules! on_each {
     ($test:ident) => {
         $crate::support::on_each!($test: jdk11, jdk17, jdk20, jdk21x, jdk21z, jdk22x, jdk22z, jdk23x,
-            jdk23z, jdk24, jdk25, jdk25_compact, jdk25_uncompressed);
+            jdk23z, jdk24, jdk25, jdk25_compact, jdk25_uncompressed, jdk26, jdk27, jdk28;
+            long: jdk26_compact, jdk27_plain, jdk28_plain, jdk28_preview);
     };
-    ($test:ident: $($config:ident),+) => {
+    // The default run has the newest release, and the long one all since 26.
+    ($test:ident: $($config:ident),+; and newer) => {
+        $crate::support::on_each!($test: $($config),+, jdk28;
+            long: jdk26, jdk26_compact, jdk27, jdk27_plain, jdk28_plain, jdk28_preview);
+    };
+    ($test:ident: $($config:ident),+ $(; long: $($long:ident),+)?) => {
         mod $test {
-            $(
-                #[test]
-                #[ignore = "needs JDKs: see docs/support.md"]
-                fn $config() {
-                    super::$test($crate::support::Config::named(stringify!($config)));
-                }
-            )+
+            use super::$test as check;
+            $crate::support::on_each!(@tests $($config),+);
+            $(mod long {
+                use super::check;
+                $crate::support::on_each!(@tests $($long),+);
+            })?
         }
+    };
+    (@tests $($config:ident),+) => {
+        $(
+            #[test]
+            #[ignore = "needs JDKs: see docs/support.md"]
+            fn $config() {
+                check($crate::support::Config::named(stringify!($config)));
+            }
+        )+
     };
 }
 pub(crate) use on_each;

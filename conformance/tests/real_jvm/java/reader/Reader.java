@@ -44,6 +44,7 @@ public final class Reader {
                 case "value" -> reader.values();
                 case "local" -> reader.locals();
                 case "list" -> reader.list();
+                case "rooted" -> reader.rooted();
                 default -> throw new IllegalArgumentException(topic);
             }
         }
@@ -67,6 +68,18 @@ public final class Reader {
             }
         }
         counts.forEach((name, count) -> line("count", name + " " + count));
+    }
+
+    /** For each class called In..., how many instances have a chain of references from a root. */
+    private void rooted() {
+        for (JavaClass type : heap.getAllClasses()) {
+            if (name(type).matches("(workload\\.)?(Loaders|Values)\\$In.*")) {
+                long count = type.getInstances().stream()
+                        .filter(object -> object.getNearestGCRootPointer() != null)
+                        .count();
+                line("rooted", name(type) + " " + count);
+            }
+        }
     }
 
     /** Every field and element that some of the workload's statics lead to. */
