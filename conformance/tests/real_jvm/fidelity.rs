@@ -12,12 +12,11 @@ fn layout_of(config: Config) -> Layout {
         (17, _) => Layout::Jdk17,
         (21, false) => Layout::Jdk21Single,
         (21, true) => Layout::Jdk21,
-        (25, _) => Layout::Jdk25,
-        _ => panic!("no layout was captured from {}", config.name),
+        (release, _) => format!("jdk{release}").parse().unwrap(),
     }
 }
 
-on_each!(offsets_and_constants_are_real: jdk11, jdk17, jdk21x, jdk21z, jdk25);
+on_each!(offsets_and_constants_are_real: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26);
 fn offsets_and_constants_are_real(config: Config) {
     let (real, _) = zgc_agent::Options::default().read_tables(&idle(config).core).unwrap();
     let is_real = |export: &Export| match *export {
@@ -35,11 +34,16 @@ fn offsets_and_constants_are_real(config: Config) {
         _ => false,
     };
     let (equal, invented): (Vec<_>, Vec<_>) = layout_of(config).exports().partition(is_real);
-    assert!(invented.is_empty(), "the JVM does not export {invented:#?}");
+    let (home, name) = (config.jdk().home, layout_of(config));
+    assert!(
+        invented.is_empty(),
+        "{} does not export {invented:#?}; the first line of the tables of {name} names their build",
+        home.display()
+    );
     assert!(equal.len() > 100);
 }
 
-on_each!(masks_follow_the_real_sequence: jdk11, jdk17, jdk21x, jdk21z, jdk25);
+on_each!(masks_follow_the_real_sequence: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26);
 fn masks_follow_the_real_sequence(config: Config) {
     let (real, simulated) = (real_masks(config), simulated_masks(config));
     assert_eq!(format!("{simulated:x?}"), format!("{real:x?}"));

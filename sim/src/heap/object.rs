@@ -63,7 +63,7 @@ impl Heap {
     }
 
     /// Whether an inflated mark word points to its monitor. Otherwise a table finds that.
-    fn monitors_displace_marks(&self) -> bool {
+    pub(crate) fn monitors_displace_marks(&self) -> bool {
         self.header != Header::Compact
     }
 

@@ -41,13 +41,33 @@ impl<'a> Process<'a> {
             self.new_array(&pool.entries.iter().map(|entry| [entry.tag()]).collect::<Vec<_>>());
         self.set(this, "ConstantPool::_tags", tags);
         if !pool.bootstrap_methods.is_empty() {
-            let operands = self.new_short_array(&operands(&pool.bootstrap_methods));
-            self.set(this, "ConstantPool::_operands", operands);
+            self.write_bootstrap_methods(this, &pool.bootstrap_methods);
         }
         let cache = self.write_cache(this, pool);
         let methods = self.write_methods(klass, this, &instance.methods);
         let tags = self.at(tags, "Array<u1>::_data");
         self.places.pools.insert(klass, PoolPlace { address: this, tags, cache, methods });
+    }
+
+    /// The specifiers and their positions, in one array or from JDK 26 on in two.
+    fn write_bootstrap_methods(&mut self, pool: u64, methods: &[(u16, Vec<u16>)]) {
+        let (mut positions, mut specifiers) = (Vec::new(), Vec::new());
+        for (method, arguments) in methods {
+            positions.push(specifiers.len() as u32);
+            specifiers.extend([*method, arguments.len() as u16].iter().chain(arguments));
+        }
+        if self.tables.has("ConstantPool::_operands") {
+            let behind = positions.iter().map(|position| position + 2 * methods.len() as u32);
+            let halves = behind.flat_map(|position| [position as u16, (position >> 16) as u16]);
+            let operands = self.new_short_array(&halves.chain(specifiers).collect::<Vec<_>>());
+            return self.set(pool, "ConstantPool::_operands", operands);
+        }
+        let positions: Vec<_> = positions.into_iter().map(u32::to_le_bytes).collect();
+        let (positions, specifiers) =
+            (self.new_array(&positions), self.new_short_array(&specifiers));
+        let entries = self.at(pool, "ConstantPool::_bsm_entries");
+        self.set(entries, "BSMAttributeEntries::_offsets", positions);
+        self.set(entries, "BSMAttributeEntries::_bootstrap_methods", specifiers);
     }
 
     /// The word for `entry`. A class takes the next place in `klasses`.
@@ -130,15 +150,4 @@ fn indexes_of(pool: &ConstantPool, tags: &[u8]) -> Vec<u16> {
         .filter(|(_, entry)| tags.contains(&entry.tag()))
         .map(|(index, _)| index as u16)
         .collect()
-}
-
-/// The 32-bit position of each bootstrap specifier, and then the specifiers.
-fn operands(methods: &[(u16, Vec<u16>)]) -> Vec<u16> {
-    let (mut positions, mut specifiers) = (Vec::new(), Vec::new());
-    for (method, arguments) in methods {
-        let position = 2 * methods.len() + specifiers.len();
-        positions.extend([position as u16, (position >> 16) as u16]);
-        specifiers.extend([*method, arguments.len() as u16].iter().chain(arguments));
-    }
-    [positions, specifiers].concat()
 }

@@ -160,4 +160,11 @@ impl<'a> Process<'a> {
         let width = self.tables.field(member).bytes;
         self.memory.put_int(self.static_address(member), width, value.into());
     }
+
+    /// Sets a static that some releases lack.
+    pub(super) fn set_static_if_present(&mut self, member: &str, value: impl Into<u64>) {
+        if self.tables.has(member) {
+            self.set_static(member, value);
+        }
+    }
 }

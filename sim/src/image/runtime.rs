@@ -12,6 +12,8 @@ const CODE: u64 = 0x7f20_0000_0000;
 const INTERPRETER: std::ops::Range<u64> = CODE + BLOCK..CODE + 4 * BLOCK;
 /// Where the call stub resumes, which marks an entry frame.
 pub(super) const CALL_STUB_RETURN: u64 = CODE + 0x4c6;
+/// Where a continuation returns to its entry. No frame here does.
+const CONTINUATION_RETURN: u64 = CODE + 0x7d4;
 /// Where an interpreted caller resumes.
 pub(super) const INTERPRETER_RETURN: u64 = INTERPRETER.start + 0x1a40;
 /// Where threads wait, outside generated code.
@@ -77,6 +79,7 @@ impl Process<'_> {
             ("ZGenerational", Bool, profile.is_generational().into()),
             ("OldSize", Size, 5_452_592),
             ("UseCompactObjectHeaders", Bool, (heap.header == Header::Compact).into()),
+            ("UseObjectMonitorTable", Bool, (!heap.monitors_displace_marks()).into()),
             ("LockingMode", Int, LIGHTWEIGHT_LOCKING),
         ];
         flags.extend(optional.into_iter().filter(|(name, ..)| profile.flags.contains(name)));
@@ -129,6 +132,8 @@ impl Process<'_> {
         self.set(queue, "StubQueue::_queue_end", size);
         self.set_static("AbstractInterpreter::_code", queue);
         self.set_static("StubRoutines::_call_stub_return_address", CALL_STUB_RETURN);
+
+        self.set_static_if_present("ContinuationEntry::_return_pc", CONTINUATION_RETURN);
 
         let no_heaps = self.new_struct("GrowableArray<int>");
         self.set_static("CodeCache::_heaps", no_heaps);

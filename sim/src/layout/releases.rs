@@ -34,6 +34,8 @@ layouts! {
     /// JDK 25: NUMA partitions, variable medium pages and compact headers.
     #[default]
     Jdk25 = JDK25,
+    /// JDK 26: as 25, with bootstrap methods in two arrays.
+    Jdk26 = JDK26,
 }
 
 const JDK11: Profile = Profile {
@@ -140,4 +142,13 @@ const JDK25: Profile = Profile {
     frame_links: FrameLinks::Relative,
     flags: &["UseCompressedClassPointers", "UseCompactObjectHeaders", "LockingMode"],
     ..JDK21
+};
+
+const JDK26: Profile = Profile {
+    name: "jdk26",
+    description: "JDK 26: as jdk25, with bootstrap methods in two arrays",
+    version: Version { feature: 26, update: 2, build: 1, text: "26.0.2.1+1" },
+    tables: include_str!("tables/jdk26.txt"),
+    flags: &["UseCompressedClassPointers", "UseCompactObjectHeaders", "UseObjectMonitorTable"],
+    ..JDK25
 };

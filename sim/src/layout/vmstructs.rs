@@ -1,9 +1,11 @@
 //! Each layout's vmStructs tables, read from the files in `tables/`.
 //!
-//! A row is a keyword and columns separated by `|`. Members belong to the type above them.
+//! A row is a keyword and columns separated by `|`. Members belong to the type above them, or
+//! to an `owner` that has no row among the types.
 //!
 //! ```text
 //! type NAME | size | superclass | oop, signed or unsigned
+//! owner NAME
 //!   field NAME | offset | C++ type
 //!   static NAME | C++ type
 //! int NAME | value
@@ -83,7 +85,8 @@ impl Tables {
         let mut tables = Self { swaps_x_and_z, ..Self::default() };
         let borrowed = profile.borrowed_tables.and_then(|file| file.split_once(REST_OF_HOTSPOT));
         let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest)];
-        files.into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row));
+        let mut owner = "";
+        files.into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row, &mut owner));
         for index in 0..tables.fields.len() {
             tables.fields[index].bytes = tables.width(&tables.fields[index]);
         }
@@ -93,11 +96,13 @@ impl Tables {
         tables
     }
 
-    fn add_exported(&mut self, row: &[&'static str]) {
+    fn add_exported(&mut self, row: &[&'static str], owner: &mut &'static str) {
         let (keyword, name) = row[0].split_once(' ').expect("a row starts with a keyword");
         let column = |index: usize| row.get(index).copied().filter(|text| !text.is_empty());
         match keyword {
+            "owner" => *owner = name,
             "type" => {
+                *owner = name;
                 self.type_index.insert(self.respell(name), self.types.len());
                 self.types.push(Type {
                     name,
@@ -111,8 +116,7 @@ impl Tables {
             "field" | "static" => {
                 let offset = (keyword == "field").then(|| number(row[1]));
                 let type_name = column(if offset.is_some() { 2 } else { 1 });
-                let owner = self.types.last().expect("a member follows its type").name;
-                let (exported, bytes, follows) = (true, 0, None);
+                let (owner, exported, bytes, follows) = (*owner, true, 0, None);
                 self.add(Field { owner, name, type_name, offset, exported, bytes, follows });
             }
             "int" => self.ints.push((name, row[1].parse().expect("an int constant is decimal"))),
