@@ -64,7 +64,7 @@ impl Heap {
 
     /// Whether an inflated mark word points to its monitor. Otherwise a table finds that.
     pub(crate) fn monitors_displace_marks(&self) -> bool {
-        self.header != Header::Compact
+        self.header != Header::Compact && self.profile.locking != Locking::MonitorTable
     }
 
     /// Gives an object the mark word of a locked one.

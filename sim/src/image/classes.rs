@@ -39,6 +39,7 @@ impl<'a> Process<'a> {
         let heap = self.heap;
         let newest = heap.loaders.iter().fold(0, |next, loader| self.write_loader(loader, next));
         self.set_static("ClassLoaderDataGraph::_head", newest);
+        self.set_static_if_present("ClassLoaderData::_the_null_class_loader_data", LOADER_DATA.0);
         let empty = self.new_pointer_array(&[]);
         heap.classes.iter().for_each(|class| self.write_class(class, empty));
         self.link_subclasses();
@@ -98,7 +99,7 @@ impl<'a> Process<'a> {
             self.heap.loaders[class.loader.0 as usize].address,
         );
         self.set(this, "Klass::_vtable_len", VTABLE_WORDS);
-        self.set(this, "Klass::_access_flags", ACC_PUBLIC_SUPER);
+        self.set_if_present(this, "Klass::_access_flags", ACC_PUBLIC_SUPER);
         match &class.shape {
             Shape::Instance(instance) => self.write_instance_klass(class, instance, empty_array),
             Shape::Array(array) => self.write_array_klass(class, array),
@@ -120,6 +121,7 @@ impl<'a> Process<'a> {
             "Klass::_layout_helper",
             instance.size | if is_mirror { SLOW_PATH } else { 0 },
         );
+        self.set_if_present(this, "InstanceKlass::_access_flags", ACC_PUBLIC_SUPER);
         self.set(this, "InstanceKlass::_array_klasses", self.klass(class.array_class));
         self.set(this, "InstanceKlass::_local_interfaces", empty_array);
         self.set(this, "InstanceKlass::_transitive_interfaces", empty_array);

@@ -12,8 +12,9 @@ const CODE: u64 = 0x7f20_0000_0000;
 const INTERPRETER: std::ops::Range<u64> = CODE + BLOCK..CODE + 4 * BLOCK;
 /// Where the call stub resumes, which marks an entry frame.
 pub(super) const CALL_STUB_RETURN: u64 = CODE + 0x4c6;
-/// Where a continuation returns to its entry. No frame here does.
+/// Where a continuation returns to its entry, and to thaw more frames. No frame here does either.
 const CONTINUATION_RETURN: u64 = CODE + 0x7d4;
+const RETURN_BARRIER: u64 = CODE + 0x9a0;
 /// Where an interpreted caller resumes.
 pub(super) const INTERPRETER_RETURN: u64 = INTERPRETER.start + 0x1a40;
 /// Where threads wait, outside generated code.
@@ -134,6 +135,7 @@ impl Process<'_> {
         self.set_static("StubRoutines::_call_stub_return_address", CALL_STUB_RETURN);
 
         self.set_static_if_present("ContinuationEntry::_return_pc", CONTINUATION_RETURN);
+        self.set_static_if_present("StubRoutines::_cont_returnBarrier", RETURN_BARRIER);
 
         let no_heaps = self.new_struct("GrowableArray<int>");
         self.set_static("CodeCache::_heaps", no_heaps);

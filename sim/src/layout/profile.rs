@@ -137,6 +137,8 @@ pub(crate) enum Locking {
     /// Only the lock bits change, until the lock is inflated. Then a pointer to the monitor
     /// displaces it, unless it holds the class pointer.
     Lightweight,
+    /// Only the lock bits ever change. A table finds the monitor.
+    MonitorTable,
 }
 
 /// Where an array's elements start behind its length.

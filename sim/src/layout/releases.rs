@@ -36,6 +36,8 @@ layouts! {
     Jdk25 = JDK25,
     /// JDK 26: as 25, with bootstrap methods in two arrays.
     Jdk26 = JDK26,
+    /// JDK 27: compact headers by default, and no full class pointers.
+    Jdk27 = JDK27,
 }
 
 const JDK11: Profile = Profile {
@@ -151,4 +153,15 @@ const JDK26: Profile = Profile {
     tables: include_str!("tables/jdk26.txt"),
     flags: &["UseCompressedClassPointers", "UseCompactObjectHeaders", "UseObjectMonitorTable"],
     ..JDK25
+};
+
+const JDK27: Profile = Profile {
+    name: "jdk27",
+    description: "JDK 27: compact headers by default, an unexported forwarding count",
+    version: Version { feature: 27, update: 1, build: 1, text: "27.0.1.0.3+1" },
+    tables: include_str!("tables/jdk27.txt"),
+    headers: &[Compact, Compressed],
+    locking: Locking::MonitorTable,
+    flags: &["UseCompactObjectHeaders", "UseObjectMonitorTable"],
+    ..JDK26
 };
