@@ -16,7 +16,7 @@ fn layout_of(config: Config) -> Layout {
     }
 }
 
-on_each!(offsets_and_constants_are_real: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27);
+on_each!(offsets_and_constants_are_real: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27, jdk28);
 fn offsets_and_constants_are_real(config: Config) {
     let (real, _) = zgc_agent::Options::default().read_tables(&idle(config).core).unwrap();
     let is_real = |export: &Export| match *export {
@@ -43,7 +43,7 @@ fn offsets_and_constants_are_real(config: Config) {
     assert!(equal.len() > 100);
 }
 
-on_each!(masks_follow_the_real_sequence: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27);
+on_each!(masks_follow_the_real_sequence: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27, jdk28);
 fn masks_follow_the_real_sequence(config: Config) {
     let (real, simulated) = (real_masks(config), simulated_masks(config));
     assert_eq!(format!("{simulated:x?}"), format!("{real:x?}"));

@@ -103,6 +103,18 @@ impl Class {
             Shape::Array(_) => None,
         }
     }
+
+    pub fn array(&self) -> Option<&Array> {
+        match &self.shape {
+            Shape::Instance(_) => None,
+            Shape::Array(array) => Some(array),
+        }
+    }
+
+    /// For a refined array class, the one that it refines, whose name and mirror it shares.
+    pub fn unrefined(&self) -> Option<ClassId> {
+        self.superclass.filter(|_| self.array().is_some_and(|array| array.refinement.is_some()))
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -119,6 +131,15 @@ pub(crate) struct Array {
     pub element_class: Option<ClassId>,
     /// The offset of the first element.
     pub base: u32,
+    pub refinement: Option<Refinement>,
+    /// The next refined class of the same array type.
+    pub next_refined: Option<ClassId>,
+}
+
+/// How the instances of a refined array class store their elements.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Refinement {
+    References,
 }
 
 /// What an `InstanceKlass` adds.

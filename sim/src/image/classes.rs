@@ -4,7 +4,7 @@ use super::encoding::modified_utf8;
 use super::process::Process;
 use crate::heap::{
     Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, LOADER_DATA, Loader, ReferenceKind,
-    Shape,
+    Refinement, Shape,
 };
 use crate::layout::profile::{HiddenClasses, ReferenceTypes};
 
@@ -106,16 +106,29 @@ impl<'a> Process<'a> {
         }
     }
 
+    /// Says which C++ class a Klass is of: by its vtable, and by its kind where that is exported.
+    fn set_kind(&mut self, klass: u64, cpp_class: &str) {
+        self.set_vtable(klass, cpp_class);
+        if self.tables.has("Klass::_kind") {
+            let kind = self.tables.int(&format!("Klass::KlassKind::{cpp_class}Kind"));
+            self.set(klass, "Klass::_kind", kind as u32);
+        }
+    }
+
     fn write_instance_klass(&mut self, class: &'a Class, instance: &'a Instance, empty_array: u64) {
         const SLOW_PATH: u32 = 1;
         let this = class.address;
         let is_mirror = this == self.klass(Some(ClassId::CLASS));
+        // Only the library's loaders extend `ClassLoader`, and those directly.
+        let mut family = class.superclass.map(|id| self.heap.class(id)).into_iter().chain([class]);
+        let is_loader = family.any(|class| class.symbol == "java/lang/ClassLoader");
         let cpp_class = match instance.reference_kind {
             _ if is_mirror => "InstanceMirrorKlass",
+            _ if is_loader => "InstanceClassLoaderKlass",
             Some(_) => "InstanceRefKlass",
             None => "InstanceKlass",
         };
-        self.set_vtable(this, cpp_class);
+        self.set_kind(this, cpp_class);
         self.set(
             this,
             "Klass::_layout_helper",
@@ -178,6 +191,7 @@ impl<'a> Process<'a> {
     fn write_array_klass(&mut self, class: &Class, array: &Array) {
         const PRIMITIVE_TAG: u32 = 0xc0;
         const OBJECT_TAG: u32 = 0x80;
+        const NO_PROPERTIES: u32 = 4;
         let this = class.address;
         let tag = if array.element == BasicType::Object { OBJECT_TAG } else { PRIMITIVE_TAG };
         let helper = tag << 24
@@ -189,7 +203,7 @@ impl<'a> Process<'a> {
         self.set(this, "ArrayKlass::_dimension", dimensions as u64);
         self.set(this, "ArrayKlass::_higher_dimension", self.klass(class.array_class));
         let Some(element) = array.element_class else {
-            self.set_vtable(this, "TypeArrayKlass");
+            self.set_kind(this, "TypeArrayKlass");
             return self.set(this, "TypeArrayKlass::_max_length", i32::MAX as u32 - 2);
         };
         let element_of = |&id: &ClassId| match self.heap.class(id).shape {
@@ -197,7 +211,15 @@ impl<'a> Process<'a> {
             Shape::Instance(_) => None,
         };
         let bottom = self.klass(std::iter::successors(Some(element), element_of).last());
-        self.set_vtable(this, "ObjArrayKlass");
+        let cpp_class = match array.refinement {
+            None => "ObjArrayKlass",
+            Some(Refinement::References) => "RefArrayKlass",
+        };
+        self.set_kind(this, cpp_class);
+        let next = self.klass(array.next_refined);
+        self.set_if_present(this, "ObjArrayKlass::_next_refined_array_klass", next);
+        let properties = if array.refinement.is_none() { NO_PROPERTIES } else { 0 };
+        self.set_if_present(this, "ArrayKlass::_properties", properties);
         self.set(this, "ObjArrayKlass::_element_klass", self.klass(Some(element)));
         self.set(this, "ObjArrayKlass::_bottom_klass", bottom);
         let lower = self.klass((dimensions > 1).then_some(element));

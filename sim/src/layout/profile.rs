@@ -40,6 +40,7 @@ pub(crate) struct Profile {
     pub unused_klass_encoding: u64,
     pub field_info: FieldInfo,
     pub hidden_classes: HiddenClasses,
+    pub object_model: ObjectModel,
     pub reference_types: ReferenceTypes,
 
     pub vm_roots: VmRoots,
@@ -168,6 +169,16 @@ pub(crate) enum HiddenClasses {
     MiscFlag,
 }
 
+/// Which kinds of class there are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ObjectModel {
+    /// Every object has an identity, and each array type has one Klass.
+    Identity,
+    /// There are value classes too. Each type of object array has a Klass without instances, and
+    /// a refined one for each way in which its elements are stored.
+    Values,
+}
+
 /// How `ReferenceType` is numbered.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ReferenceTypes {
@@ -280,6 +291,10 @@ impl Profile {
 
     pub fn has_storage_set(&self) -> bool {
         self.vm_roots == VmRoots::Storages
+    }
+
+    pub fn has_value_classes(&self) -> bool {
+        self.object_model == ObjectModel::Values
     }
 
     pub fn has_field_stream(&self) -> bool {

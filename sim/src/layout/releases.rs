@@ -38,6 +38,8 @@ layouts! {
     Jdk26 = JDK26,
     /// JDK 27: compact headers by default, and no full class pointers.
     Jdk27 = JDK27,
+    /// JDK 28, as of its early-access build 18: value classes, and refined array classes.
+    Jdk28 = JDK28,
 }
 
 const JDK11: Profile = Profile {
@@ -62,6 +64,7 @@ const JDK11: Profile = Profile {
     unused_klass_encoding: 0,
     field_info: FieldInfo::Shorts,
     hidden_classes: HiddenClasses::Anonymous,
+    object_model: ObjectModel::Identity,
     reference_types: ReferenceTypes::WithOther,
     vm_roots: VmRoots::Statics,
     thread_status: ThreadStatus::InThread,
@@ -164,4 +167,14 @@ const JDK27: Profile = Profile {
     locking: Locking::MonitorTable,
     flags: &["UseCompactObjectHeaders", "UseObjectMonitorTable"],
     ..JDK26
+};
+
+const JDK28: Profile = Profile {
+    name: "jdk28",
+    description: "JDK 28 (early access): value classes, refined array classes",
+    version: Version { feature: 28, update: 0, build: 18, text: "28-ea+18" },
+    tables: include_str!("tables/jdk28.txt"),
+    object_model: ObjectModel::Values,
+    flags: &["UseCompactObjectHeaders"],
+    ..JDK27
 };

@@ -5,7 +5,8 @@ use std::ops::Range;
 use super::{Mutator, Refusal, Result};
 use crate::heap::{
     Array, BasicType, Class, ClassId, Constant, Field, Instance, KLASS_ALIGNMENT, LOADER_DATA,
-    Loader, LoaderId, ObjectId, ReferenceKind, RootId, RootKind, Shape, reference_slot, tag,
+    Loader, LoaderId, ObjectId, ReferenceKind, Refinement, RootId, RootKind, Shape, reference_slot,
+    tag,
 };
 use crate::layout::profile::HiddenClasses;
 use crate::limits;
@@ -229,7 +230,13 @@ impl Mutator {
             loader,
             mirror: None,
             array_class: None,
-            shape: Shape::Array(Array { element, element_class, base }),
+            shape: Shape::Array(Array {
+                element,
+                element_class,
+                base,
+                refinement: None,
+                next_refined: None,
+            }),
         };
         let (address, id) = (class.address, self.register(known_as, class)?);
         if let Some(element_class) = element_class {
@@ -237,6 +244,36 @@ impl Mutator {
             if let Some(element_mirror) = self.mirror_of(element_class) {
                 self.set_bits(element_mirror, self.heap.mirror.array_klass, 8, address);
             }
+        }
+        Ok(id)
+    }
+
+    /// The class that refines the array class `unrefined` in that way, which is made if need be.
+    pub(super) fn refine(
+        &mut self,
+        known_as: &str,
+        unrefined: ClassId,
+        refinement: Refinement,
+    ) -> Result<ClassId> {
+        let array = |id| *self.heap.class(id).array().expect("only array classes are refined");
+        let mut last = unrefined;
+        while let Some(next) = array(last).next_refined {
+            if array(next).refinement == Some(refinement) {
+                return Ok(next);
+            }
+            last = next;
+        }
+        let shape = Array { refinement: Some(refinement), next_refined: None, ..array(unrefined) };
+        let class = Class {
+            address: self.heap.class_space_end(),
+            superclass: Some(unrefined),
+            array_class: None,
+            shape: Shape::Array(shape),
+            ..self.heap.class(unrefined).clone()
+        };
+        let id = self.register(known_as, class)?;
+        if let Shape::Array(last) = &mut self.heap.classes[last.0 as usize].shape {
+            last.next_refined = Some(id);
         }
         Ok(id)
     }
@@ -267,6 +304,11 @@ impl Mutator {
     }
 
     pub(super) fn create_mirror(&mut self, id: ClassId) -> Result<()> {
+        let class = self.heap.class(id);
+        if let Some(shared) = class.unrefined().and_then(|unrefined| self.mirror_of(unrefined)) {
+            self.heap.classes[id.0 as usize].mirror = Some(self.add_handle(class.loader, shared));
+            return Ok(());
+        }
         let mirror = self.allocate(ClassId::CLASS, id.0)?;
         let (class, offsets) = (self.heap.class(id), self.heap.mirror);
         let (address, loader) = (class.address, class.loader);

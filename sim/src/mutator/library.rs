@@ -1,7 +1,7 @@
 //! The few classes and loaders of the JDK that a heap needs, each loaded when first used.
 
 use super::{ClassSpec, Declaration, Mutator, Refusal, Result};
-use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind};
+use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind, Refinement};
 use crate::layout::profile::{Accessors, Profile, ThreadStatus};
 
 const OBJECT: &str = "java.lang.Object";
@@ -183,15 +183,21 @@ impl Mutator {
             )));
         }
         let element = self.class_named(element)?;
+        let element = self.heap.class(element).unrefined().unwrap_or(element);
         let class = self.heap.class(element);
         if class.instance().is_some_and(|instance| instance.hidden) {
             return Err(Refusal::Invalid(
                 "a hidden class has no arrays here; use Object[]".to_owned(),
             ));
         }
-        class
-            .array_class
-            .map_or_else(|| self.define_array(text, BasicType::Object, Some(element)), Ok)
+        let array = match class.array_class {
+            Some(array) => array,
+            None => self.define_array(text, BasicType::Object, Some(element))?,
+        };
+        if !self.heap.profile.has_value_classes() {
+            return Ok(array);
+        }
+        self.refine(text, array, Refinement::References)
     }
 
     /// The loader called `name`, which is made if there is none.
