@@ -54,7 +54,12 @@ impl Bits {
 
     /// The set bits, in order.
     pub fn ones(&self) -> impl Iterator<Item = u64> + '_ {
-        std::iter::successors(self.first_from(0), |bit| self.first_from(bit + 1))
+        self.ones_from(0)
+    }
+
+    /// The set bits at or above `from`, in order.
+    pub fn ones_from(&self, from: u64) -> impl Iterator<Item = u64> + '_ {
+        std::iter::successors(self.first_from(from), |bit| self.first_from(bit + 1))
     }
 
     pub fn is_empty(&self) -> bool {

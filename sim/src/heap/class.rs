@@ -12,7 +12,7 @@ pub(crate) const KLASS_ALIGNMENT: u64 = 1024;
 pub(crate) const LOADER_DATA: (u64, u64) = (0x7e04_0000_0000, 512);
 
 /// A position in [`Heap::classes`](super::Heap::classes).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ClassId(pub u32);
 
 /// A position in [`Heap::loaders`](super::Heap::loaders).
@@ -104,6 +104,10 @@ impl Class {
         }
     }
 
+    pub fn own_instance_fields(&self) -> impl Iterator<Item = &Field> {
+        self.instance().into_iter().flat_map(|it| &it.fields).filter(|field| !field.is_static)
+    }
+
     pub fn array(&self) -> Option<&Array> {
         match &self.shape {
             Shape::Instance(_) => None,
@@ -149,6 +153,8 @@ pub(crate) struct Instance {
     pub size: u32,
     /// Its own fields, statics too, with the injected ones last.
     pub fields: Vec<Field>,
+    /// The nearest superclass that declares instance fields.
+    pub inherits_from: Option<ClassId>,
     /// The offset of every reference in an instance, inherited or not, in order.
     pub references: Vec<u32>,
     /// Runs of references, as offset and count. `referent` and `discovered` are left out.

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use super::{Bits, ClassId, Offset};
 
 /// The number of an object, from 1 in order of allocation. It is also its identity hash.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct ObjectId(pub std::num::NonZeroU32);
 
 impl ObjectId {
@@ -125,6 +125,12 @@ impl ObjectSet {
 
     /// The objects, in order of allocation.
     pub fn iter(&self) -> impl Iterator<Item = ObjectId> + '_ {
-        self.0.ones().filter_map(|bit| std::num::NonZeroU32::new(bit as u32).map(ObjectId))
+        self.iter_from(0)
+    }
+
+    /// The objects from the number `first` on.
+    pub fn iter_from(&self, first: u32) -> impl Iterator<Item = ObjectId> + '_ {
+        let bits = self.0.ones_from(first.into());
+        bits.filter_map(|bit| std::num::NonZeroU32::new(bit as u32).map(ObjectId))
     }
 }

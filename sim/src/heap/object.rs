@@ -37,13 +37,17 @@ impl Heap {
         &self.classes[id.0 as usize]
     }
 
+    /// The classes that declare the fields of an instance of `class`, the nearest first.
+    pub(crate) fn field_holders(&self, class: ClassId) -> impl Iterator<Item = ClassId> {
+        let parent = |&id: &ClassId| self.class(id).instance()?.inherits_from;
+        let declares = |&id: &ClassId| self.class(id).own_instance_fields().next().is_some();
+        std::iter::successors(Some(class), parent).filter(declares)
+    }
+
     /// The fields of an instance of `class`, each with the class that declares it, its own first.
     pub(crate) fn instance_fields(&self, class: ClassId) -> impl Iterator<Item = (&Class, &Field)> {
-        let parent = |class: &&Class| class.superclass.map(|id| self.class(id));
-        std::iter::successors(Some(self.class(class)), parent).flat_map(|class| {
-            let own = class.instance().into_iter().flat_map(|instance| &instance.fields);
-            own.filter(|field| !field.is_static).map(move |field| (class, field))
-        })
+        let holders = self.field_holders(class).map(|id| self.class(id));
+        holders.flat_map(|class| class.own_instance_fields().map(move |field| (class, field)))
     }
 
     /// Writes an unlocked header into zeroed memory.

@@ -1,9 +1,11 @@
 //! Constant pools.
 
+use rustc_hash::FxHashMap;
+
 use super::{ClassId, RootId};
 
 /// One slot of a constant pool. Every `u16` is the index of another slot, unless it says otherwise.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Constant {
     /// Slot 0, and the slot after a long or a double.
     Unused,
@@ -84,6 +86,7 @@ pub(crate) struct ConstantPool {
     pub resolved_references: Option<RootId>,
     /// The pool index of each leading element of that array.
     pub reference_map: Vec<u16>,
+    indexes: FxHashMap<Constant, u16>,
 }
 
 impl Default for ConstantPool {
@@ -93,6 +96,7 @@ impl Default for ConstantPool {
             bootstrap_methods: Vec::new(),
             resolved_references: None,
             reference_map: Vec::new(),
+            indexes: FxHashMap::default(),
         }
     }
 }
@@ -100,14 +104,13 @@ impl Default for ConstantPool {
 impl ConstantPool {
     /// The index of `constant`, which is added unless the pool has it.
     pub fn intern(&mut self, constant: Constant) -> u16 {
-        let index = self.entries.iter().position(|entry| *entry == constant).unwrap_or_else(|| {
-            let (index, wide) =
-                (self.entries.len(), [tag::LONG, tag::DOUBLE].contains(&constant.tag()));
-            self.entries.push(constant);
-            self.entries.extend(wide.then_some(Constant::Unused));
+        *self.indexes.entry(constant).or_insert_with_key(|constant| {
+            let index = self.entries.len() as u16;
+            let is_wide = [tag::LONG, tag::DOUBLE].contains(&constant.tag());
+            self.entries.push(constant.clone());
+            self.entries.extend(is_wide.then_some(Constant::Unused));
             index
-        });
-        index as u16
+        })
     }
 
     pub fn utf8(&mut self, text: &str) -> u16 {

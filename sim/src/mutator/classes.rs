@@ -16,6 +16,8 @@ use crate::limits;
 pub(crate) struct ClassSpec<'a> {
     /// With dots.
     pub name: &'a str,
+    /// What a scenario calls it, if not that.
+    pub alias: Option<&'a str>,
     pub superclass: Option<ClassId>,
     pub loader: &'a str,
     pub hidden: bool,
@@ -112,6 +114,8 @@ impl Mutator {
     pub fn define_program_class(&mut self, spec: &ClassSpec) -> Result<ClassId> {
         let id = self.define(spec)?;
         self.program_classes.push(id);
+        let is_small = self.heap.class(id).instance().is_some_and(|instance| instance.size < 2048);
+        self.extensible.extend((is_small && !spec.hidden).then_some(id));
         Ok(id)
     }
 
@@ -144,13 +148,14 @@ impl Mutator {
             array_class: None,
             shape,
         };
-        self.register(spec.name, class)
+        self.register(spec.alias.unwrap_or(spec.name), class)
     }
 
     fn lay_out(&self, spec: &ClassSpec, symbol: &str) -> Result<Instance> {
         let heap = &self.heap;
         let mut instance = Instance {
             hidden: spec.hidden,
+            inherits_from: spec.superclass.and_then(|id| heap.field_holders(id).next()),
             reference_kind: spec.reference_kind,
             ..Default::default()
         };
@@ -290,9 +295,10 @@ impl Mutator {
             class.instance().map_or(0, |instance| 8 * instance.oop_maps.len() as u64);
         self.heap.class_space.push(Some(id));
         self.heap.class_space.extend((0..oop_map_bytes.div_ceil(KLASS_ALIGNMENT)).map(|_| None));
-        self.heap.loaders[class.loader.0 as usize].classes.push(id);
+        let loader = &mut self.heap.loaders[class.loader.0 as usize];
+        loader.classes.push(id);
+        self.names.add_class(known_as, &loader.name, id);
         self.heap.classes.push(class);
-        self.class_names.push((known_as.to_owned(), id));
         if self.booted {
             self.create_mirror(id)?;
         }
@@ -360,6 +366,7 @@ impl Mutator {
         holds_hidden_class: bool,
     ) -> LoaderId {
         let id = LoaderId(self.heap.loaders.len() as u32);
+        self.names.add_loader(name, id);
         self.heap.loaders.push(Loader {
             address: LOADER_DATA.0 + u64::from(id.0) * LOADER_DATA.1,
             name: name.to_owned(),

@@ -1,5 +1,7 @@
 //! The few classes and loaders of the JDK that a heap needs, each loaded when first used.
 
+use rustc_hash::FxHashMap;
+
 use super::{ClassSpec, Declaration, Mutator, Refusal, Result};
 use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind, Refinement};
 use crate::layout::profile::{Accessors, Profile, ThreadStatus};
@@ -20,6 +22,27 @@ pub(super) const PLUMBING: [&str; 3] =
 /// The names that a scenario can use without defining them.
 const LIBRARY_NAMES: [&str; 7] =
     ["Node", "Object", "String", "Thread", PLUMBING[0], PLUMBING[1], PLUMBING[2]];
+
+/// Classes and loaders, by the names that a scenario knows them by.
+#[derive(Default)]
+pub(super) struct Names {
+    /// The latest class of each name, and the latest of each name in each loader.
+    classes: FxHashMap<String, (ClassId, FxHashMap<String, ClassId>)>,
+    /// The first of each name. Later ones hold its hidden classes.
+    loaders: FxHashMap<String, LoaderId>,
+}
+
+impl Names {
+    pub fn add_class(&mut self, name: &str, loader: &str, id: ClassId) {
+        let entry = self.classes.entry(name.to_owned()).or_insert((id, FxHashMap::default()));
+        entry.0 = id;
+        entry.1.insert(loader.to_owned(), id);
+    }
+
+    pub fn add_loader(&mut self, name: &str, id: LoaderId) {
+        self.loaders.entry(name.to_owned()).or_insert(id);
+    }
+}
 
 /// The full name of a class of `java.lang`, or else `name` itself.
 pub(super) fn qualified(name: &str) -> String {
@@ -110,9 +133,8 @@ impl Mutator {
 
     /// The latest class called `name`, if there is one, that `loader` has defined if that is given.
     pub fn find_class(&self, name: &str, loader: Option<&str>) -> Option<ClassId> {
-        let loader_of = |id| &self.heap.loaders[self.heap.class(id).loader.0 as usize].name;
-        let named = self.class_names.iter().rev().filter(|(known, _)| known == name);
-        named.map(|&(_, id)| id).find(|&id| loader.is_none_or(|wanted| loader_of(id) == wanted))
+        let (latest, by_loader) = self.names.classes.get(name)?;
+        loader.map_or(Some(latest), |loader| by_loader.get(loader)).copied()
     }
 
     /// The class that a scenario means by `NAME[@LOADER]`, with `[]` for each dimension.
@@ -128,7 +150,7 @@ impl Mutator {
         let Some((superclass, fields)) =
             library_class(&name, self.heap.profile).filter(|_| loader.is_none())
         else {
-            let defined = self.class_names.iter().map(|(name, _)| name.as_str());
+            let defined = self.names.classes.keys().map(String::as_str);
             let known: std::collections::BTreeSet<_> = defined.chain(LIBRARY_NAMES).collect();
             return Err(Refusal::unknown("class", text, known));
         };
@@ -153,6 +175,7 @@ impl Mutator {
         let declarations = fields.split_terminator(';').map(Declaration::parse);
         let spec = ClassSpec {
             name,
+            alias: Some(known_as),
             superclass: Some(self.class_named(superclass)?),
             loader,
             hidden: false,
@@ -161,7 +184,6 @@ impl Mutator {
         };
         let id =
             if name == "Node" { self.define_program_class(&spec) } else { self.define(&spec) }?;
-        self.class_names[id.0 as usize].0 = known_as.to_owned();
         if let Some((_, field)) =
             self.heap.instance_fields(id).find(|(_, field)| field.name == "id")
         {
@@ -202,8 +224,8 @@ impl Mutator {
 
     /// The loader called `name`, which is made if there is none.
     pub(super) fn loader_named(&mut self, name: &str) -> Result<LoaderId> {
-        if let Some(index) = self.heap.loaders.iter().position(|loader| loader.name == name) {
-            return Ok(LoaderId(index as u32));
+        if let Some(&id) = self.names.loaders.get(name) {
+            return Ok(id);
         }
         let class = self.class_named(match name {
             "platform" => PLATFORM_LOADER,

@@ -3,11 +3,15 @@
 mod allocate;
 mod classes;
 mod constants;
+mod held;
 mod library;
 mod random;
 mod threads;
 
 pub(crate) use classes::{ClassSpec, Declaration};
+use held::Held;
+pub(crate) use held::HeldRoot;
+use library::Names;
 pub use random::Graph;
 pub(crate) use random::Random;
 pub(crate) use threads::Call;
@@ -74,21 +78,31 @@ pub(crate) fn advice<'a>(name: &str, known: impl IntoIterator<Item = &'a str>) -
 
 pub(crate) type Result<T> = std::result::Result<T, Refusal>;
 
+/// What the program wants an object for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Purpose {
+    Any,
+    StoreInto,
+    LoadFrom,
+}
+
 /// A heap, and what the program knows about it.
 pub(crate) struct Mutator {
     pub heap: Heap,
-    /// Each class under the name that a scenario knows it by, in order of definition.
-    pub class_names: Vec<(String, ClassId)>,
+    names: Names,
     /// The classes whose instances the program may allocate and store into.
     pub program_classes: Vec<ClassId>,
-    /// The roots that the program has made and not dropped, each with its thread if it has one.
-    pub held: Vec<(RootId, Option<usize>)>,
+    /// Those of them that a random class may extend.
+    extensible: Vec<ClassId>,
+    pub held: Held,
     /// The objects that belong to the VM: the program does not pick them at random.
     vm_objects: ObjectSet,
     /// What the program has allocated or loaded since the last safepoint, and so has in registers.
     in_registers: ObjectSet,
     /// Whether `in_registers` has been extended by all that is strongly reachable.
     knows_reachable: bool,
+    /// For each [`Purpose`], the objects that suit it, and the id from which none has been tried.
+    candidates: [(Vec<ObjectId>, u32); 3],
     /// The class `Node` and the offset of its `id`, which holds the object's number.
     node_id: Option<(ClassId, u32)>,
     booted: bool,
@@ -98,12 +112,14 @@ impl Mutator {
     pub fn new(heap: Heap) -> Result<Self> {
         let mut mutator = Self {
             heap,
-            class_names: Vec::new(),
+            names: Names::default(),
             program_classes: Vec::new(),
-            held: Vec::new(),
+            extensible: Vec::new(),
+            held: Held::default(),
             vm_objects: ObjectSet::default(),
             in_registers: ObjectSet::default(),
             knows_reachable: false,
+            candidates: Default::default(),
             node_id: None,
             booted: false,
         };
@@ -125,14 +141,24 @@ impl Mutator {
     pub fn usable(&mut self) -> &ObjectSet {
         if !std::mem::replace(&mut self.knows_reachable, true) {
             self.in_registers = self.heap.strongly_reachable(self.in_registers.iter());
+            self.candidates = Default::default();
         }
         &self.in_registers
     }
 
-    /// The usable objects that a random operation may pick.
-    pub fn candidates(&mut self) -> Vec<ObjectId> {
+    /// The usable objects that an index may pick for `purpose`, in order of allocation.
+    pub fn candidates(&mut self, purpose: Purpose) -> &[ObjectId] {
         self.usable();
-        self.in_registers.iter().filter(|&id| !self.vm_objects.contains(id)).collect()
+        let (mut found, untried) = std::mem::take(&mut self.candidates[purpose as usize]);
+        let suits = |&id: &ObjectId| match purpose {
+            _ if self.vm_objects.contains(id) => false,
+            Purpose::Any => true,
+            Purpose::StoreInto => !self.writable_slots(id).is_empty(),
+            Purpose::LoadFrom => !self.heap.graph.edges(id).is_empty(),
+        };
+        found.extend(self.in_registers.iter_from(untried).filter(suits));
+        self.candidates[purpose as usize] = (found, self.heap.graph.len() as u32 + 1);
+        &self.candidates[purpose as usize].0
     }
 
     /// The reference slots of an object that the program may store into.
@@ -192,9 +218,7 @@ impl Mutator {
         id
     }
 
-    /// Loads the root at `position` in [`Self::held`].
-    pub fn load_root(&mut self, position: usize) -> Option<ObjectId> {
-        let (root, thread) = self.held[position];
+    pub fn load_root(&mut self, HeldRoot { root, thread, .. }: HeldRoot) -> Option<ObjectId> {
         if let Some(thread) = thread {
             self.collector().process_stack(thread, 1);
             return self.heap.root(root).target;
@@ -210,9 +234,9 @@ impl Mutator {
         self.collector().heal_root(root, |_, _| healed).map(|object| self.regain(object))
     }
 
-    /// Clears the root at `position` in [`Self::held`].
-    pub fn drop_root(&mut self, position: usize) {
-        let (root, thread) = self.held.remove(position);
+    /// Clears a root, and forgets it.
+    pub fn drop_root(&mut self, HeldRoot { root, thread, .. }: HeldRoot) {
+        self.held.remove(root);
         if let Some(thread) = thread {
             self.collector().process_stack(thread, 1);
         }

@@ -309,16 +309,9 @@ impl<'a> Random<'a> {
         } else if self.mutator.find_class(&name, Some(loader)).is_some() {
             name += &format!("${}", self.mutator.heap.classes.len());
         }
-        let heap = &self.mutator.heap;
-        let can_extend =
-            |&&id: &&ClassId| heap.class(id).instance().is_some_and(|i| !i.hidden && i.size < 2048);
-        let parents: Vec<_> =
-            self.mutator.program_classes.iter().filter(can_extend).copied().collect();
-        let superclass = if !parents.is_empty() && self.percent(40) {
-            self.any(&parents)
-        } else {
-            ClassId::OBJECT
-        };
+        let parents = self.mutator.extensible.len();
+        let parent = (parents > 0 && self.percent(40)).then(|| self.below(parents));
+        let superclass = parent.map_or(ClassId::OBJECT, |index| self.mutator.extensible[index]);
         let count = if self.percent(10) { 65 + self.below(70) } else { self.below(8) };
         let fields = (0..count).map(|index| self.field(index)).collect();
         let spec = ClassSpec {
@@ -327,7 +320,7 @@ impl<'a> Random<'a> {
             loader,
             hidden,
             fields,
-            reference_kind: None,
+            ..ClassSpec::default()
         };
         let class = self.mutator.define_program_class(&spec)?;
         let constants = self.any(&[0, 0, 1, 3, 12, 24]);
@@ -377,8 +370,9 @@ impl<'a> Random<'a> {
     /// The last slot that a short walk from a root could have stored into.
     fn walk(&mut self) -> Option<(ObjectId, usize)> {
         let roots = self.mutator.held.len();
-        let mut object =
-            (roots > 0).then(|| self.below(roots)).and_then(|root| self.mutator.load_root(root));
+        let index = (roots > 0).then(|| self.below(roots));
+        let root = index.and_then(|index| self.mutator.held.nth(index));
+        let mut object = root.and_then(|root| self.mutator.load_root(root));
         let mut last = None;
         for _ in 0..=self.below(6) {
             let Some(holder) = object else { break };

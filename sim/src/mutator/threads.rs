@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::library::{FIELD_HOLDER, PLUMBING};
-use super::{Mutator, Refusal, Result};
+use super::{HeldRoot, Mutator, Refusal, Result};
 use crate::heap::{
     ClassId, Frame, FrameKind, FrameSlot, JAVA_THREADS, LocalKind, Method, ObjectId, RootKind,
     Shape, SlotRole, SlotValue, Thread, ThreadState,
@@ -71,7 +71,7 @@ impl Mutator {
                 Hold::VmGlobal => self.heap.storages.vm_global.push(root),
                 _ => self.heap.storages.jni_weak.push(root),
             }
-            self.held.push((root, None));
+            self.held.push(HeldRoot { root, thread: None, object });
             return Ok(());
         }
         let position = self.ensure_thread()? - 1;
@@ -82,11 +82,12 @@ impl Mutator {
             Hold::JniLocal => thread.jni_locals.push(root),
             Hold::Handle => thread.handles.push(root),
             _ => {
-                let replaced = thread.pending_exception.replace(root);
-                self.held.retain(|&(held, _)| Some(held) != replaced);
+                if let Some(replaced) = thread.pending_exception.replace(root) {
+                    self.held.remove(replaced);
+                }
             }
         }
-        self.held.push((root, Some(position)));
+        self.held.push(HeldRoot { root, thread: Some(position), object });
         Ok(())
     }
 

@@ -1,9 +1,11 @@
 //! Carries out the program's operations, and says in a sentence what each did.
 
+use rustc_hash::FxHashMap;
+
 use super::{Hold, Op, Pick};
 use crate::heap::{ClassId, LocalKind, ObjectId};
 use crate::limits;
-use crate::mutator::{Call, ClassSpec, Declaration, Mutator, Random, Refusal, Result};
+use crate::mutator::{Call, ClassSpec, Declaration, Mutator, Purpose, Random, Refusal, Result};
 
 /// What an operation did, or `None` if it had nothing to work on.
 type Outcome = Result<Option<String>>;
@@ -17,9 +19,15 @@ macro_rules! did {
 /// The program of a scenario: it turns operations into the mutator's actions.
 pub(super) struct Interpreter {
     pub mutator: Mutator,
+    /// The name of each object that has one.
+    labels: FxHashMap<ObjectId, String>,
 }
 
 impl Interpreter {
+    pub(super) fn new(mutator: Mutator) -> Self {
+        Self { mutator, labels: FxHashMap::default() }
+    }
+
     /// Carries out any operation but the collector's steps.
     pub(super) fn perform(&mut self, op: &Op, scenario_seed: u64) -> Outcome {
         if !matches!(op, Op::Tune { .. }) {
@@ -82,9 +90,9 @@ impl Interpreter {
             Op::Drop { root } => {
                 // What the root held stays in a register until the next safepoint.
                 self.mutator.usable();
-                let positions = self.pick_roots(root)?;
-                positions.iter().for_each(|&position| self.mutator.drop_root(position));
-                Ok(positions.first().map(|_| format!("It drops the root {root}.")))
+                let roots = self.pick_roots(root)?;
+                roots.iter().for_each(|&held| self.mutator.drop_root(held));
+                Ok(roots.first().map(|_| format!("It drops the root {root}.")))
             }
             &Op::Tune { relocate, in_place, tenuring_threshold } => {
                 let config = &mut self.mutator.heap.config;
@@ -148,9 +156,8 @@ impl Interpreter {
     }
 
     fn label(&self, object: ObjectId) -> String {
-        let named = self.mutator.heap.graph.names.iter().find(|(_, id)| **id == object);
         let class = &self.mutator.heap.class(self.mutator.heap.graph.node(object).class).name;
-        named.map_or_else(|| format!("a {class}"), |(name, _)| name.clone())
+        self.labels.get(&object).map_or_else(|| format!("a {class}"), String::clone)
     }
 
     fn slot_label(&self, object: ObjectId, slot: usize) -> String {
@@ -234,6 +241,7 @@ impl Interpreter {
                 "{name:?} names another object; choose a new name"
             )));
         }
+        self.labels.extend(name.map(|name| (object, name.to_owned())));
         hold.map(|hold| self.mutator.hold(object, hold)).transpose()?;
         let class = &self.mutator.heap.class(self.mutator.heap.graph.node(object).class).name;
         let (name, root) =
@@ -242,8 +250,7 @@ impl Interpreter {
     }
 
     fn perform_store(&mut self, holder: &Pick, field: &Pick, value: Option<&Pick>) -> Outcome {
-        let suits = |mutator: &Mutator, id| !mutator.writable_slots(id).is_empty();
-        let Some(object) = self.pick_where(holder, suits)? else { return Ok(None) };
+        let Some(object) = self.pick_for(holder, Purpose::StoreInto)? else { return Ok(None) };
         let slot = self.pick_slot((holder, object), field, self.mutator.writable_slots(object))?;
         let value = value.map(|value| self.pick_object(value)).transpose()?.flatten();
         self.mutator.store(object, slot, value);
@@ -252,8 +259,7 @@ impl Interpreter {
     }
 
     fn perform_load(&mut self, holder: &Pick, field: &Pick) -> Outcome {
-        let suits = |mutator: &Mutator, id| !mutator.heap.graph.edges(id).is_empty();
-        let Some(object) = self.pick_where(holder, suits)? else { return Ok(None) };
+        let Some(object) = self.pick_for(holder, Purpose::LoadFrom)? else { return Ok(None) };
         let slot = self.pick_slot(
             (holder, object),
             field,
@@ -268,13 +274,12 @@ impl Interpreter {
 
     fn perform_load_root(&mut self, root: &Pick) -> Outcome {
         let mut sentence = None;
-        for position in self.pick_roots(root)? {
-            let slot = self.mutator.held[position].0;
-            let before = self.mutator.heap.root(slot).raw;
-            self.mutator.load_root(position);
+        for held in self.pick_roots(root)? {
+            let before = self.mutator.heap.root(held.root).raw;
+            self.mutator.load_root(held);
             sentence = Some(format!(
                 "It loads the root {root}{}.",
-                self.healing(before, self.mutator.heap.root(slot).raw)
+                self.healing(before, self.mutator.heap.root(held.root).raw)
             ));
         }
         Ok(sentence)

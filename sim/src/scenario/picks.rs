@@ -3,7 +3,7 @@
 use super::Pick;
 use super::interpreter::Interpreter;
 use crate::heap::{ClassId, ObjectId};
-use crate::mutator::{Mutator, Refusal, Result};
+use crate::mutator::{HeldRoot, Purpose, Refusal, Result};
 
 fn nth<T: Copy>(items: &[T], index: u32) -> Option<T> {
     items.get((index as usize).checked_rem(items.len())?).copied()
@@ -23,18 +23,10 @@ impl Interpreter {
             .ok_or_else(|| Refusal::unknown("object", name, known))
     }
 
-    /// An object that the program can get at. An index chooses among those that pass `suits`.
-    pub(super) fn pick_where(
-        &mut self,
-        pick: &Pick,
-        suits: impl Fn(&Mutator, ObjectId) -> bool,
-    ) -> Result<Option<ObjectId>> {
+    /// An object that the program can get at. An index chooses among those that suit `purpose`.
+    pub(super) fn pick_for(&mut self, pick: &Pick, purpose: Purpose) -> Result<Option<ObjectId>> {
         match pick {
-            Pick::Index(index) => {
-                let mut candidates = self.mutator.candidates();
-                candidates.retain(|&id| suits(&self.mutator, id));
-                Ok(nth(&candidates, *index))
-            }
+            Pick::Index(index) => Ok(nth(self.mutator.candidates(purpose), *index)),
             Pick::Name(name) => {
                 let id = self.named_object(name)?;
                 let usable = self.mutator.usable().contains(id).then_some(Some(id));
@@ -44,7 +36,7 @@ impl Interpreter {
     }
 
     pub(super) fn pick_object(&mut self, pick: &Pick) -> Result<Option<ObjectId>> {
-        self.pick_where(pick, |_, _| true)
+        self.pick_for(pick, Purpose::Any)
     }
 
     pub(super) fn pick_objects(&mut self, picks: &[Pick]) -> Result<Vec<ObjectId>> {
@@ -83,7 +75,8 @@ impl Interpreter {
             Pick::Name(name) => self.mutator.class_named(name),
         }?;
         let is_array = self.mutator.heap.class(class).instance().is_none();
-        if is_array || class == ClassId::OBJECT || self.mutator.program_classes.contains(&class) {
+        let is_own = self.mutator.program_classes.binary_search(&class).is_ok();
+        if is_array || is_own || class == ClassId::OBJECT {
             return Ok(class);
         }
         let advice =
@@ -91,21 +84,17 @@ impl Interpreter {
         Err(Refusal::Invalid(format!("only the VM allocates a {pick}; {advice}")))
     }
 
-    /// Positions in [`Mutator::held`], the highest first.
-    pub(super) fn pick_roots(&mut self, pick: &Pick) -> Result<Vec<usize>> {
-        let mut positions: Vec<_> = (0..self.mutator.held.len()).rev().collect();
+    /// The root at an index, or each root of a named object, the newest first.
+    pub(super) fn pick_roots(&mut self, pick: &Pick) -> Result<Vec<HeldRoot>> {
         match pick {
-            Pick::Index(index) => {
-                Ok((*index as usize).checked_rem(self.mutator.held.len()).into_iter().collect())
-            }
+            Pick::Index(index) => Ok(self.mutator.held.nth(*index as usize).into_iter().collect()),
             Pick::Name(name) => {
-                let object = Some(self.named_object(name)?);
-                positions.retain(|&position| {
-                    self.mutator.heap.root(self.mutator.held[position].0).target == object
-                });
+                let object = self.named_object(name)?;
+                let is_set = |held: &HeldRoot| self.mutator.heap.root(held.root).target.is_some();
+                let roots: Vec<_> = self.mutator.held.of(object).filter(is_set).collect();
                 let none =
                     || Refusal::Invalid(format!("{name:?} has no root; give it one with `root`"));
-                (!positions.is_empty()).then_some(positions).ok_or_else(none)
+                (!roots.is_empty()).then_some(roots).ok_or_else(none)
             }
         }
     }

@@ -126,7 +126,7 @@ impl Scenario {
         let mut so_far =
             Self { ops: Vec::new(), stop_at: None, reaches: Vec::new(), ..self.clone() };
         so_far.heap.max_heap = Some(Size(heap.max_capacity));
-        let program = Interpreter { mutator: Mutator::new(heap)? };
+        let program = Interpreter::new(Mutator::new(heap)?);
         let watcher = watcher.map(|watcher| (watcher, Draft::new(&so_far)));
         let mut run =
             Run { scenario: self, program, watcher, so_far, stretch: Vec::new(), stopped: false };
