@@ -23,7 +23,8 @@ impl Arbitrary<'_> for Operations {
         [heap.poison, heap.end_of_range, heap.short_medium_pages] = u.arbitrary()?;
         heap.stop_when_full = true;
         while !u.is_empty() && scenario.ops.len() < MAX_OPERATIONS {
-            scenario.ops.push(if u.arbitrary()? { collector(u)? } else { mutator(u)? });
+            let is_collectors = u.arbitrary()?;
+            scenario.ops.push(if is_collectors { collector(u)? } else { mutator(u, layout)? });
         }
         Ok(Self(scenario))
     }
@@ -41,7 +42,7 @@ fn hold(u: &mut Unstructured<'_>) -> Result<Option<Hold>> {
     Ok(Hold::ALL.get(u.int_in_range(0..=Hold::ALL.len())?).copied())
 }
 
-fn mutator(u: &mut Unstructured<'_>) -> Result<Op> {
+fn mutator(u: &mut Unstructured<'_>, layout: Layout) -> Result<Op> {
     use ReferenceKind::{Final, Phantom, Soft, Weak};
     let seed = |u: &mut Unstructured<'_>| u.int_in_range(0..=255);
     let new = |class, length, count, hold, collide| Op::New {
@@ -52,7 +53,7 @@ fn mutator(u: &mut Unstructured<'_>) -> Result<Op> {
         hold,
         collide,
     };
-    Ok(match u.int_in_range(0..=15)? {
+    Ok(match u.int_in_range(0..=16)? {
         0 => Op::Populate {
             objects: u.int_in_range(0..=40)?,
             garbage: u.int_in_range(0..=90)?,
@@ -78,6 +79,9 @@ fn mutator(u: &mut Unstructured<'_>) -> Result<Op> {
         12 => Op::Churn { count: u.int_in_range(1..=20)?, seed: seed(u)? },
         13 => Op::Return { thread: pick(u)? },
         14 => Op::Wake { thread: pick(u)?, frames: u.int_in_range(1..=3)? },
+        15 if layout.has_value_classes() => {
+            Op::RandomValues { count: u.int_in_range(1..=6)?, seed: seed(u)? }
+        }
         _ => Op::Call {
             thread: pick(u)?,
             class: pick(u)?,

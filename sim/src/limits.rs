@@ -16,6 +16,8 @@ pub const ROOTS: usize = 1_000_000;
 pub const CLASSES: usize = 20_000;
 /// Fields in a class, inherited ones too.
 pub const FIELDS: usize = 4000;
+/// Bytes in the flat fields that one class declares, as `-XX:FlatteningBudget` allows.
+pub const FLAT_BYTES: u32 = 1024;
 /// Constants added to a class's pool.
 pub const CONSTANTS: u32 = 2000;
 /// Methods in a class.

@@ -44,6 +44,7 @@ fn allocation() -> impl Strategy<Value = Op> {
             .prop_map(|(kind, referent, hold)| Op::Reference { name: None, kind, referent, hold }),
         1 => (1..40u64, any::<u32>()).prop_map(|(objects, seed)| Op::Populate { objects, garbage: 30, graph: Graph::Mixed, seed }),
         1 => any::<u32>().prop_map(|seed| Op::RandomClass { seed }),
+        2 => (1..6u32, any::<u32>()).prop_map(|(count, seed)| Op::RandomValues { count, seed }),
         1 => select(vec![Op::NewPage {}, Op::Unloaded {}, Op::FillPage { hold: None }]),
     ]
 }
@@ -70,7 +71,10 @@ fn mutation() -> impl Strategy<Value = Op> {
 }
 
 fn scenario() -> impl Strategy<Value = Scenario> {
-    let layout = prop_oneof![select(Layout::ALL), select(&[Layout::Jdk21, Layout::Jdk25][..])];
+    let layout = prop_oneof![
+        select(Layout::ALL),
+        select(&[Layout::Jdk21, Layout::Jdk25, Layout::Jdk28][..])
+    ];
     let ops = prop::collection::vec(
         prop_oneof![3 => collector_op(), 1 => allocation(), 3 => mutation()],
         0..120,
@@ -80,7 +84,9 @@ fn scenario() -> impl Strategy<Value = Scenario> {
         |(layout, ops, (mib, tlab), (seed, flags, number))| {
             let mut scenario = Scenario::new(layout).populate(30, 30);
             scenario.seed = seed;
-            scenario.ops.extend(ops);
+            let suits =
+                |op: &Op| layout.has_value_classes() || !matches!(op, Op::RandomValues { .. });
+            scenario.ops.extend(ops.into_iter().filter(suits));
             let heap = &mut scenario.heap;
             (heap.max_heap, heap.tlab, heap.stop_when_full) =
                 (Some(Size(mib << 20)), Size(tlab), true);

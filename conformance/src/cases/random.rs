@@ -21,7 +21,7 @@ const LARGE: std::ops::Range<u32> = 4_200_000..7_000_000;
 /// Random scenarios of one layout: any of its settings, then mutator and collector operations in
 /// any order. Every one of them runs, and so does whatever proptest shrinks it to.
 pub fn scenarios(layout: Layout) -> impl Strategy<Value = Scenario> {
-    (any::<u32>(), heap(layout), fixture(), operations()).prop_map(
+    (any::<u32>(), heap(layout), fixture(), operations(layout)).prop_map(
         move |(seed, heap, fixture, ops)| {
             let mut scenario = Scenario::new(layout);
             scenario.seed = seed.into();
@@ -33,17 +33,23 @@ pub fn scenarios(layout: Layout) -> impl Strategy<Value = Scenario> {
     )
 }
 
-/// Building a strategy costs more than drawing from it, so each thread builds this one once.
-fn operations() -> BoxedStrategy<Vec<Op>> {
-    thread_local!(static OPERATIONS: BoxedStrategy<Vec<Op>> = new_operations());
-    OPERATIONS.with(Clone::clone)
+/// Building a strategy costs more than drawing from it, so each thread builds these once.
+fn operations(layout: Layout) -> BoxedStrategy<Vec<Op>> {
+    thread_local! {
+        static PLAIN: BoxedStrategy<Vec<Op>> = new_operations(mutator());
+        // No layout of edition 1 has value classes, so its cases stay as they are.
+        static WITH_VALUES: BoxedStrategy<Vec<Op>> =
+            new_operations(prop_oneof![6 => mutator(), 1 => values()].boxed());
+    }
+    if layout.has_value_classes() { &WITH_VALUES } else { &PLAIN }.with(Clone::clone)
 }
 
-fn new_operations() -> BoxedStrategy<Vec<Op>> {
+fn new_operations(program: BoxedStrategy<Op>) -> BoxedStrategy<Vec<Op>> {
     // A round is some work by the program and then some by the collector. Drawn one at a time,
     // operations would seldom get a cycle far enough to leave stale pointers.
-    let round = (vec(mutator(), 0..6), vec(collector(), 1..3)).prop_map(|(a, b)| [a, b].concat());
-    let ending = prop_oneof![4 => vec(mutator(), 0..3), 1 => young_cycle_in_old_relocation()];
+    let round =
+        (vec(program.clone(), 0..6), vec(collector(), 1..3)).prop_map(|(a, b)| [a, b].concat());
+    let ending = prop_oneof![4 => vec(program, 0..3), 1 => young_cycle_in_old_relocation()];
     let busy = (populate(), weighted(0.1), vec(round, 0..7), ending).prop_map(
         |(populate, has_twins, rounds, ending)| {
             let twins = ["left", "right"].into_iter().filter(|_| has_twins).flat_map(twin);
@@ -175,6 +181,10 @@ fn populate() -> impl Strategy<Value = Op> {
     })
 }
 
+fn values() -> impl Strategy<Value = Op> {
+    (1..8u32, seed()).prop_map(|(count, seed)| Op::RandomValues { count, seed })
+}
+
 fn seed() -> impl Strategy<Value = u32> {
     0..10_000u32
 }
@@ -268,4 +278,20 @@ fn collector() -> BoxedStrategy<Op> {
         }),
     ]
     .boxed()
+}
+
+#[cfg(test)]
+mod tests {
+    use zgc_sim::HardState;
+
+    use super::*;
+
+    #[test]
+    fn random_heaps_of_jdk28_often_have_flat_values() {
+        let heaps = (0..40).map(|index| scenario(Layout::Jdk28, 0, index).run().unwrap());
+        let states: Vec<_> = heaps.flat_map(|heap| heap.hard_states()).collect();
+        for state in [HardState::FlatField, HardState::FlatArray] {
+            assert!(states.iter().filter(|&&found| found == state).count() >= 8, "{state}");
+        }
+    }
 }

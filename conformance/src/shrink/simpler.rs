@@ -20,9 +20,12 @@ pub(super) fn operations(scenario: &Scenario, index: usize) -> Vec<Scenario> {
     variants.map(|op| changed(scenario, |it| it.ops[index] = op)).collect()
 }
 
-/// Small things that may do in place of a random graph. Lowering its size alone seldom works,
-/// because that draws another graph.
+/// Small things that may do in place of a random graph or of random values. Lowering the size
+/// alone seldom works, because that draws another graph, or drops the last values.
 fn stand_ins(op: &Op) -> Vec<Op> {
+    if let &Op::RandomValues { count: 2.., .. } = op {
+        return (0..8).map(|seed| Op::RandomValues { count: 1, seed }).collect();
+    }
     let &Op::Populate { objects, garbage, .. } = op else { return Vec::new() };
     let small = [(Graph::List, 2), (Graph::Nodes, 4), (Graph::Array, 8)];
     let mixed = [2, 3, 4, 6, 8, 12].map(|fewer| (Graph::Mixed, fewer));

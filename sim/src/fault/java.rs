@@ -62,18 +62,20 @@ fn pick_class<'a>(
     Some(victim)
 }
 
-/// As [`pick_class`], giving up the instances of it and of its subclasses.
+/// As [`pick_class`], giving up the instances of it and of its subclasses, and flat arrays of it.
 fn sacrifice_class<'a>(
     injector: &mut Injector<'a>,
     accepts: impl Fn(&Class) -> bool,
 ) -> Option<Victim<'a>> {
     let victim = pick_class(injector, accepts)?;
-    // A superclass is loaded before its subclasses.
+    // A superclass is loaded before its subclasses, and a value class before its arrays.
     let mut lost: Vec<bool> = Vec::new();
     let is_lost = |lost: &[bool], position: u32| lost.get(position as usize) == Some(&true);
-    for (position, other) in (0..).zip(&injector.targets.classes) {
-        let inherits = other.superclass.is_some_and(|parent| is_lost(&lost, parent));
-        lost.push(inherits || position == victim.position);
+    for (position, (other, ty)) in
+        (0..).zip(injector.targets.classes.iter().zip(&injector.truth.types))
+    {
+        let mut needed = other.superclass.into_iter().chain(ty.flat.map(|element| element.class));
+        lost.push(needed.any(|class| is_lost(&lost, class)) || position == victim.position);
     }
     injector.lose_objects(|object| is_lost(&lost, object.class));
     Some(victim)

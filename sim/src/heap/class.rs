@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConstantPool, RootId};
+use super::{ConstantPool, Flat, NullMarker, RootId, ValueLayout};
 
 /// The base of the compressed class space.
 pub(crate) const CLASS_SPACE: u64 = 0x7e00_0000_0000;
@@ -81,7 +81,8 @@ pub enum ReferenceKind {
 /// A Klass.
 #[derive(Clone, Debug)]
 pub(crate) struct Class {
-    /// Its address. [`KLASS_ALIGNMENT`] bytes, and 8 for each oop map, are free from there.
+    /// Its address. [`KLASS_ALIGNMENT`] bytes are free from there, and more for oop maps and
+    /// the members of a `ValueKlass`.
     pub address: u64,
     /// The text of its name's Symbol, such as `java/lang/String` or `[B`.
     pub symbol: String,
@@ -102,6 +103,10 @@ impl Class {
             Shape::Instance(instance) => Some(instance),
             Shape::Array(_) => None,
         }
+    }
+
+    pub fn value(&self) -> Option<&ValueLayout> {
+        self.instance()?.value.as_ref()
     }
 
     pub fn own_instance_fields(&self) -> impl Iterator<Item = &Field> {
@@ -144,6 +149,20 @@ pub(crate) struct Array {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Refinement {
     References,
+    Flat(Flat),
+}
+
+impl Array {
+    pub fn flat(&self) -> Option<Flat> {
+        match self.refinement? {
+            Refinement::References => None,
+            Refinement::Flat(flat) => Some(flat),
+        }
+    }
+
+    pub fn element_size(&self) -> u32 {
+        self.flat().map_or(self.element.size(), |flat| flat.size.next_power_of_two())
+    }
 }
 
 /// What an `InstanceKlass` adds.
@@ -155,7 +174,7 @@ pub(crate) struct Instance {
     pub fields: Vec<Field>,
     /// The nearest superclass that declares instance fields.
     pub inherits_from: Option<ClassId>,
-    /// The offset of every reference in an instance, inherited or not, in order.
+    /// The offset of every reference in an instance, inherited and flat ones too, in order.
     pub references: Vec<u32>,
     /// Runs of references, as offset and count. `referent` and `discovered` are left out.
     pub oop_maps: Vec<(u32, u32)>,
@@ -166,11 +185,15 @@ pub(crate) struct Instance {
     pub reference_kind: Option<ReferenceKind>,
     /// Whether it is a hidden class, or an anonymous one before JDK 15.
     pub hidden: bool,
+    /// Set for a value class.
+    pub value: Option<ValueLayout>,
+    /// The null markers of all flat values in an instance.
+    pub null_markers: Vec<NullMarker>,
     pub pool: ConstantPool,
     pub methods: Vec<Method>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Field {
     pub name: String,
     pub descriptor: String,
@@ -183,11 +206,34 @@ pub(crate) struct Field {
     pub injected: bool,
     /// The bits of a static primitive.
     pub value: u64,
+    /// Its type, if that is a value class and this is an instance field.
+    pub value_class: Option<ClassId>,
+    /// Set if the value itself lies here, and no reference to it.
+    pub flat: Option<Flat>,
+    /// The primitives and references within a flat value, each named `outer.inner`.
+    pub parts: Vec<Field>,
 }
 
 impl Field {
     pub fn basic_type(&self) -> BasicType {
         BasicType::of_descriptor(&self.descriptor)
+    }
+
+    pub fn is_reference(&self) -> bool {
+        self.flat.is_none() && self.basic_type() == BasicType::Object
+    }
+
+    pub fn size(&self) -> u32 {
+        self.flat.map_or(self.basic_type().size(), |flat| flat.size)
+    }
+
+    pub fn alignment(&self) -> u32 {
+        self.flat.map_or(self.size(), |flat| flat.alignment)
+    }
+
+    /// The field itself, or the parts of a flat one.
+    pub fn leaves(&self) -> &[Self] {
+        if self.flat.is_some() { &self.parts } else { std::slice::from_ref(self) }
     }
 }
 

@@ -18,6 +18,7 @@ mod object;
 mod page;
 mod pool;
 mod roots;
+mod value;
 
 use std::collections::BTreeMap;
 
@@ -39,6 +40,7 @@ pub(crate) use page::*;
 pub(crate) use pool::*;
 pub(crate) use roots::*;
 pub use roots::{RootKind, ThreadState};
+pub(crate) use value::*;
 
 use crate::layout::profile::Allocator;
 use crate::layout::{Arch, GRANULE, Header, Layout, Profile};

@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use super::{
     CLASS_SPACE, Class, ClassId, Field, Heap, KLASS_ALIGNMENT, ObjectId, Offset, Pointer,
-    ReferenceKind, Shape,
+    ReferenceKind, Shape, ValueLayout,
 };
 use crate::layout::Header;
 use crate::layout::profile::Locking;
@@ -12,6 +12,10 @@ use crate::layout::profile::Locking;
 const UNLOCKED: u64 = 0b01;
 const INFLATED: u64 = 0b10;
 const LOCK_BITS: u64 = 0b11;
+/// Bits of a mark word that say what kind of object it is.
+const VALUE_BIT: u64 = 0x080;
+const NULL_FREE_ARRAY_BIT: u64 = 0x100;
+const FLAT_ARRAY_BIT: u64 = 0x200;
 const HASH_MASK: u64 = (1 << 31) - 1;
 pub(crate) const COMPACT_KLASS_SHIFT: u32 = 42;
 /// Where inflated mark words point, and how far apart. No monitor is stored there.
@@ -50,9 +54,34 @@ impl Heap {
         holders.flat_map(|class| class.own_instance_fields().map(move |field| (class, field)))
     }
 
+    /// The layout of a value class, and the offsets of the references in a buffered instance.
+    pub(crate) fn value_class(&self, class: ClassId) -> (&ValueLayout, &[u32]) {
+        let instance = self.class(class).instance();
+        let value = instance.and_then(|it| Some((it.value.as_ref()?, &it.references[..])));
+        value.expect("only a value class is flat")
+    }
+
+    pub(crate) fn has_identity(&self, object: ObjectId) -> bool {
+        self.class(self.graph.node(object).class).value().is_none()
+    }
+
+    /// The bits that every mark word of the Klass at `klass` has.
+    fn prototype_mark(&self, klass: u64) -> u64 {
+        let class = self.profile.has_value_classes().then(|| self.class_of_klass(klass)).flatten();
+        let Some(class) = class.map(|id| self.class(id)) else { return UNLOCKED };
+        match class.array().and_then(|array| array.flat()) {
+            Some(flat) if flat.kind.is_null_free() => {
+                UNLOCKED | FLAT_ARRAY_BIT | NULL_FREE_ARRAY_BIT
+            }
+            Some(_) => UNLOCKED | FLAT_ARRAY_BIT,
+            None if class.value().is_some() => UNLOCKED | VALUE_BIT,
+            None => UNLOCKED,
+        }
+    }
+
     /// Writes an unlocked header into zeroed memory.
     pub(crate) fn write_header(&mut self, object: Offset, klass: u64, hash: u32) {
-        let mark = u64::from(hash) << self.profile.hash_shift | UNLOCKED;
+        let mark = u64::from(hash) << self.profile.hash_shift | self.prototype_mark(klass);
         let narrow = (klass - CLASS_SPACE) >> self.narrow_klass_shift();
         match self.header {
             Header::Compact => self.memory.set_word(object, narrow << COMPACT_KLASS_SHIFT | mark),
@@ -137,7 +166,7 @@ impl Heap {
     pub(crate) fn size_of(&self, (class, length): (ClassId, u32)) -> u64 {
         let size = match &self.class(class).shape {
             Shape::Array(array) => {
-                u64::from(array.base) + u64::from(length) * u64::from(array.element.size())
+                u64::from(array.base) + u64::from(length) * u64::from(array.element_size())
             }
             Shape::Instance(instance) if class == ClassId::CLASS => {
                 let statics = self.class(ClassId(length)).instance().map_or(0, |i| i.static_size);
@@ -152,24 +181,36 @@ impl Heap {
     /// The reference slots of an object of that class and [`Node::length`](super::Node::length).
     pub(crate) fn slots_of(&self, (class, length): (ClassId, u32)) -> Slots {
         let (fields, tail, tail_start) = match &self.class(class).shape {
-            Shape::Array(array) => (0, array.element_class.map_or(0, |_| length), array.base),
+            Shape::Array(array) => {
+                let each = match array.flat() {
+                    Some(flat) => self.value_class(flat.class).1.len(),
+                    None => array.element_class.is_some().into(),
+                };
+                (0, each * length as usize, array.base)
+            }
             Shape::Instance(instance) if class == ClassId::CLASS => {
                 let mirrored = self.class(ClassId(length)).instance();
                 (
                     instance.references.len(),
-                    mirrored.map_or(0, |i| i.static_references),
+                    mirrored.map_or(0, |i| i.static_references as usize),
                     instance.size,
                 )
             }
             Shape::Instance(instance) => (instance.references.len(), 0, 0),
         };
-        Slots { class, fields, len: fields + tail as usize, tail_start }
+        Slots { class, fields, len: fields + tail, tail_start }
     }
 
     /// Bytes from the start of an object to one of its `slots`.
     pub(crate) fn slot_offset(&self, slots: Slots, slot: usize) -> u64 {
-        match self.class(slots.class).instance() {
-            Some(instance) if slot < slots.fields => instance.references[slot].into(),
+        match &self.class(slots.class).shape {
+            Shape::Instance(instance) if slot < slots.fields => instance.references[slot].into(),
+            Shape::Array(array) if let Some(flat) = array.flat() => {
+                let (value, references) = self.value_class(flat.class);
+                let element = (slot / references.len()) as u64 * u64::from(array.element_size());
+                let within = references[slot % references.len()] - value.payload_offset;
+                element + u64::from(array.base + within)
+            }
             _ => u64::from(slots.tail_start) + 8 * (slot - slots.fields) as u64,
         }
     }

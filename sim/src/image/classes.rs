@@ -3,8 +3,8 @@
 use super::encoding::modified_utf8;
 use super::process::Process;
 use crate::heap::{
-    Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, LOADER_DATA, Loader, ReferenceKind,
-    Refinement, Shape,
+    Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, LOADER_DATA, LayoutKind, Loader,
+    ReferenceKind, Refinement, Shape,
 };
 use crate::layout::profile::{HiddenClasses, ReferenceTypes};
 
@@ -12,6 +12,8 @@ use crate::layout::profile::{HiddenClasses, ReferenceTypes};
 const VTABLE_WORDS: u64 = 5;
 const ITABLE_WORDS: u64 = 2;
 const ACC_PUBLIC_SUPER: u32 = 0x21;
+/// The flags of a value class. The bit of `ACC_SUPER` now says that a class has identity.
+const ACC_PUBLIC_FINAL: u32 = 0x11;
 
 /// Text in the name of an exported static, and the class that the static points at.
 const WELL_KNOWN: &[(&str, &str)] = &[
@@ -124,6 +126,7 @@ impl<'a> Process<'a> {
         let is_loader = family.any(|class| class.symbol == "java/lang/ClassLoader");
         let cpp_class = match instance.reference_kind {
             _ if is_mirror => "InstanceMirrorKlass",
+            _ if instance.value.is_some() => "ValueKlass",
             _ if is_loader => "InstanceClassLoaderKlass",
             Some(_) => "InstanceRefKlass",
             None => "InstanceKlass",
@@ -134,7 +137,8 @@ impl<'a> Process<'a> {
             "Klass::_layout_helper",
             instance.size | if is_mirror { SLOW_PATH } else { 0 },
         );
-        self.set_if_present(this, "InstanceKlass::_access_flags", ACC_PUBLIC_SUPER);
+        let access = if instance.value.is_some() { ACC_PUBLIC_FINAL } else { ACC_PUBLIC_SUPER };
+        self.set_if_present(this, "InstanceKlass::_access_flags", access);
         self.set(this, "InstanceKlass::_array_klasses", self.klass(class.array_class));
         self.set(this, "InstanceKlass::_local_interfaces", empty_array);
         self.set(this, "InstanceKlass::_transitive_interfaces", empty_array);
@@ -151,7 +155,11 @@ impl<'a> Process<'a> {
             self.mark_hidden(this);
         }
         self.write_oop_maps(this, &instance.oop_maps);
-        self.write_fields(this, &instance.fields);
+        if let Some(value) = &instance.value {
+            let members = this + oop_maps_offset(&self.tables) + 8 * instance.oop_maps.len() as u64;
+            self.write_value_members(this, members, value);
+        }
+        self.write_fields(this, instance);
         self.write_pool(this, instance);
     }
 
@@ -189,16 +197,8 @@ impl<'a> Process<'a> {
     }
 
     fn write_array_klass(&mut self, class: &Class, array: &Array) {
-        const PRIMITIVE_TAG: u32 = 0xc0;
-        const OBJECT_TAG: u32 = 0x80;
-        const NO_PROPERTIES: u32 = 4;
         let this = class.address;
-        let tag = if array.element == BasicType::Object { OBJECT_TAG } else { PRIMITIVE_TAG };
-        let helper = tag << 24
-            | array.base << 16
-            | (array.element as u32) << 8
-            | array.element.size().ilog2();
-        self.set(this, "Klass::_layout_helper", helper);
+        self.set(this, "Klass::_layout_helper", layout_helper(array));
         let dimensions = class.symbol.bytes().take_while(|&byte| byte == b'[').count();
         self.set(this, "ArrayKlass::_dimension", dimensions as u64);
         self.set(this, "ArrayKlass::_higher_dimension", self.klass(class.array_class));
@@ -214,12 +214,15 @@ impl<'a> Process<'a> {
         let cpp_class = match array.refinement {
             None => "ObjArrayKlass",
             Some(Refinement::References) => "RefArrayKlass",
+            Some(Refinement::Flat(_)) => "FlatArrayKlass",
         };
         self.set_kind(this, cpp_class);
         let next = self.klass(array.next_refined);
         self.set_if_present(this, "ObjArrayKlass::_next_refined_array_klass", next);
-        let properties = if array.refinement.is_none() { NO_PROPERTIES } else { 0 };
-        self.set_if_present(this, "ArrayKlass::_properties", properties);
+        self.set_if_present(this, "ArrayKlass::_properties", properties(array));
+        if let Some(flat) = array.flat() {
+            self.set(this, "FlatArrayKlass::_layout_kind", flat.kind as u32);
+        }
         self.set(this, "ObjArrayKlass::_element_klass", self.klass(Some(element)));
         self.set(this, "ObjArrayKlass::_bottom_klass", bottom);
         let lower = self.klass((dimensions > 1).then_some(element));
@@ -256,6 +259,34 @@ impl<'a> Process<'a> {
         self.set_static("java_lang_Class::_oop_size_offset", mirror.oop_size);
         let count = mirror.static_oop_field_count;
         self.set_static("java_lang_Class::_static_oop_field_count_offset", count);
+    }
+}
+
+fn layout_helper(array: &Array) -> u32 {
+    const PRIMITIVE_TAG: u32 = 0xc0;
+    const OBJECT_TAG: u32 = 0x80;
+    const FLAT_TAG: u32 = 0xa0;
+    const NULL_FREE: u32 = 0x08;
+    const T_FLAT_ELEMENT: u32 = 15;
+    let (tag, element) = match array.flat() {
+        Some(flat) if flat.kind.is_null_free() => (FLAT_TAG | NULL_FREE, T_FLAT_ELEMENT),
+        Some(_) => (FLAT_TAG, T_FLAT_ELEMENT),
+        None if array.element == BasicType::Object => (OBJECT_TAG, array.element as u32),
+        None => (PRIMITIVE_TAG, array.element as u32),
+    };
+    tag << 24 | array.base << 16 | element << 8 | array.element_size().ilog2()
+}
+
+/// The `ArrayProperties` of an object array's class.
+fn properties(array: &Array) -> u32 {
+    const NULL_RESTRICTED: u32 = 1;
+    const NON_ATOMIC: u32 = 2;
+    const INVALID: u32 = 4;
+    match array.flat().map(|flat| flat.kind) {
+        _ if array.refinement.is_none() => INVALID,
+        Some(LayoutKind::NullFreeNonAtomic) => NULL_RESTRICTED | NON_ATOMIC,
+        Some(LayoutKind::NullFreeAtomic) => NULL_RESTRICTED,
+        _ => 0,
     }
 }
 

@@ -2,9 +2,12 @@
 
 use super::encoding::Unsigned5;
 use super::process::Process;
-use crate::heap::Field;
+use crate::heap::{Field, Instance, LayoutKind};
 
 const ACC_STATIC: u16 = 0x0008;
+const ACC_FINAL: u16 = 0x0010;
+/// In a stream: the field is set before the superclass's constructor runs.
+const ACC_STRICT_INIT: u16 = 0x0800;
 const ACC_INJECTED: u16 = 0x0400;
 const ACC_GENERIC: u16 = 0x0800;
 /// In the low two bits of a packed offset: it is an offset.
@@ -19,11 +22,15 @@ struct Info {
     is_injected: bool,
     /// Whether it has a generic signature, which makes its record longer.
     is_generic: bool,
+    flat: Option<LayoutKind>,
+    null_marker: Option<u32>,
 }
 
 impl<'a> Process<'a> {
-    pub(super) fn write_fields(&mut self, klass: u64, fields: &'a [Field]) {
-        let infos: Vec<_> = fields.iter().map(|field| self.info(field)).collect();
+    pub(super) fn write_fields(&mut self, klass: u64, instance: &'a Instance) {
+        let (fields, in_value) = (&instance.fields, instance.value.is_some());
+        self.write_value_field_layouts(klass, fields);
+        let infos: Vec<_> = fields.iter().map(|field| self.info(field, in_value)).collect();
         let declared = fields.iter().filter(|field| !field.injected).count() as u32;
         if self.profile.has_field_stream() {
             let stream = self.field_stream(&infos, declared);
@@ -36,16 +43,25 @@ impl<'a> Process<'a> {
         }
     }
 
-    fn info(&mut self, field: &'a Field) -> Info {
+    fn info(&mut self, field: &'a Field, in_value: bool) -> Info {
         let (name, signature) = match field.injected {
             true => (self.vm_symbol(&field.name), self.vm_symbol(&field.descriptor)),
             false => (field.name_index, field.descriptor_index),
         };
+        let flat = field.flat.map(|flat| flat.kind);
+        let access = match flat {
+            _ if field.is_static => ACC_STATIC,
+            _ if in_value => ACC_FINAL | ACC_STRICT_INIT,
+            Some(kind) if kind.is_null_free() => ACC_STRICT_INIT,
+            _ => 0,
+        };
         Info {
+            flat,
+            null_marker: self.null_marker(field),
             name,
             signature,
             offset: field.offset,
-            access: if field.is_static { ACC_STATIC } else { 0 },
+            access,
             is_injected: field.injected,
             // As `T referent` has. The descriptor stands in for the signature.
             is_generic: !field.injected && field.descriptor == "Ljava/lang/Object;",
@@ -75,11 +91,18 @@ impl<'a> Process<'a> {
         stream.push(infos.len() as u32 - declared);
         for info in infos {
             let flags = self.field_flag("injected", info.is_injected)
-                | self.field_flag("generic", info.is_generic);
+                | self.field_flag("generic", info.is_generic)
+                | self.field_flag("flat", info.flat.is_some())
+                | self.field_flag(
+                    "null_free_value_type",
+                    info.flat.is_some_and(|it| it.is_null_free()),
+                )
+                | self.field_flag("null_marker", info.null_marker.is_some());
             let record =
                 [info.name.into(), info.signature.into(), info.offset, info.access.into(), flags];
             let generic = info.is_generic.then_some(info.signature.into());
-            record.into_iter().chain(generic).for_each(|value| stream.push(value));
+            let optional = [generic, info.flat.map(|kind| kind as u32), info.null_marker];
+            record.into_iter().chain(optional.into_iter().flatten()).for_each(|it| stream.push(it));
         }
         stream.bytes.push(0);
         stream.bytes

@@ -19,6 +19,7 @@ mod roots;
 mod runtime;
 mod stack;
 mod threads;
+mod values;
 mod vmstructs;
 mod zgc;
 

@@ -50,6 +50,11 @@ impl Layout {
         self.profile().is_generational()
     }
 
+    /// Whether it has value classes, and so flat fields and arrays.
+    pub fn has_value_classes(self) -> bool {
+        self.profile().has_value_classes()
+    }
+
     /// The object headers that it can have, the default first.
     pub fn headers(self) -> &'static [Header] {
         self.profile().headers

@@ -77,6 +77,9 @@ impl Mutator {
         {
             heap.memory.set_value(object + offset.into(), 4, id.get().into());
         }
+        if heap.profile.has_value_classes() {
+            self.initialize_values(id, object);
+        }
         self.in_registers.insert(id);
         Ok(id)
     }

@@ -1,12 +1,9 @@
-//! Defining classes: field layout, loaders and mirrors.
-
-use std::ops::Range;
+//! Defining classes, with their loaders and mirrors.
 
 use super::{Mutator, Refusal, Result};
 use crate::heap::{
-    Array, BasicType, Class, ClassId, Constant, Field, Instance, KLASS_ALIGNMENT, LOADER_DATA,
-    Loader, LoaderId, ObjectId, ReferenceKind, Refinement, RootId, RootKind, Shape, reference_slot,
-    tag,
+    Array, BasicType, Class, ClassId, Consistency, KLASS_ALIGNMENT, LOADER_DATA, Loader, LoaderId,
+    ObjectId, ReferenceKind, Refinement, RootId, RootKind, Shape,
 };
 use crate::layout::profile::HiddenClasses;
 use crate::limits;
@@ -23,19 +20,22 @@ pub(crate) struct ClassSpec<'a> {
     pub hidden: bool,
     pub fields: Vec<Declaration>,
     pub reference_kind: Option<ReferenceKind>,
+    /// Set for a value class.
+    pub consistency: Option<Consistency>,
 }
 
 /// A field of a [`ClassSpec`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Declaration {
     pub name: String,
     pub descriptor: String,
     pub is_static: bool,
     pub injected: bool,
+    pub null_free: bool,
 }
 
 impl Declaration {
-    /// Reads `[static|injected] TYPE NAME[*COUNT]`.
+    /// Reads `[static|injected] TYPE[!] NAME[*COUNT]`.
     pub fn parse(text: &str) -> Result<Vec<Self>> {
         let invalid = || {
             Refusal::Invalid(format!(
@@ -52,7 +52,8 @@ impl Declaration {
         };
         let declare = |name: String| Self {
             name,
-            descriptor: descriptor(kind),
+            descriptor: descriptor(kind.trim_end_matches('!')),
+            null_free: kind.ends_with('!'),
             is_static: modifier == "static",
             injected: modifier == "injected",
         };
@@ -75,47 +76,14 @@ fn descriptor(kind: &str) -> String {
     }
 }
 
-/// Hands out aligned room, and fills the gaps that alignment leaves.
-struct Packer {
-    end: u32,
-    gaps: Vec<Range<u32>>,
-}
-
-impl Packer {
-    fn place(&mut self, size: u32) -> u32 {
-        let fits = |gap: &&mut Range<u32>| gap.start.next_multiple_of(size) + size <= gap.end;
-        if let Some(gap) = self.gaps.iter_mut().find(fits) {
-            gap.start = gap.start.next_multiple_of(size) + size;
-            return gap.start - size;
-        }
-        let offset = self.end.next_multiple_of(size);
-        self.gaps.extend((self.end < offset).then_some(self.end..offset));
-        self.end = offset + size;
-        offset
-    }
-
-    /// Places fields as HotSpot does: wide ones first, with the references together at one end.
-    fn lay_out<'a>(start: u32, fields: impl Iterator<Item = &'a mut Field>) -> u32 {
-        let mut fields: Vec<_> = fields.collect();
-        fields.sort_by_key(|field| {
-            let kind = field.basic_type();
-            ((kind == BasicType::Object) != field.is_static, std::cmp::Reverse(kind.size()))
-        });
-        let mut packer = Self { end: start, gaps: Vec::new() };
-        for field in fields {
-            field.offset = packer.place(field.basic_type().size());
-        }
-        packer.end
-    }
-}
-
 impl Mutator {
     /// Defines a class that the program may use as it likes.
     pub fn define_program_class(&mut self, spec: &ClassSpec) -> Result<ClassId> {
         let id = self.define(spec)?;
         self.program_classes.push(id);
         let is_small = self.heap.class(id).instance().is_some_and(|instance| instance.size < 2048);
-        self.extensible.extend((is_small && !spec.hidden).then_some(id));
+        self.extensible
+            .extend((is_small && !spec.hidden && spec.consistency.is_none()).then_some(id));
         Ok(id)
     }
 
@@ -149,67 +117,6 @@ impl Mutator {
             shape,
         };
         self.register(spec.alias.unwrap_or(spec.name), class)
-    }
-
-    fn lay_out(&self, spec: &ClassSpec, symbol: &str) -> Result<Instance> {
-        let heap = &self.heap;
-        let mut instance = Instance {
-            hidden: spec.hidden,
-            inherits_from: spec.superclass.and_then(|id| heap.field_holders(id).next()),
-            reference_kind: spec.reference_kind,
-            ..Default::default()
-        };
-        let name = instance.pool.utf8(symbol);
-        let resolved = Some(ClassId(heap.classes.len() as u32));
-        instance.pool.intern(Constant::Class { tag: tag::CLASS, name, resolved });
-        for declared in &spec.fields {
-            let mut index =
-                |text: &str| if declared.injected { 0 } else { instance.pool.utf8(text) };
-            let (name_index, descriptor_index) =
-                (index(&declared.name), index(&declared.descriptor));
-            let Declaration { name, descriptor, is_static, injected } = declared.clone();
-            let field = Field {
-                name,
-                descriptor,
-                name_index,
-                descriptor_index,
-                offset: 0,
-                is_static,
-                injected,
-                value: 0,
-            };
-            instance.fields.push(field);
-        }
-        instance.fields.sort_by_key(|field| field.injected);
-
-        let inherited: Vec<_> =
-            spec.superclass.iter().flat_map(|&id| heap.instance_fields(id)).collect();
-        if inherited.len() + spec.fields.len() > limits::FIELDS {
-            let message =
-                format!("a class has at most {} fields, inherited ones too", limits::FIELDS);
-            return Err(Refusal::Invalid(message));
-        }
-        let ends = inherited.iter().map(|(_, field)| field.offset + field.basic_type().size());
-        let start = ends.max().unwrap_or(heap.header.size());
-        let end =
-            Packer::lay_out(start, instance.fields.iter_mut().filter(|field| !field.is_static));
-        instance.size = end.next_multiple_of(heap.config.alignment);
-        let end = Packer::lay_out(
-            heap.mirror.statics,
-            instance.fields.iter_mut().filter(|field| field.is_static),
-        );
-        instance.static_size = (end - heap.mirror.statics).next_multiple_of(8);
-
-        let all = inherited.iter().map(|&(_, field)| field).chain(&instance.fields);
-        let (statics, fields): (Vec<_>, Vec<_>) = all
-            .filter(|field| field.basic_type() == BasicType::Object)
-            .partition(|field| field.is_static);
-        instance.static_references = statics.len() as u32;
-        instance.references = fields.iter().map(|field| field.offset).collect();
-        instance.references.sort_unstable();
-        let is_reference = spec.reference_kind.is_some() || spec.name == "java.lang.ref.Reference";
-        instance.oop_maps = oop_maps(&instance.references, is_reference);
-        Ok(instance)
     }
 
     /// Defines the class of arrays of `element_class`, or of primitives if there is none.
@@ -291,10 +198,13 @@ impl Mutator {
             )));
         }
         let id = ClassId(self.heap.classes.len() as u32);
-        let oop_map_bytes =
-            class.instance().map_or(0, |instance| 8 * instance.oop_maps.len() as u64);
+        let oop_maps = class.instance().map_or(0, |instance| 8 * instance.oop_maps.len() as u64);
+        let members =
+            class.value().map_or(0, |_| self.heap.layout.tables().size("ValueKlass::Members"));
         self.heap.class_space.push(Some(id));
-        self.heap.class_space.extend((0..oop_map_bytes.div_ceil(KLASS_ALIGNMENT)).map(|_| None));
+        self.heap
+            .class_space
+            .extend((0..(oop_maps + members).div_ceil(KLASS_ALIGNMENT)).map(|_| None));
         let loader = &mut self.heap.loaders[class.loader.0 as usize];
         loader.classes.push(id);
         self.names.add_class(known_as, &loader.name, id);
@@ -387,23 +297,9 @@ impl Mutator {
         let statics =
             mirrored.flatten().into_iter().flat_map(|i| &i.fields).filter(|f| f.is_static);
         let all = self.heap.instance_fields(class).map(|(_, field)| field).chain(statics);
-        let mut fields: Vec<_> =
-            all.filter(|field| field.basic_type() == BasicType::Object).collect();
+        let leaves = all.flat_map(|field| field.leaves());
+        let mut fields: Vec<_> = leaves.filter(|field| field.is_reference()).collect();
         fields.sort_by_key(|field| field.offset);
         fields.into_iter().map(|field| field.name.as_str()).collect()
     }
-}
-
-/// Joins the offsets of references into runs. A `Reference`'s map omits the collector's two fields.
-fn oop_maps(references: &[u32], is_reference: bool) -> Vec<(u32, u32)> {
-    let mut maps: Vec<(u32, u32)> = Vec::new();
-    for (slot, &offset) in references.iter().enumerate() {
-        match maps.last_mut() {
-            _ if is_reference
-                && [reference_slot::REFERENT, reference_slot::DISCOVERED].contains(&slot) => {}
-            Some((start, count)) if *start + *count * 8 == offset => *count += 1,
-            _ => maps.push((offset, 1)),
-        }
-    }
-    maps
 }

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{ClassSpec, Declaration, Mutator, Refusal, Result};
-use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind, Refinement};
+use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind};
 use crate::layout::profile::{Accessors, Profile, ThreadStatus};
 
 const OBJECT: &str = "java.lang.Object";
@@ -178,9 +178,9 @@ impl Mutator {
             alias: Some(known_as),
             superclass: Some(self.class_named(superclass)?),
             loader,
-            hidden: false,
             fields: declarations.collect::<Result<Vec<_>>>()?.concat(),
             reference_kind: reference_kind(name),
+            ..ClassSpec::default()
         };
         let id =
             if name == "Node" { self.define_program_class(&spec) } else { self.define(&spec) }?;
@@ -204,7 +204,8 @@ impl Mutator {
                 "an array has at most {MOST_DIMENSIONS} dimensions"
             )));
         }
-        let element = self.class_named(element)?;
+        let null_free = element.ends_with('!');
+        let element = self.class_named(element.trim_end_matches('!'))?;
         let element = self.heap.class(element).unrefined().unwrap_or(element);
         let class = self.heap.class(element);
         if class.instance().is_some_and(|instance| instance.hidden) {
@@ -212,6 +213,7 @@ impl Mutator {
                 "a hidden class has no arrays here; use Object[]".to_owned(),
             ));
         }
+        let refinement = self.refinement(element, null_free)?;
         let array = match class.array_class {
             Some(array) => array,
             None => self.define_array(text, BasicType::Object, Some(element))?,
@@ -219,7 +221,7 @@ impl Mutator {
         if !self.heap.profile.has_value_classes() {
             return Ok(array);
         }
-        self.refine(text, array, Refinement::References)
+        self.refine(text, array, refinement)
     }
 
     /// The loader called `name`, which is made if there is none.

@@ -3,10 +3,12 @@
 mod allocate;
 mod classes;
 mod constants;
+mod field_layout;
 mod held;
 mod library;
 mod random;
 mod threads;
+mod values;
 
 pub(crate) use classes::{ClassSpec, Declaration};
 use held::Held;
@@ -84,6 +86,8 @@ pub(crate) enum Purpose {
     Any,
     StoreInto,
     LoadFrom,
+    /// To lock it or make it a referent, which a value object does not allow.
+    Identity,
 }
 
 /// A heap, and what the program knows about it.
@@ -102,7 +106,7 @@ pub(crate) struct Mutator {
     /// Whether `in_registers` has been extended by all that is strongly reachable.
     knows_reachable: bool,
     /// For each [`Purpose`], the objects that suit it, and the id from which none has been tried.
-    candidates: [(Vec<ObjectId>, u32); 3],
+    candidates: [(Vec<ObjectId>, u32); 4],
     /// The class `Node` and the offset of its `id`, which holds the object's number.
     node_id: Option<(ClassId, u32)>,
     booted: bool,
@@ -153,6 +157,7 @@ impl Mutator {
         let suits = |&id: &ObjectId| match purpose {
             _ if self.vm_objects.contains(id) => false,
             Purpose::Any => true,
+            Purpose::Identity => self.heap.has_identity(id),
             Purpose::StoreInto => !self.writable_slots(id).is_empty(),
             Purpose::LoadFrom => !self.heap.graph.edges(id).is_empty(),
         };

@@ -6,7 +6,9 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, ClassSpec, Declaration, Hold, Mutator, Result};
-use crate::heap::{BasicType, ClassId, LocalKind, ObjectId, ReferenceKind, Shape, ThreadState};
+use crate::heap::{
+    BasicType, ClassId, Consistency, LocalKind, ObjectId, ReferenceKind, Shape, ThreadState,
+};
 
 /// The graph that [`Op::Populate`](crate::Op::Populate) builds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -38,6 +40,11 @@ const LOADERS: [&str; 6] = ["app", "app", "plugin-a", "plugin-b", "platform", "b
 const TEXTS: [&str; 5] = ["", "order", "caf\u{e9}", "\u{6ce8}\u{6587} \u{1f600}", "<b>&\"\n"];
 const REFERENCE_KINDS: [ReferenceKind; 4] =
     [ReferenceKind::Soft, ReferenceKind::Weak, ReferenceKind::Final, ReferenceKind::Phantom];
+
+fn app_class(name: &str, fields: Vec<Declaration>) -> ClassSpec<'_> {
+    let superclass = Some(ClassId::OBJECT);
+    ClassSpec { name, superclass, loader: "app", fields, ..ClassSpec::default() }
+}
 
 /// A mutator that makes its own choices.
 pub(crate) struct Random<'a> {
@@ -178,9 +185,10 @@ impl<'a> Random<'a> {
             }
             70..85 => self.primitive_array(),
             85..90 if !graph.live.is_empty() => {
-                let referent = match self.percent(50) {
-                    true => self.any(&graph.live),
-                    false => self.node_before(graph.live.last().copied())?,
+                let live = self.percent(50).then(|| self.any(&graph.live));
+                let referent = match live.filter(|&id| self.mutator.heap.has_identity(id)) {
+                    Some(referent) => referent,
+                    None => self.node_before(graph.live.last().copied())?,
                 };
                 let kind = self.any(&REFERENCE_KINDS);
                 self.mutator.new_reference(kind, referent)
@@ -288,13 +296,14 @@ impl<'a> Random<'a> {
             let class = self.mutator.frame_class(self.rng.random())?;
             let kinds =
                 [LocalKind::Reference, LocalKind::Reference, LocalKind::Int, LocalKind::Dead];
-            let call = Call {
+            let mut call = Call {
                 method,
                 line: self.percent(85).then(|| self.rng.random_range(1..2000)),
                 locals: (0..self.below(5)).map(|_| (self.any(&kinds), self.any(live))).collect(),
                 operands: (0..self.below(2)).map(|_| self.any(live)).collect(),
                 monitors: (0..self.below(4) / 3).map(|_| self.any(live)).collect(),
             };
+            call.monitors.retain(|&id| self.mutator.heap.has_identity(id));
             self.mutator.call(thread, class, &call)?;
         }
         Ok(())
@@ -340,8 +349,68 @@ impl<'a> Random<'a> {
             name: format!("{stem}{index}"),
             descriptor: descriptor.to_owned(),
             is_static,
-            injected: false,
+            ..Declaration::default()
         }
+    }
+
+    /// Defines two value classes, of which the second may hold the first, and a class with fields
+    /// of both. Then it gives roots to `objects` instances and arrays of those.
+    pub fn values(&mut self, objects: u32) -> Result<()> {
+        let inner = self.value_class(&[])?;
+        let outer = self.value_class(&[inner])?;
+        let name = format!("value.Holder{}", self.mutator.heap.classes.len());
+        let fields = self.value_fields(&[inner, outer, outer], None);
+        let holder = self.mutator.define_program_class(&app_class(&name, fields))?;
+        for _ in 0..objects {
+            let value = self.any(&[inner, outer]);
+            let (class, length) = match self.below(5) {
+                0 => (value, 0),
+                1 | 2 => (holder, 0),
+                _ => {
+                    let can_be_flat =
+                        self.mutator.heap.value_class(value).0.in_array(true).is_some();
+                    let bang = if can_be_flat && self.percent(70) { "!" } else { "" };
+                    let name = format!("{}{bang}[]", self.mutator.heap.class(value).name);
+                    (self.mutator.class_named(&name)?, self.below(6) as u32)
+                }
+            };
+            let object = self.mutator.allocate(class, length)?;
+            self.mutator.hold(object, Hold::JniGlobal)?;
+            for slot in self.mutator.writable_slots(object) {
+                if self.percent(70) {
+                    let node = self.node_before(None)?;
+                    self.mutator.store(object, slot, Some(node));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn value_class(&mut self, values: &[ClassId]) -> Result<ClassId> {
+        let name = format!("value.Value{}", self.mutator.heap.classes.len());
+        let consistency = Some(self.any(&[Consistency::Atomic, Consistency::Loose]));
+        let fields = self.value_fields(values, consistency);
+        self.mutator.define_value_class(ClassSpec { consistency, ..app_class(&name, fields) })
+    }
+
+    /// One to three plain fields, and mostly one for each of `values`.
+    fn value_fields(
+        &mut self,
+        values: &[ClassId],
+        holder: Option<Consistency>,
+    ) -> Vec<Declaration> {
+        let plain = |index| Declaration { is_static: false, ..self.field(index) };
+        let mut fields: Vec<_> = (0..3).map(plain).collect();
+        fields.truncate(1 + self.below(3));
+        for (index, &class) in values.iter().enumerate() {
+            let (value, _) = self.mutator.heap.value_class(class);
+            let null_free = value.in_field(true, holder).is_some() && self.percent(70);
+            let descriptor = format!("L{};", self.mutator.heap.class(class).symbol);
+            let name = format!("part{index}");
+            let field = Declaration { name, descriptor, null_free, ..Declaration::default() };
+            fields.extend(self.percent(75).then_some(field));
+        }
+        fields
     }
 
     /// Walks from a root with real loads, and changes the field where the walk ends, `count` times.

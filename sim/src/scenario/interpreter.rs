@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Hold, Op, Pick};
-use crate::heap::{ClassId, LocalKind, ObjectId};
+use crate::heap::{ClassId, Consistency, LocalKind, ObjectId};
 use crate::limits;
 use crate::mutator::{Call, ClassSpec, Declaration, Mutator, Purpose, Random, Refusal, Result};
 
@@ -48,6 +48,20 @@ impl Interpreter {
                 let spec = ClassSpec { name, loader, hidden: *hidden, ..ClassSpec::default() };
                 self.perform_class(spec, extends.as_deref(), fields, *constants)
             }
+            Op::ValueClass { name, loader, fields, loosely_consistent } => {
+                let loader = loader.as_deref().unwrap_or("app");
+                let consistency = Some(if *loosely_consistent {
+                    Consistency::Loose
+                } else {
+                    Consistency::Atomic
+                });
+                let spec = ClassSpec { name, loader, consistency, ..ClassSpec::default() };
+                self.perform_class(spec, None, fields, 0)
+            }
+            &Op::RandomValues { count, seed } => {
+                Random::new(&mut self.mutator, scenario_seed, seed).values(count)?;
+                did!("It defines value classes, and allocates {count} objects that hold values.")
+            }
             &Op::RandomClass { seed } => {
                 let class = Random::new(&mut self.mutator, scenario_seed, seed).class()?;
                 did!("It defines the class {}.", self.mutator.heap.class(class).name)
@@ -61,7 +75,9 @@ impl Interpreter {
                 self.adopt(string, name.as_deref(), *hold)
             }
             Op::Reference { name, kind, referent, hold } => {
-                let Some(referent) = self.pick_object(referent)? else { return Ok(None) };
+                let Some(referent) = self.pick_for(referent, Purpose::Identity)? else {
+                    return Ok(None);
+                };
                 let reference = self.mutator.new_reference(*kind, referent)?;
                 self.adopt(reference, name.as_deref(), *hold)
             }
@@ -117,15 +133,16 @@ impl Interpreter {
                     Pick::Index(index) => self.mutator.frame_class(*index),
                     Pick::Name(name) => self.mutator.class_named(name),
                 }?;
-                let (operands, monitors) =
-                    (self.pick_objects(operands)?, self.pick_objects(monitors)?);
+                let operands = self.pick_objects(operands, Purpose::Any)?;
+                let monitors = self.pick_objects(monitors, Purpose::Identity)?;
                 let mut call = Call { method, line: *line, locals: Vec::new(), operands, monitors };
                 for (kind, picks) in [
                     (LocalKind::Dead, dead),
                     (LocalKind::Reference, locals),
                     (LocalKind::Int, ints),
                 ] {
-                    call.locals.extend(self.pick_objects(picks)?.into_iter().map(|id| (kind, id)));
+                    let objects = self.pick_objects(picks, Purpose::Any)?;
+                    call.locals.extend(objects.into_iter().map(|id| (kind, id)));
                 }
                 self.mutator.call(thread, class, &call)?;
                 did!(
@@ -190,13 +207,19 @@ impl Interpreter {
         {
             return invalid("no class extends an array class".to_owned());
         }
+        if spec.superclass.is_some_and(|class| self.mutator.heap.class(class).value().is_some()) {
+            return invalid("no class extends a value class".to_owned());
+        }
         for field in fields {
             spec.fields.extend(Declaration::parse(field)?);
             if spec.fields.len() > limits::FIELDS {
                 return invalid(format!("a class has at most {} fields", limits::FIELDS));
             }
         }
-        let class = self.mutator.define_program_class(&spec)?;
+        let class = match spec.consistency {
+            Some(_) => self.mutator.define_value_class(spec)?,
+            None => self.mutator.define_program_class(&spec)?,
+        };
         self.mutator.add_constants(class, constants)?;
         did!("It defines the class {name}.")
     }

@@ -29,7 +29,7 @@ const SOURCES: &[(&str, &str)] = sources! {
     "stale-stack" "half-processed-stack" "dead-slots" "threads" "class-shapes" "constant-pools"
     "compact-headers" "wide-headers" "numa" "short-medium-pages" "walkable" "walkable-medium"
     "walkable-relocating" "walkable-marking" "old-under-young-table" "shuffled-offsets"
-    "compressed-headers"
+    "compressed-headers" "flat-fields" "flat-arrays"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {

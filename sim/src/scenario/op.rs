@@ -289,6 +289,31 @@ pub enum Op {
         #[serde(default = "young", skip_serializing_if = "is_young")]
         generation: Generation,
     },
+    /// Defines a value class, on a layout that [has them](crate::Layout::has_value_classes).
+    ///
+    /// Fields and arrays of it are flat wherever a JVM makes them so. `Point! p` declares a field
+    /// that is never null, and `Point![]` names the class of such arrays.
+    ValueClass {
+        /// Its name, such as `geo.Point`.
+        name: String,
+        /// As for [`Self::Class`].
+        #[serde(default, skip_serializing_if = "is_default")]
+        loader: Option<String>,
+        /// As for [`Self::Class`]. At least one is no static.
+        fields: Vec<String>,
+        /// Whether its fields may be stored one by one, so that it can be flat at any size.
+        #[serde(default, skip_serializing_if = "is_default")]
+        loosely_consistent: bool,
+    },
+    /// Defines random value classes and a class that holds them, and allocates some of each and
+    /// arrays of them under new roots.
+    RandomValues {
+        /// How many, not counting the nodes that they refer to.
+        count: u32,
+        /// Varies the choices.
+        #[serde(default, skip_serializing_if = "is_default")]
+        seed: u32,
+    },
 }
 
 pub(super) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

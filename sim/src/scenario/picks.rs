@@ -29,6 +29,11 @@ impl Interpreter {
             Pick::Index(index) => Ok(nth(self.mutator.candidates(purpose), *index)),
             Pick::Name(name) => {
                 let id = self.named_object(name)?;
+                if matches!(purpose, Purpose::Identity) && !self.mutator.heap.has_identity(id) {
+                    return Err(Refusal::Invalid(format!(
+                        "{name:?} is a value object, which is never locked or a referent"
+                    )));
+                }
                 let usable = self.mutator.usable().contains(id).then_some(Some(id));
                 usable.ok_or_else(|| Refusal::Unreachable(name.clone()))
             }
@@ -39,8 +44,12 @@ impl Interpreter {
         self.pick_for(pick, Purpose::Any)
     }
 
-    pub(super) fn pick_objects(&mut self, picks: &[Pick]) -> Result<Vec<ObjectId>> {
-        picks.iter().filter_map(|pick| self.pick_object(pick).transpose()).collect()
+    pub(super) fn pick_objects(
+        &mut self,
+        picks: &[Pick],
+        purpose: Purpose,
+    ) -> Result<Vec<ObjectId>> {
+        picks.iter().filter_map(|pick| self.pick_for(pick, purpose).transpose()).collect()
     }
 
     /// One of the `allowed` reference slots of `object`, which `holder` has picked.

@@ -86,6 +86,7 @@ impl Op {
         match *self {
             Self::Populate { objects, .. } => objects,
             Self::Churn { count, .. } | Self::New { count, .. } => count.into(),
+            Self::RandomValues { count, .. } => 8 * u64::from(count),
             Self::Reference { .. } => 1,
             Self::String { .. } => 2,
             _ => 0,
@@ -101,6 +102,9 @@ impl Op {
             Self::Class { name: class, loader, fields, constants, .. } => {
                 fields.iter().chain([class]).chain(loader).try_for_each(|text| name(text))?;
                 at_most("`constants`", (*constants).into(), limits::CONSTANTS.into())
+            }
+            Self::ValueClass { name: class, loader, fields, .. } => {
+                fields.iter().chain([class]).chain(loader).try_for_each(|text| name(text))
             }
             Self::New { class, length, .. } => {
                 if let Pick::Name(class) = class {

@@ -103,7 +103,11 @@ fn write_sections<W: Write>(
     file.section("totals", |file| file.item(outline.totals))?;
     file.section("pages", |file| file.list(outline.pages))?;
     file.section("roots", |file| file.list(outline.roots))?;
+    let flat =
+        (0_u32..).zip(&outline.types).filter_map(|(position, ty)| Some((position, ty.flat?)));
+    let flat: Vec<_> = flat.collect();
     file.section("types", |file| file.list(outline.types))?;
+    file.section("flat-arrays", |file| file.list(flat))?;
     file.section("threads", |file| file.list(outline.threads))?;
     file.section("names", |file| file.list(outline.names))?;
     file.section("forwarding", |file| file.list(forwarding))?;
@@ -138,6 +142,12 @@ pub(super) fn read(mut file: impl Read) -> Result<Truth, ReadError> {
             "pages" => truth.pages = items.list()?,
             "roots" => truth.roots = items.list()?,
             "types" => truth.types = items.list()?,
+            "flat-arrays" => {
+                for (position, element) in items.list::<(u32, _)>()? {
+                    let ty = truth.types.get_mut(position as usize);
+                    ty.ok_or(ReadError::damaged("a flat array has no class"))?.flat = Some(element);
+                }
+            }
             "threads" => truth.threads = items.list()?,
             "names" => truth.names = items.list()?.into_iter().collect(),
             "forwarding" => truth.forwarding = items.list()?,

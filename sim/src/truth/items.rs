@@ -160,6 +160,21 @@ pub struct Type {
     pub array_base: Option<u32>,
     /// For any other, its shape.
     pub class: Option<Class>,
+    /// For the class of flat arrays, the shape of an element.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub flat: Option<FlatElement>,
+}
+
+/// An element of a flat array: the fields of a value, without a header.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct FlatElement {
+    /// The position of the value class in [`Truth::types`](super::Truth::types).
+    pub class: u32,
+    /// The distance from one element to the next.
+    pub size: u32,
+    /// The offset in an instance of that class at which an element starts.
+    pub payload_offset: u32,
 }
 
 /// The shape of a class that is no array class.
@@ -174,7 +189,8 @@ pub struct Class {
     pub header_size: u32,
     /// The length of an instance.
     pub instance_size: u32,
-    /// An instance's fields by offset, inherited and injected ones too.
+    /// An instance's fields by offset, inherited and injected ones too. A flat field is there as
+    /// the primitives and references within it, each named `outer.inner`.
     pub fields: Vec<Field>,
     /// Its own statics, each with a primitive's bits or an object's address.
     pub statics: Vec<(Field, u64)>,

@@ -1,7 +1,7 @@
 //! Builds the truth of classes, constant pools and threads.
 
 use super::builder::TruthBuilder;
-use super::{Class, ConstantPool, Field, Frame, PoolEntry, Thread, Type};
+use super::{Class, ConstantPool, Field, FlatElement, Frame, PoolEntry, Thread, Type};
 use crate::heap::{self, BasicType, ClassId, Constant, Instance, ObjectId, RootId, Shape};
 
 impl TruthBuilder<'_> {
@@ -14,6 +14,11 @@ impl TruthBuilder<'_> {
             bytes: 0,
             array_base: if let Shape::Array(array) = class.shape { Some(array.base) } else { None },
             class: class.instance().map(|instance| self.class(ClassId(id), instance)),
+            flat: class.array().and_then(|array| {
+                let value = array.flat()?.class;
+                let payload_offset = heap.value_class(value).0.payload_offset;
+                Some(FlatElement { class: value.0, size: array.element_size(), payload_offset })
+            }),
         };
         let mut types: Vec<_> = (0..).zip(&heap.classes).map(describe).collect();
         for kind in self.reachable.iter().map(|id| heap.type_of(id)) {
@@ -38,8 +43,10 @@ impl TruthBuilder<'_> {
 
     fn class(&self, id: ClassId, instance: &Instance) -> Class {
         let (heap, class) = (self.heap, self.heap.class(id));
-        let mut fields: Vec<_> =
-            heap.instance_fields(id).map(|(holder, f)| field(holder, f)).collect();
+        let mut fields = Vec::new();
+        for (holder, declared) in heap.instance_fields(id) {
+            fields.extend(declared.leaves().iter().map(|leaf| field(holder, leaf)));
+        }
         fields.sort_by_key(|field| field.offset);
         let statics = instance.fields.iter().filter(|field| field.is_static);
         let mut reference_bitmap = vec![0; (instance.size as usize / 8).div_ceil(64)];

@@ -130,17 +130,25 @@ impl Truth {
         }
     }
 
-    /// What to call the slot at `offset` in an object: a field's name, or an index such as `[3]`.
+    /// What to call the slot at `offset` in an object: a field's name, an index such as `[3]`,
+    /// or in a flat array both, as in `[3].name`.
     pub fn field_name(&self, object: &Object, offset: u64) -> String {
         let class = self.type_at(object.class);
         if let Some(base) = class.and_then(|class| class.array_base) {
-            return format!("[{}]", offset.saturating_sub(base.into()) / 8);
+            let offset = offset.saturating_sub(base.into());
+            let Some(flat) = class.and_then(|class| class.flat) else {
+                return format!("[{}]", offset / 8);
+            };
+            let size = u64::from(flat.size.max(1));
+            let value = self.type_at(flat.class).and_then(|value| value.class.as_ref());
+            let fields = value.iter().flat_map(|class| &class.fields);
+            let name = name_at(fields, offset % size + u64::from(flat.payload_offset));
+            return format!("[{}].{name}", offset / size);
         }
         let fields = class.iter().flat_map(|class| &class.class).flat_map(|class| &class.fields);
         let mirrored = object.mirror_of.and_then(|position| self.type_at(position)?.class.as_ref());
         let statics = mirrored.iter().flat_map(|class| &class.statics).map(|(field, _)| field);
-        let found = fields.chain(statics).find(|field| u64::from(field.offset) == offset);
-        found.map_or_else(|| format!("+{offset}"), |field| field.name.clone())
+        name_at(fields.chain(statics), offset)
     }
 
     /// The addresses that an object has left, as far as forwarding tables still tell of them.
@@ -163,4 +171,9 @@ impl Truth {
         }
         seen
     }
+}
+
+fn name_at<'a>(mut fields: impl Iterator<Item = &'a Field>, offset: u64) -> String {
+    let found = fields.find(|field| u64::from(field.offset) == offset);
+    found.map_or_else(|| format!("+{offset}"), |field| field.name.clone())
 }

@@ -141,7 +141,8 @@ records! {
     Type {
         address: u64, name: String, instances: u64, bytes: u64, array_base: Option<u32>,
         class: Option<items::Class>,
-    };
+    } without flat;
+    FlatElement { class: u32, size: u32, payload_offset: u32 };
     Class {
         superclass: Option<String>, loader: Option<u64>, header_size: u32, instance_size: u32,
         fields: Vec<items::Field>, statics: Vec<(items::Field, u64)>, reference_bitmap: Vec<u64>,

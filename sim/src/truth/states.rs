@@ -126,6 +126,10 @@ hard_states! {
     PlumbingFrame "plumbing-frame" any,
     /// There is no page at all.
     EmptyHeap "empty-heap" any,
+    /// A reachable object has a flat field.
+    FlatField "flat-field" Profile::has_value_classes,
+    /// A reachable array has flat elements.
+    FlatArray "flat-array" Profile::has_value_classes,
 }
 
 fn any(_: &Profile) -> bool {

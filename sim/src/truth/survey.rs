@@ -79,6 +79,7 @@ impl<'a> Survey<'a> {
         self.pages();
         self.classes();
         self.threads();
+        self.values(reachable);
         self.look_for(WeaklyReachable, || self.has_weakly_reachable(reachable));
         HardState::ALL.iter().copied().filter(|&state| self.has(state)).collect()
     }
@@ -147,6 +148,19 @@ impl<'a> Survey<'a> {
             self.note_if(instance.size > 64 * 8, WideClass);
             self.note_if(instance.hidden, HiddenClass);
             self.note_if(!names.insert(&class.name), DuplicateClassName);
+        }
+    }
+
+    fn values(&self, reachable: &ObjectSet) {
+        let heap = self.heap;
+        if heap.classes.iter().all(|class| class.value().is_none()) {
+            return;
+        }
+        let classes: BTreeSet<_> = reachable.iter().map(|id| heap.type_of(id).0).collect();
+        for class in classes {
+            let array = heap.class(class).array();
+            self.note_if(array.is_some_and(|array| array.flat().is_some()), FlatArray);
+            self.note_if(heap.instance_fields(class).any(|(_, it)| it.flat.is_some()), FlatField);
         }
     }
 
