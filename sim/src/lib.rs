@@ -17,6 +17,7 @@
 //! ```
 
 mod collector;
+mod escape;
 pub mod fault;
 pub mod fixture;
 mod heap;

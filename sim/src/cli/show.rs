@@ -9,13 +9,16 @@ use zgc_sim::{Size, Stale, Truth};
 /// How many rows a section has without `--all`.
 const ROWS: usize = 12;
 
-/// Text from a file, with control characters escaped so that it stays text on a terminal.
+/// Text from a file, with controls and direction overrides escaped so that it stays text on a terminal.
 pub struct Plain<'a>(pub &'a str);
 
 impl fmt::Display for Plain<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let escape =
-            |c: char| if c.is_control() { c.escape_default().to_string() } else { c.into() };
+        let escape = |c: char| match c {
+            '\\' | '"' | '\'' => c.into(),
+            // Behind a letter, a combining mark is not escaped.
+            _ => format!("a{c}").escape_debug().skip(1).collect::<String>(),
+        };
         f.pad(&self.0.chars().map(escape).collect::<String>())
     }
 }

@@ -8,6 +8,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Error, Fault};
+use crate::escape;
 use crate::fixture::DAMAGE;
 
 /// The format version that this release writes.
@@ -66,7 +67,7 @@ impl Record {
     }
 
     pub(super) fn to_json(&self) -> io::Result<String> {
-        Ok(serde_json::to_string_pretty(self)? + "\n")
+        escape::json(self)
     }
 }
 
@@ -80,7 +81,7 @@ impl fmt::Display for Record {
 impl fmt::Display for Injury {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // A class name from a scenario may hold anything.
-        let detail = self.detail.replace(char::is_control, "\u{fffd}");
+        let detail = self.detail.replace(escape::is_obeyed, "\u{fffd}");
         match self.address {
             Some(address) => write!(f, "{} at {address:#x}: {detail}", self.fault),
             None => write!(f, "{} at byte {} of the file: {detail}", self.fault, self.file_offset),

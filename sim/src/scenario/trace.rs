@@ -9,7 +9,7 @@ use super::{Error, Moment, Refusal, Scenario};
 use crate::fixture::{self, files};
 use crate::heap::Generation;
 use crate::layout::Layout;
-use crate::limits;
+use crate::{escape, limits};
 
 const INDEX: &str = "trace.json";
 
@@ -89,8 +89,7 @@ impl Scenario {
                 layout: self.layout,
                 steps: &steps,
             };
-            let json = serde_json::to_string_pretty(&index).map_err(std::io::Error::from);
-            json.and_then(|json| new.write(INDEX, (json + "\n").as_bytes())).map_err(failed)
+            escape::json(&index).and_then(|json| new.write(INDEX, json.as_bytes())).map_err(failed)
         })?;
         Ok(steps)
     }
