@@ -15,7 +15,8 @@ fn a_release_that_does_not_fit_has_the_change_named(config: Config) {
     let changed = match config.release {
         26 => "ZGeneration",
         27 => "ZForwarding::_ref_count",
-        _ => "",
+        // Its bytecodes are renumbered, which need not fail a check.
+        _ => "unverified",
     };
     let before = (config.release - 1).to_string();
     let answer = agent("histo", &idle(config).core, &["--newest-profile", &before]);

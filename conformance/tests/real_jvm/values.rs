@@ -60,9 +60,11 @@ fn flat_values_are_counted_followed_and_shown(config: Config) {
         assert!(phrases.iter().all(|phrase| answer.contains(phrase)), "{phrases:?}:\n{answer}");
     }
     let threads = agent("threads", core, &[]).clean();
-    let compiled =
-        |method| threads.lines().filter(move |it| it.contains(method) && it.contains("[compiled]"));
-    assert_eq!((compiled("Values.unpack").count(), compiled("Values.whole").count()), (6, 2));
+    let lines: Vec<_> = threads.lines().collect();
+    let is_compiled = |line: &str, method| line.contains(method) && line.ends_with("[compiled]");
+    let is_extended =
+        |pair: &&[&str]| is_compiled(pair[0], ".unpack(") && is_compiled(pair[1], ".whole(");
+    assert_eq!(lines.windows(2).filter(is_extended).count(), 2, "{threads}");
 
     // An outside reader finds a chain from a root to each, through flat fields and elements.
     let rooted = read(&dump(core, &format!("hprof-values-{}", config.name)), &["rooted"]);
