@@ -86,6 +86,8 @@ damage_kinds! {
     BadFrame = "bad-frame",
     /// The core asks for more work than a file of its size can justify.
     LimitExceeded = "limit-exceeded",
+    /// The collector was halfway through copying an object over itself, and neither copy is whole.
+HalfCopied = "half-copied",
     /// The JDK is newer than any that this release knows, so a wrong answer may go unnoticed.
     UnverifiedRelease = "unverified-release",
 }

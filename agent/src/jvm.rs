@@ -18,7 +18,7 @@ use crate::output::{report, verify};
 use crate::profile::Process;
 use crate::report::{Report, Section};
 use crate::space::{AddressSpace, FileBytes};
-use crate::zgc::{Heap, Pointer};
+use crate::zgc::{Heap, Pointer, Slide};
 
 /// A JVM that ran ZGC, as a core holds it.
 ///
@@ -64,6 +64,10 @@ impl Jvm {
             Self { process, heap, damage, jobs, universe, live }
         };
         let jvm = heap.map(|heap| new(Arc::new(heap), damage));
+        // Only the classes tell where a half-moved object is, and the heap's own answers depend on it.
+        if let Some(jvm) = jvm.as_ref().ok().filter(|jvm| Slide::all(&jvm.heap).next().is_some()) {
+            _ = jvm.universe();
+        }
         let Some(unverified) = process.profile.unverified else { return jvm };
         // Every answer about a newer JDK carries what all the checks say.
         let checked = jvm.and_then(|jvm| {

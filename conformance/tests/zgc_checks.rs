@@ -298,3 +298,67 @@ fn totals_are_whole_granules() {
     core.shows("bad-totals");
     core.shows("cannot all be right");
 }
+
+#[test]
+fn an_object_that_is_sliding_over_itself_is_read_where_it_is_whole() {
+    const LENGTH: u32 = 100;
+    for layout in [Layout::Jdk17, Layout::Jdk25] {
+        let heap = r#"heap = { tlab = 0, in-place = true, relocate = "all" }"#;
+        let text = format!("layout = \"{layout}\"\n{heap}");
+        let mut scenario = Scenario::from_toml(&text).unwrap().array("gap", "byte[]", 200);
+        scenario = scenario.array("0", "Object[]", LENGTH).root("0");
+        for [last, next] in (0..40).map(|index| [index, index + 1].map(|it| it.to_string())) {
+            scenario = scenario.array(&next, "Object[]", LENGTH).link(&last, LENGTH - 1, &next);
+        }
+        let mut core = Core::of(scenario.run_to(Step::Relocate));
+        let jvm = core.open();
+        let is_compacting =
+            |table: &&zgc_agent::Forwarding| table.progress() == Progress::Compacting;
+        let table = jvm.heap().forwarding().find(is_compacting).unwrap();
+        let [.., before, last] = jvm.heap().relocations(table, &mut Default::default())[..] else {
+            panic!()
+        };
+        let room = last.from.0 - before.from.0;
+        let [from, to] = [last.from, last.to].map(|it| jvm.heap().address_of(it).0 + room);
+        assert!(from < to + room, "the two places must overlap: {before:?} {last:?}");
+        core = core
+            .with_word(core.page(table.start.0) + core.field("ZPage::_top"), last.to.0 + 2 * room);
+
+        let (from, to, size) = (core.position(from), core.position(to), 16 + 8 * LENGTH as usize);
+        let copied = |part: std::ops::Range<usize>| {
+            let mut core = core.clone();
+            core.bytes.copy_within(from + part.start..from + part.end, to + part.start);
+            core
+        };
+        for whole in [copied(0..0), copied(0..64), copied(0..size)] {
+            assert_eq!(whole.diagnosis(), "");
+            assert_eq!(
+                whole.open().live_set().unwrap().histogram(),
+                jvm.live_set().unwrap().histogram()
+            );
+        }
+        copied(0..size - 64).shows("some of its contents are wrong; the JVM was healthy");
+        copied(64..size).shows("it is left out; the JVM was healthy");
+    }
+}
+
+#[test]
+fn storages_may_have_their_names_in_lower_case_as_in_jdk_14() {
+    let text = r#"layout = "jdk17"
+        ops = [{ op = "new", hold = "vm-global" }, { op = "new", hold = "weak" }]"#;
+    let mut core = Core::of(Scenario::from_toml(text).unwrap());
+    let roots = |core: &Core| core.open().report(&[Section::Roots]).unwrap();
+    let expected = roots(&core);
+    for word in [&b" Global\0"[..], b" Weak\0"] {
+        let places = core
+            .bytes
+            .windows(word.len())
+            .enumerate()
+            .filter(|it| it.1 == word)
+            .map(|it| it.0)
+            .collect::<Vec<_>>();
+        assert!(places.len() > 1);
+        places.into_iter().for_each(|at| core.bytes[at + 1].make_ascii_lowercase());
+    }
+    assert_eq!(roots(&core), expected);
+}

@@ -74,6 +74,9 @@ fn warn_of<'a>(pieces: impl Iterator<Item = (&'a str, impl Display)>) -> Status 
     // In an unknown release, a failed check is no evidence of damage.
     note(match (label.is_empty(), damage.is_empty()) {
         (true, true) => return Status::Clean,
+        (true, false) if damage.iter().all(|(kind, _)| *kind == DamageKind::HalfCopied.name()) => {
+            "warning: the core was taken in the middle of a copy, so this result may be partial"
+        }
         (true, false) => "warning: the core is damaged, so this result may be partial",
         (false, true) => "warning: this result is unverified",
         (false, false) => "warning: this result is unverified, and may be partial",

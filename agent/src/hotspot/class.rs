@@ -131,18 +131,18 @@ impl Class {
     }
 }
 
-/// Dots for slashes, and a slash again before the address that ends a hidden class's name. The
-/// shared archive's classes have a shorter address than the rest.
-pub(crate) fn external_name(internal: &str) -> String {
+/// Splits the name of what may be a hidden class, or an array of one, where its address begins.
+pub(crate) fn split_address(name: &str) -> Option<(&str, u64)> {
+    let (stem, digits) = name.trim_end_matches(';').rsplit_once("+0x")?;
+    Some((stem, u64::from_str_radix(digits, 16).ok()?))
+}
+
+/// Dots for slashes, and a slash again before the address that ends a hidden class's name.
+pub(crate) fn external_name(internal: &str, is_hidden: bool) -> String {
     let dotted = internal.replace('/', ".");
-    let is_address = |text: &str| {
-        (8..=16).contains(&text.len()) && text.bytes().all(|digit| digit.is_ascii_hexdigit())
-    };
-    match dotted.rsplit_once("+0x") {
-        Some((name, suffix)) if is_address(suffix.trim_end_matches(';')) => {
-            format!("{name}/0x{suffix}")
-        }
-        _ => dotted,
+    match split_address(&dotted).filter(|_| is_hidden) {
+        Some((stem, _)) => format!("{stem}/{}", &dotted[stem.len() + 1..]),
+        None => dotted,
     }
 }
 
@@ -152,12 +152,10 @@ mod tests {
 
     #[test]
     fn only_a_hidden_class_gets_its_slash_back() {
-        assert_eq!(
-            external_name("a/B$$Lambda+0x00007f0000001000"),
-            "a.B$$Lambda/0x00007f0000001000"
-        );
-        assert_eq!(external_name("[La/B+0x00007f0000001000;"), "[La.B/0x00007f0000001000;");
-        assert_eq!(external_name("a/B+0x800000027"), "a.B/0x800000027");
-        assert_eq!(external_name("a/B+0x1"), "a.B+0x1");
+        let hidden = |name| external_name(name, true);
+        assert_eq!(hidden("a/B$$Lambda+0x00007f0000001000"), "a.B$$Lambda/0x00007f0000001000");
+        assert_eq!(hidden("[La/B+0x00007f0000001000;"), "[La.B/0x00007f0000001000;");
+        assert_eq!(hidden("a/B+0x800000027"), "a.B/0x800000027");
+        assert_eq!(external_name("a/x+0x0000000012345678", false), "a.x+0x0000000012345678");
     }
 }

@@ -24,12 +24,36 @@ impl Symbols {
         Ok(space.bytes(symbol + self.body, space.u16(symbol + self.length)?.into())?)
     }
 
+    /// The symbol's text. Java allows half a surrogate pair, which becomes U+FFFD.
     pub(crate) fn text(self, space: &AddressSpace, symbol: Address) -> Decoded<String> {
         let bytes = self.bytes(space, symbol)?;
-        Ok(cesu8::from_java_cesu8(&bytes)
-            .unwrap_or_else(|_| String::from_utf8_lossy(&bytes))
-            .into_owned())
+        // Modified UTF-8 spells NUL in two bytes.
+        if bytes.contains(&0) {
+            return Err(DamageKind::BadClass.because(format!("the symbol at {symbol} holds zeros")));
+        }
+        Ok(str::from_utf8(&bytes)
+            .map_or_else(|_| String::from_utf16_lossy(&utf16(&bytes)), String::from))
     }
+
+    /// As [`Self::text`], for a name or a descriptor, which is never empty.
+    pub(crate) fn name(self, space: &AddressSpace, symbol: Address) -> Decoded<String> {
+        let blank = || DamageKind::BadClass.because(format!("the name at {symbol} is blank"));
+        Some(self.text(space, symbol)?).filter(|name| !name.is_empty()).ok_or_else(blank)
+    }
+}
+
+/// Modified UTF-8 spells each UTF-16 unit by itself, in up to three bytes.
+fn utf16(bytes: &[u8]) -> Vec<u16> {
+    let low = |byte: u8, bits: u32| u16::from(byte) % (1 << bits);
+    let unit = |spelling: &[u8]| match *spelling {
+        [only @ ..0x80] => only.into(),
+        [first @ 0xc0..0xe0, last] => low(first, 5) << 6 | low(last, 6),
+        [first @ 0xe0..0xf0, middle, last] => {
+            low(first, 4) << 12 | low(middle, 6) << 6 | low(last, 6)
+        }
+        _ => char::REPLACEMENT_CHARACTER as u16,
+    };
+    bytes.chunk_by(|_, next| next >> 6 == 0b10).map(unit).collect()
 }
 
 /// The elements of the `Array<T>` at `array`, each of `element_bytes`. Null is an empty array.

@@ -152,6 +152,17 @@ impl FieldReader {
                 unpack_stream(process, &array_bytes(&process.space, list, 1)?, flags)?
             }
         };
+        // A list of zeros reads as an empty one.
+        let is_blank = match self.encoding {
+            Encoding::Records { .. } => {
+                process.number(class.address, "InstanceKlass::_java_fields_count")?
+                    > packed.len() as u64
+            }
+            Encoding::Stream(_) => !list.is_null() && process.space.u32(list)? == 0,
+        };
+        if is_blank {
+            return Err(DamageKind::BadClass.because("their list is too short"));
+        }
         self.budget.spend((1 + packed.len() * size_of::<Field>()) as u64)?;
         let pool = process.space.pointer(class.address + self.constants)? + self.pool_bytes;
         let mut fields = Vec::with_capacity(packed.len());
@@ -209,7 +220,7 @@ impl FieldReader {
         let text = |index: u32| {
             let symbol = process.space.pointer(table.word(index.into()))?;
             self.budget.spend(self.symbols.bytes(&process.space, symbol)?.len() as u64)?;
-            self.symbols.text(&process.space, symbol)
+            self.symbols.name(&process.space, symbol)
         };
         let (name, descriptor) = (text(packed.name)?, text(packed.descriptor)?);
         let element = BasicType::of_descriptor(&descriptor);

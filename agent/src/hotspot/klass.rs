@@ -1,9 +1,10 @@
 //! Reads a `Klass`.
 
-use super::class::{BasicType, Class, ClassId, REFERENCE_BYTES, Shape, Slots, Tail, external_name};
+use super::class::{BasicType, Class, ClassId, REFERENCE_BYTES, Shape, Slots, Tail};
+use super::class::{external_name, split_address};
 use super::encoding::Symbols;
 use crate::damage::{DamageKind, Decoded};
-use crate::profile::{NamelessClasses, Process, ValueObjects};
+use crate::profile::{HiddenFlag, NamelessClasses, Process, ValueObjects};
 use crate::space::{Address, Budget};
 
 /// How `Klass::_layout_helper` packs the shape of an array.
@@ -114,7 +115,8 @@ impl<'a> ClassReader<'a> {
         let space = &self.process.space;
         let symbol = space.pointer(address + self.name)?;
         self.budget.spend(self.symbols.bytes(space, symbol)?.len() as u64)?;
-        let mut name = external_name(&self.symbols.text(space, symbol)?);
+        let internal = self.symbols.name(space, symbol)?;
+        let mut name = external_name(&internal, self.is_hidden(address, &internal)?);
         let helper = space.i32(address + self.layout_helper)?;
         let shape = self.helper.unpack(helper).ok_or_else(|| {
             DamageKind::BadClass
@@ -142,6 +144,24 @@ impl<'a> ClassReader<'a> {
             flat_element: None,
         };
         Ok(RawClass { class, superclass: space.pointer(address + self.superclass)?, is_reference })
+    }
+
+    /// Whether the class called `name` is hidden, or an array of a hidden one. Any class may have
+    /// such a name, and one from the shared archive has a number there that is not its address.
+    fn is_hidden(&self, klass: Address, name: &str) -> Decoded<bool> {
+        let (process, Some((_, suffix))) = (self.process, split_address(name)) else {
+            return Ok(false);
+        };
+        let is_array = name.starts_with('[');
+        let klass =
+            if is_array { process.pointer(klass, "ObjArrayKlass::_bottom_klass")? } else { klass };
+        match process.profile.hotspot.nameless_classes {
+            NamelessClasses::Anonymous => Ok(false),
+            NamelessClasses::Hidden(_) if suffix == klass.0 => Ok(true),
+            NamelessClasses::Hidden(HiddenFlag { member, bit }) => {
+                Ok(process.space.u32(klass + process.offset(member)?)? >> bit & 1 == 1)
+            }
+        }
     }
 
     /// The oop maps follow the `InstanceKlass`, its vtable and its itable.

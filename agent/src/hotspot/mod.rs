@@ -15,6 +15,7 @@ pub(crate) mod oop;
 pub(crate) mod pool;
 pub(crate) mod pool_cache;
 pub(crate) mod roots;
+mod slides;
 pub(crate) mod statics;
 pub(crate) mod threads;
 mod universe;

@@ -14,6 +14,16 @@ use crate::profile::Process;
 use crate::space::Address;
 use crate::zgc::{Heap, Offset, Page, Pointer};
 
+/// Without the fields of these, no module has a name.
+const NAME_HOLDERS: [&str; 6] = [
+    "java.lang.Object",
+    "java.lang.Class",
+    "java.lang.String",
+    "java.lang.Module",
+    "java.lang.module.ModuleDescriptor",
+    "java.lang.module.ModuleDescriptor$Version",
+];
+
 /// The heap, with the classes and the code that give it meaning.
 #[derive(Debug)]
 pub(crate) struct Universe {
@@ -35,7 +45,10 @@ impl Universe {
     pub(crate) fn read(process: Arc<Process>, heap: Arc<Heap>) -> Decoded<Self> {
         let mut damage = DamageLog::default();
         let classes = Arc::new(Classes::read(process.clone(), &mut damage)?);
-        Ok(Self {
+        for class in NAME_HOLDERS.iter().filter_map(|name| classes.well_known(name)) {
+            classes.read_class(class, &mut damage, |_| classes.fields(class));
+        }
+        let mut universe = Self {
             header: Header::read(&process)?,
             mirror_fields: MirrorFields::read(&process)?,
             chunk_fields: ChunkFields::read(&classes),
@@ -46,7 +59,11 @@ impl Universe {
             damage,
             process,
             heap,
-        })
+        };
+        let mut damage = DamageLog::default();
+        universe.heap.slides.get_or_init(|| super::slides::settle(&universe, &mut damage));
+        universe.damage.merge(&damage);
+        Ok(universe)
     }
 
     /// The first call walks every stack.
@@ -117,6 +134,8 @@ impl Universe {
             None => module.name_at(&["descriptor", "rawVersionString"])?,
             parsed => parsed,
         };
+        let version =
+            version.or_else(|| self.process.profile.hotspot.shows_empty_version.then(String::new));
         Ok(Some(version.map_or_else(|| name.clone(), |version| format!("{name}@{version}"))))
     }
 }

@@ -30,7 +30,7 @@ pub(crate) fn rows(live: &Graph) -> Vec<ClassCount> {
         .filter(|(_, count)| count.instances > 0)
         .map(|(class, count)| ClassCount {
             class: class.name.clone(),
-            // The trace has reported whatever damage hides a module.
+            // The trace, or the reading of the classes, has reported whatever damage hides a module.
             module: live.universe.module(class).ok().flatten(),
             address: class.address,
             instances: count.instances,

@@ -76,7 +76,7 @@ fn as_jcmd_spells(name: &str) -> String {
     let name = name.split_once(" (").map_or(name, |(name, _)| name);
     let element = name.trim_end_matches("[]");
     let brackets = "[".repeat((name.len() - element.len()) / 2);
-    let element = external_name(&element.replace("/0x", "+0x"));
+    let element = external_name(&element.replace("/0x", "+0x"), true);
     match PRIMITIVES.iter().find(|(keyword, _)| *keyword == element) {
         _ if brackets.is_empty() => element,
         Some((_, letter)) => format!("{brackets}{letter}"),

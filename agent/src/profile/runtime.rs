@@ -15,6 +15,8 @@ pub(crate) struct HotSpot {
     pub field_info: FieldInfo,
     pub value_objects: Option<ValueObjects>,
     pub nameless_classes: NamelessClasses,
+    /// Whether its histogram ends the name of a module without a version in `@`.
+    pub shows_empty_version: bool,
     pub source_file: SourceFile,
     pub bootstrap_methods: BootstrapMethods,
     pub resolved_references: ResolvedReferences,
@@ -77,7 +79,14 @@ pub(crate) enum NamelessClasses {
     /// The JVM adds the address to the name when it prints it.
     Anonymous,
     /// The address is part of the name.
-    Hidden,
+    Hidden(HiddenFlag),
+}
+
+/// The bit that marks a hidden class.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct HiddenFlag {
+    pub member: &'static str,
+    pub bit: u32,
 }
 
 /// Who has the index of a class's source file.
@@ -189,8 +198,15 @@ impl HotSpot {
             }),
             nameless_classes: match release {
                 ..15 => NamelessClasses::Anonymous,
-                15.. => NamelessClasses::Hidden,
+                15..24 => {
+                    NamelessClasses::Hidden(HiddenFlag { member: "Klass::_access_flags", bit: 26 })
+                }
+                24.. => NamelessClasses::Hidden(HiddenFlag {
+                    member: "Klass::_misc_flags._flags",
+                    bit: 0,
+                }),
             },
+            shows_empty_version: release == 11,
             source_file: match names.exports("InstanceKlass::_source_file_name_index") {
                 true => SourceFile::InClass,
                 false => SourceFile::InPool,

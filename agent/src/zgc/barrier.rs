@@ -162,9 +162,20 @@ impl<'a> Barrier<'a> {
         {
             return Err(never_moved(table, offset));
         }
+        if table.is_in_place
+            && let Some(to) = self.slid(offset)
+        {
+            return to;
+        }
         // The copy precedes the entry, so without an entry the old copy is the real one.
         observe(BarrierEvent::NotMovedYet);
         Ok(offset)
+    }
+
+    #[cold]
+    fn slid(self, from: Offset) -> Option<Decoded<Offset>> {
+        let slides = self.0.slides.get()?;
+        Some(slides[slides.binary_search_by_key(&from, |slide| slide.0).ok()?].1.clone())
     }
 
     #[inline(always)]

@@ -1,6 +1,6 @@
 //! The heap of one core: its pages and tables, found by offset.
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use super::colours::{Colours, GoodPointers, single};
 use super::forwarding::{Forwarding, ForwardingReader, Relocation, RelocationState};
@@ -29,6 +29,9 @@ pub struct Heap {
     pages: GranuleMap<Page>,
     /// In the order of `generations`.
     forwarding: Vec<GranuleMap<Forwarding>>,
+    /// The outcome of each [`Slide`](super::Slide) that has destroyed its original, by old offset in
+    /// order. It takes the classes to tell, so a higher layer sets this as the core is opened.
+    pub(crate) slides: OnceLock<Vec<(Offset, Decoded<Offset>)>>,
 }
 
 impl Heap {
@@ -64,6 +67,7 @@ impl Heap {
             totals,
             pages: GranuleMap::new(pages, |page| (page.start, page.size)),
             forwarding,
+            slides: OnceLock::new(),
             process,
         })
     }

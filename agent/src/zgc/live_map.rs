@@ -4,7 +4,7 @@ use super::pointer::Offset;
 use super::{Heap, Page};
 use crate::damage::{DamageKind, Decoded};
 use crate::report::PageKind;
-use crate::space::words;
+use crate::space::{Address, words};
 
 const SEGMENTS: u64 = 64;
 /// Each position has two bits: live, and strongly live.
@@ -31,15 +31,22 @@ pub struct Mark {
 
 impl LiveMap {
     pub(super) fn read(heap: &Heap, page: &Page) -> Decoded<Option<Self>> {
-        let (process, space) = (&heap.process, &heap.process.space);
-        let map = page.descriptor + process.offset("ZPage::_livemap")?;
-        let member = |name| process.offset(name).map(|offset| map + offset);
+        let map = page.descriptor + heap.process.offset("ZPage::_livemap")?;
         // A page that was compacted into itself is allocating, and its map describes the past.
         if page.is_allocating
-            || space.u32(member("ZLiveMap::_seqnum")?)? != heap.generation(page.generation).seqnum
+            || heap.process.number(map, "ZLiveMap::_seqnum")?
+                != u64::from(heap.generation(page.generation).seqnum)
         {
             return Ok(None);
         }
+        Self::last(heap, page, page.descriptor).map(Some)
+    }
+
+    /// The marks of the `ZPage` at `descriptor`, which has the range of `page`, however old they are.
+    pub(super) fn last(heap: &Heap, page: &Page, descriptor: Address) -> Decoded<Self> {
+        let (process, space) = (&heap.process, &heap.process.space);
+        let map = descriptor + process.offset("ZPage::_livemap")?;
+        let member = |name| process.offset(name).map(|offset| map + offset);
         let positions =
             if page.kind == PageKind::Large { 1 } else { page.size >> page.alignment_shift };
         let (bits, expected) =
@@ -64,7 +71,7 @@ impl LiveMap {
                 live[index as usize] |= word & u64::MAX << from & u64::MAX >> (64 - to);
             }
         }
-        Ok(Some(Self { start: page.start, alignment_shift: page.alignment_shift, words: live }))
+        Ok(Self { start: page.start, alignment_shift: page.alignment_shift, words: live })
     }
 
     /// How many objects are marked.

@@ -3,6 +3,7 @@
 mod anatomy;
 mod barrier;
 mod colours;
+mod compaction;
 mod forwarding;
 mod granules;
 mod heap;
@@ -15,6 +16,7 @@ mod totals;
 pub(crate) use anatomy::{Anatomy, Pending, Role};
 pub(crate) use barrier::{Barrier, BarrierEvent, Lookup, Started};
 pub(crate) use colours::{Colour, Colours, Staleness, Uncoloured};
+pub(crate) use compaction::Slide;
 pub(crate) use forwarding::{Entry, EntryFormat};
 pub use forwarding::{Forwarding, Relocation, RelocationState};
 pub use heap::Heap;

@@ -27,7 +27,7 @@ pub(super) fn add(set: &mut RootSet<'_>) -> Decoded<()> {
         let added = Storage::read(process, address).and_then(|storage| {
             let kind = match () {
                 () if address == jni_global => RootKind::JniGlobal,
-                () if storage.name.contains("Weak") => RootKind::Weak,
+                () if storage.name.to_lowercase().contains("weak") => RootKind::Weak,
                 () => RootKind::VmGlobal,
             };
             storage.add_blocks(set, kind, &budget)
@@ -77,7 +77,8 @@ impl Storage {
             process.space.c_string(process.pointer(address, "OopStorage::_name").ok()?).ok()?;
         let is_title = name.starts_with(|c: char| c.is_ascii_uppercase())
             && name.bytes().all(|c| c.is_ascii_graphic() || c == b' ');
-        let is_storage = ["Global", "Weak", "Storage"].iter().any(|word| name.contains(word));
+        let is_storage =
+            ["global", "weak", "storage"].iter().any(|word| name.to_lowercase().contains(word));
         (is_title && is_storage).then_some(name)
     }
 

@@ -34,24 +34,24 @@ macro_rules! on_each {
         $crate::support::on_each!($test: $($config),+, jdk28;
             long: jdk26, jdk26_compact, jdk27, jdk27_plain, jdk28_plain, jdk28_preview);
     };
-    ($test:ident: $($config:ident),+ $(; long: $($long:ident),+)?) => {
+    ($test:ident: $($config:ident),* $(; long: $($long:ident),+)?) => {
         mod $test {
             use super::$test as check;
-            $crate::support::on_each!(@tests $($config),+);
+            $crate::support::on_each!(@tests $($config),*);
             $(mod long {
                 use super::check;
                 $crate::support::on_each!(@tests $($long),+);
             })?
         }
     };
-    (@tests $($config:ident),+) => {
+    (@tests $($config:ident),*) => {
         $(
             #[test]
             #[ignore = "needs JDKs: see docs/support.md"]
             fn $config() {
                 check($crate::support::Config::named(stringify!($config)));
             }
-        )+
+        )*
     };
 }
 pub(crate) use on_each;
