@@ -57,6 +57,11 @@ impl Config {
         Self { name, release, generational, flags }
     }
 
+    #[allow(dead_code, reason = "for the soak")]
+    pub fn all() -> impl Iterator<Item = Self> {
+        CONFIGS.iter().copied()
+    }
+
     pub fn named(name: &str) -> Self {
         *CONFIGS.iter().find(|config| config.name == name).expect("a known configuration")
     }
