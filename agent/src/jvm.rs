@@ -7,6 +7,7 @@ use crate::damage::{Damage, DamageLog, Decoded};
 use crate::error::Error;
 use crate::graph::{Graph, Threads};
 use crate::hotspot::Universe;
+use crate::hotspot::threads::Crash;
 use crate::live_set::LiveSet;
 use crate::open::Options;
 use crate::output::classes::{self, ClassShape};
@@ -125,6 +126,15 @@ impl Jvm {
     /// The platform threads and the virtual threads that they carry. This needs no trace.
     pub fn threads_on_stacks(&self) -> Result<Threads, Error> {
         self.universe().map(|(universe, damage)| Threads::on_stacks(universe, damage))
+    }
+
+    /// What the process died of, or `None` if the core is of one that had not crashed.
+    pub fn crash(&self) -> Option<Crash> {
+        let mut crash = Crash::find(&self.process)?;
+        let threads = self.universe().map_or(&[][..], |(universe, _)| &universe.stacks().threads);
+        let thread = threads.iter().find(|it| it.os_id.is_some() && it.os_id == crash.os_id);
+        crash.thread = thread.map(|thread| thread.name.clone());
+        Some(crash)
     }
 
     /// The shape of each class called `name`: one for each loader that defines it. The damage met

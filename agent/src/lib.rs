@@ -41,7 +41,7 @@ pub use error::Error;
 pub use explorer::{Caption, Explorer};
 pub use graph::{Contents, Object, Reference, Root, Threads};
 pub use hotspot::pool_cache::CacheTable;
-pub use hotspot::threads::{Frame, FrameKind, Method, Thread, ThreadState};
+pub use hotspot::threads::{Crash, Frame, FrameKind, Method, Signal, Thread, ThreadState};
 pub use jvm::Jvm;
 pub use live_set::LiveSet;
 pub use open::Options;

@@ -67,6 +67,15 @@ pub(crate) const ANALYSIS_ALLOWANCE: u64 = 64 << 20;
 pub(crate) const MAX_REGISTERS: u32 = 4096;
 /// Bytes of threads, their stacks and their handles.
 pub(crate) const STACK_ALLOWANCE: u64 = 4 << 20;
+/// Instructions that are followed to find the way out of one function. A large compiled method has
+/// more, but an oop map is never far.
+pub(crate) const MAX_INSTRUCTIONS_AHEAD: usize = 50_000;
+/// Frames of stubs, C functions and signal handlers above a running thread's Java frames.
+pub(crate) const MAX_INTERRUPTED_FRAMES: usize = 256;
+/// Bytes of a stack that are searched for a signal frame. The JVM's own handler uses about 30 KiB.
+pub(crate) const MAX_HANDLER_BYTES: u64 = 1 << 20;
+/// Bytes of work in following those instructions. After that, frames are marked as missing.
+pub(crate) const LOOKAHEAD_ALLOWANCE: u64 = 64 << 20;
 /// Objects that are checked around each one that a running thread may hold.
 pub(crate) const MAX_VETTED_OBJECTS: usize = 4096;
 /// Bytes of such objects. Any others are taken on trust.

@@ -2,6 +2,7 @@
 
 mod class;
 mod constant_pool;
+mod crash;
 #[path = "../snapshot/draft.rs"]
 mod draft;
 mod explain;

@@ -4,12 +4,13 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use zgc_agent::report::{Generation, Hex, PageKind, Phase};
-use zgc_agent::{Heap, Jvm, Layout, Partition, Printable, RelocationState};
+use zgc_agent::{Crash, Heap, Jvm, Layout, Partition, Printable, RelocationState};
 
+use super::crash;
 use super::outcome::{Outcome, conclude, write_json};
 use super::source::Source;
 
-/// Show the JDK, the heap's totals, and where the collector stands
+/// Show the JDK, the heap's totals, where the collector stands, and any crash
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -27,6 +28,8 @@ struct Summary<'a> {
     partitions: &'a [Partition],
     good_mask: Hex,
     generations: Vec<GenerationSummary>,
+    #[serde(serialize_with = "crash::serialize")]
+    crash: Option<Crash>,
 }
 
 #[derive(Serialize)]
@@ -69,6 +72,7 @@ impl<'a> Summary<'a> {
             partitions: totals.map_or(&[], |totals| &totals.partitions),
             good_mask: Hex(heap.good_mask()),
             generations: GenerationSummary::all(heap),
+            crash: jvm.crash(),
         }
     }
 
@@ -97,7 +101,8 @@ impl<'a> Summary<'a> {
         }
         let mask = if self.layout.is_generational() { "Store-good" } else { "Good" };
         writeln!(out, "{mask} mask {}", self.good_mask)?;
-        self.generations.iter().try_for_each(|generation| generation.write(out))
+        self.generations.iter().try_for_each(|generation| generation.write(out))?;
+        self.crash.iter().try_for_each(|crash| crash::write(out, crash))
     }
 }
 

@@ -3,8 +3,9 @@
 use std::io::{self, Write};
 
 use serde::Serialize;
-use zgc_agent::{Address, Frame, FrameKind, Jvm, LiveSet, Printable, Thread, Threads};
+use zgc_agent::{Address, Crash, Frame, FrameKind, Jvm, LiveSet, Printable, Thread, Threads};
 
+use super::crash;
 use super::outcome::{Outcome, conclude, note, write_json};
 use super::progress::Indicator;
 use super::source::Source;
@@ -28,6 +29,8 @@ pub struct Args {
 #[derive(Serialize)]
 struct Dump<'a> {
     complete: bool,
+    #[serde(serialize_with = "crash::serialize")]
+    crash: Option<Crash>,
     threads: Vec<ThreadRow<'a>>,
 }
 
@@ -42,6 +45,7 @@ struct ThreadRow<'a> {
     r#virtual: bool,
     carrier: Option<Address>,
     running: bool,
+    crashed: bool,
     user_loader: Option<Address>,
     #[serde(serialize_with = "frame_rows")]
     frames: &'a [Frame],
@@ -67,11 +71,20 @@ impl Args {
         let read = if self.no_parked { Jvm::threads_on_stacks } else { Jvm::threads };
         let threads = read(&jvm).map_err(|error| self.source.failure(error))?;
         drop(progress);
+        let crash = jvm.crash();
+        let crash_of = |thread: &Thread| {
+            crash.as_ref().filter(|it| it.os_id.is_some() && it.os_id == thread.os_id)
+        };
         if self.source.reading.json {
-            let rows = threads.iter().map(|thread| self.row(thread)).collect();
-            write_json(out, &Dump { complete: threads.damage().is_empty(), threads: rows })?;
+            let rows = threads.iter().map(|it| self.row(it, crash_of(it).is_some())).collect();
+            let complete = threads.damage().is_empty();
+            write_json(out, &Dump { complete, crash: crash.clone(), threads: rows })?;
         } else {
-            threads.iter().try_for_each(|thread| self.write(out, thread))?;
+            if let Some(crash) = &crash {
+                crash::write(out, crash)?;
+                writeln!(out)?;
+            }
+            threads.iter().try_for_each(|thread| self.write(out, thread, crash_of(thread)))?;
         }
         self.note_unused_marks(&threads);
         Ok(conclude(threads.damage()))
@@ -93,7 +106,7 @@ impl Args {
         }
     }
 
-    fn row<'a>(&self, thread: &'a Thread) -> ThreadRow<'a> {
+    fn row<'a>(&self, thread: &'a Thread, crashed: bool) -> ThreadRow<'a> {
         ThreadRow {
             name: &thread.name,
             id: thread.id,
@@ -104,12 +117,13 @@ impl Args {
             r#virtual: thread.is_virtual,
             carrier: thread.carrier,
             running: thread.is_running,
+            crashed,
             user_loader: self.user_loader(thread),
             frames: &thread.frames,
         }
     }
 
-    fn write(&self, out: &mut dyn Write, thread: &Thread) -> io::Result<()> {
+    fn write(&self, out: &mut dyn Write, thread: &Thread, crash: Option<&Crash>) -> io::Result<()> {
         let facts = [
             thread.id.map(|id| format!(" #{id}")),
             thread.os_id.map(|id| format!(" [{id}]")),
@@ -124,8 +138,18 @@ impl Args {
         if let Some(loader) = self.user_loader(thread) {
             writeln!(out, "   Latest user-defined loader: {loader}")?;
         }
+        if let Some(crash) = crash {
+            let cause =
+                crash.signal.map_or("a fatal error".to_owned(), |signal| signal.to_string());
+            writeln!(out, "   Crashed: this thread died of {cause}")?;
+        }
         if thread.is_running {
-            writeln!(out, "   Caught running: scanned conservatively, newest frames approximate")?;
+            let listed = match thread.frames.iter().any(|frame| frame.kind == FrameKind::Unreadable)
+            {
+                true => "some frames are missing",
+                false => "methods inlined into the newest frame are not shown",
+            };
+            writeln!(out, "   Caught running: scanned conservatively; {listed}")?;
         }
         for frame in &thread.frames {
             writeln!(out, "\tat {} [{}]", Printable(&frame.to_string()), frame.kind)?;

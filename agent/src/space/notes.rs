@@ -1,4 +1,4 @@
-//! The notes of a core: mapped files, thread registers and the command's name.
+//! The notes of a core: mapped files, thread registers, the fatal signal and the command's name.
 
 use super::{Address, FileOffset, words};
 use crate::damage::{DamageKind, DamageLog, Decoded};
@@ -7,6 +7,7 @@ const NT_PRSTATUS: u32 = 1;
 const NT_FPREGSET: u32 = 2;
 const NT_PRPSINFO: u32 = 3;
 const NT_X86_XSTATE: u32 = 0x202;
+const NT_SIGINFO: u32 = 0x5349_4749;
 const NT_FILE: u32 = 0x4649_4c45;
 
 const PRSTATUS_THREAD_ID: usize = 32;
@@ -19,6 +20,9 @@ pub(crate) struct Notes {
     pub files: Vec<MappedFile>,
     pub threads: Vec<Registers>,
     pub command: Option<String>,
+    /// The `siginfo_t` of the signal that the first thread stopped for, if there is one.
+    pub siginfo: Vec<u8>,
+    pub is_from_gdb: bool,
 }
 
 /// One mapping of a file.
@@ -54,6 +58,7 @@ impl Notes {
                 log.record(DamageKind::BadNote.because("a note runs past the end of its segment"));
                 return;
             };
+            self.is_from_gdb |= note.owner.starts_with(b"GDB");
             if note.owner.starts_with(b"CORE") || note.owner.starts_with(b"LINUX") {
                 log.salvage(self.add(&note));
             }
@@ -74,6 +79,7 @@ impl Notes {
                     thread.vectors = note.body.to_vec();
                 }
             }
+            NT_SIGINFO if self.threads.len() <= 1 => self.siginfo = note.body.to_vec(),
             NT_FILE => self.files = mapped_files(note.body).ok_or_else(|| bad("NT_FILE"))?,
             NT_PRPSINFO => {
                 let name = note.body.get(PRPSINFO_NAME).ok_or_else(|| bad("NT_PRPSINFO"))?;

@@ -44,7 +44,8 @@ fn references_in_vector_registers_are_roots(config: Config) {
     let snapshot = || {
         let core = jvm.snapshot("core");
         let (instances, is_running) = look(&core, "workload.Hiding$InVectorRegister", "spilling");
-        assert_eq!(instances, 100, "{}", core.display());
+        // A stale word of a running thread may lead to an old copy. Each register holds 25.
+        assert!((100..125).contains(&instances), "{instances} in {}", core.display());
         fs::remove_file(core).unwrap();
         is_running
     };

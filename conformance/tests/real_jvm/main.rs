@@ -5,13 +5,17 @@
 mod arriving;
 mod collecting;
 mod constant_pools;
+mod core_file;
 mod fidelity;
 mod heap_dumps;
 mod hiding;
 mod idle;
+mod interrupted;
+mod ladder;
 mod loaders;
 mod objects;
 mod releases;
+mod stepping;
 mod support;
 mod threads;
 mod values;

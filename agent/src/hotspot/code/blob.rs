@@ -14,7 +14,7 @@ pub(crate) struct Blob {
     /// Bytes in its frames, with the return address. 0 for code that builds no frame of its own.
     pub frame_bytes: u64,
     /// Its frames may be larger than that, and hold their true size.
-    pub needs_stack_repair: bool,
+    needs_stack_repair: bool,
     pub(super) end: Address,
     pub(super) code: Address,
 }
@@ -76,6 +76,20 @@ impl Blob {
             end: address + number("CodeBlob::_size")?,
             code: process.place(address, "CodeBlob::_code_offset")?,
         })
+    }
+
+    /// Where the frame at `sp` ends. `load` gives a word of it.
+    pub(crate) fn caller_sp(
+        &self,
+        sp: Address,
+        load: impl FnOnce(Address) -> Option<u64>,
+    ) -> Option<Address> {
+        /// The return address and the saved frame pointer.
+        const LINK_BYTES: u64 = 16;
+        let end = sp + self.frame_bytes;
+        // The word below the links has the frame's size without them, with any room for arguments.
+        let repaired = || Some(sp + load(end - LINK_BYTES - 8)? + LINK_BYTES);
+        if self.needs_stack_repair { repaired() } else { Some(end) }
     }
 
     pub(super) fn contains(&self, pc: Address) -> bool {

@@ -1,6 +1,9 @@
 //! Bytecode as HotSpot keeps it in memory, where it rewrites some instructions to faster ones of
 //! its own, numbered from 203.
 
+const ALOAD: u8 = 25;
+const ALOAD_0: u8 = 42;
+const ALOAD_3: u8 = 45;
 const ISTORE: u8 = 54;
 const LSTORE: u8 = 55;
 const DSTORE: u8 = 57;
@@ -18,15 +21,22 @@ const TABLESWITCH: u8 = 170;
 const LOOKUPSWITCH: u8 = 171;
 const IRETURN: u8 = 172;
 const RETURN: u8 = 177;
+const INVOKEVIRTUAL: u8 = 182;
+const INVOKESTATIC: u8 = 184;
+const INVOKEDYNAMIC: u8 = 186;
 const ATHROW: u8 = 191;
 const WIDE: u8 = 196;
 const IFNULL: u8 = 198;
 const IFNONNULL: u8 = 199;
 const GOTO_W: u8 = 200;
 const JSR_W: u8 = 201;
+/// A debugger's breakpoint hides the instruction that it replaces.
+pub(super) const BREAKPOINT: u8 = 202;
+const FAST_INVOKEVFINAL: u8 = 227;
 const FAST_LINEARSWITCH: u8 = 228;
 const FAST_BINARYSWITCH: u8 = 229;
 const RETURN_REGISTER_FINALIZER: u8 = 232;
+const INVOKEHANDLE: u8 = 233;
 
 /// One instruction, as far as it bears on the locals.
 #[derive(Debug, PartialEq, Eq)]
@@ -44,8 +54,12 @@ pub(super) enum Effect {
     Branch(usize),
     /// Goes to one of these indexes, and never on. A return has none.
     Jump(Vec<usize>),
-    /// `jsr` or `ret`, which no compiler has written since Java 6.
-    Subroutine,
+    /// `jsr`
+    CallSubroutine(usize),
+    /// `ret`
+    LeaveSubroutine {
+        local: usize,
+    },
 }
 
 /// A store to the `words` locals from `local` on.
@@ -56,8 +70,47 @@ pub(super) struct Store {
     pub is_reference: bool,
 }
 
-/// The instruction at `bci`. A debugger's breakpoint hides the one it replaces, and gives `None`
-/// as an impossible instruction does.
+/// An instruction that calls a method.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct Invoke {
+    /// In the cache of the constant pool.
+    pub index: u32,
+    pub is_static: bool,
+    pub is_dynamic: bool,
+    pub is_of_handle: bool,
+}
+
+/// The call that `code` starts with, if it does.
+pub(super) fn invoke(code: &[u8]) -> Option<Invoke> {
+    let (&opcode, operand) = code.split_first()?;
+    let index = match opcode {
+        // Older releases invert it.
+        INVOKEDYNAMIC => {
+            Some(i32::from_le_bytes(*operand.first_chunk()?)).map(|it| it.max(!it) as u32)?
+        }
+        INVOKEVIRTUAL..INVOKEDYNAMIC | FAST_INVOKEVFINAL | INVOKEHANDLE => {
+            u16::from_le_bytes(*operand.first_chunk()?).into()
+        }
+        _ => return None,
+    };
+    let [is_static, is_dynamic, is_of_handle] =
+        [INVOKESTATIC, INVOKEDYNAMIC, INVOKEHANDLE].map(|it| it == opcode);
+    Some(Invoke { index, is_static, is_dynamic, is_of_handle })
+}
+
+/// The local from which the instruction that `code` starts with loads a reference, if it does.
+pub(super) fn loaded_reference(code: &[u8]) -> Option<usize> {
+    match *code {
+        [ALOAD, local, ..] => Some(local.into()),
+        [WIDE, ALOAD, high, low, ..] => Some(u16::from_be_bytes([high, low]).into()),
+        [opcode @ ALOAD_0..=ALOAD_3, ..] => Some((opcode - ALOAD_0).into()),
+        // The rewritten forms of aload_0.
+        [220..=223 | 236, ..] => Some(0),
+        _ => None,
+    }
+}
+
+/// The instruction at `bci`, unless it is a breakpoint or impossible.
 pub(super) fn decode(code: &[u8], bci: usize) -> Option<Instruction> {
     let opcode = *code.get(bci)?;
     let short = |at: usize| Some(i16::from_be_bytes(*code.get(at..)?.first_chunk()?));
@@ -70,16 +123,16 @@ pub(super) fn decode(code: &[u8], bci: usize) -> Option<Instruction> {
         }
         WIDE => match *code.get(bci + 1)? {
             opcode @ ISTORE..=ASTORE => (4, store(opcode, (short(bci + 2)? as u16).into())),
-            RET => (4, Effect::Subroutine),
+            RET => (4, Effect::LeaveSubroutine { local: (short(bci + 2)? as u16).into() }),
             IINC => (6, Effect::None),
             _ => (4, Effect::None),
         },
         IFEQ..=IF_ACMPNE | IFNULL | IFNONNULL => (3, Effect::Branch(near()?)),
         GOTO => (3, Effect::Jump(vec![near()?])),
         GOTO_W => (5, Effect::Jump(vec![far(code, bci, bci + 1)?])),
-        RET => (2, Effect::Subroutine),
-        JSR => (3, Effect::Subroutine),
-        JSR_W => (5, Effect::Subroutine),
+        RET => (2, Effect::LeaveSubroutine { local: (*code.get(bci + 1)?).into() }),
+        JSR => (3, Effect::CallSubroutine(near()?)),
+        JSR_W => (5, Effect::CallSubroutine(far(code, bci, bci + 1)?)),
         TABLESWITCH | LOOKUPSWITCH | FAST_LINEARSWITCH | FAST_BINARYSWITCH => switch(code, bci)?,
         IRETURN..=RETURN | ATHROW | RETURN_REGISTER_FINALIZER => (1, Effect::Jump(Vec::new())),
         _ => (plain_length(opcode)?, Effect::None),

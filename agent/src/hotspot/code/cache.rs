@@ -109,6 +109,11 @@ impl CodeCache {
         self.oop_maps.get(pc, || OopMap::at(&self.process, &self.budget, blob, pc))
     }
 
+    /// Whether `pc` is one of the places in `blob` at which the JVM can stop a thread.
+    pub(crate) fn has_oop_map(&self, blob: &Blob, pc: Address) -> bool {
+        OopMap::find(&self.process, blob, pc).is_ok_and(|map| map.is_some())
+    }
+
     /// The activations at `pc` in `blob`, which is `method` compiled: the innermost inlined one
     /// first. Where the compiler recorded nothing, only `method` itself is known.
     pub(crate) fn scopes(

@@ -6,14 +6,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use super::bytecode::{Effect, Instruction, Store, decode};
+use super::bytecode::{BREAKPOINT, Effect, Instruction, Store, decode, loaded_reference};
+use super::call_site::parameter_kinds;
+use super::subroutines;
+use crate::damage::{DamageKind, Decoded};
 
 /// What the locals hold at one bytecode.
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Locals {
     /// For each, whether it is a reference.
     Known(Vec<bool>),
-    /// The bytecode has a breakpoint or a subroutine, so only the values can tell.
+    /// The bytecode cannot be followed, so only the values can tell.
     Unknown,
 }
 
@@ -27,19 +30,12 @@ pub(super) struct Handler {
 
 /// For each word of the arguments, whether it is a reference.
 pub(super) fn parameters(descriptor: &str, is_static: bool) -> Vec<bool> {
-    let mut words = if is_static { Vec::new() } else { vec![true] };
-    let mut letters = descriptor.bytes().skip(1);
-    let mut is_array = false;
-    while let Some(letter) = letters.next().filter(|&letter| letter != b')') {
-        match letter {
-            b'[' => {}
-            b'L' => words.push(letters.any(|letter| letter == b';')),
-            b'J' | b'D' if !is_array => words.extend([false, false]),
-            _ => words.push(is_array),
-        }
-        is_array = letter == b'[';
-    }
-    words
+    let words = parameter_kinds(descriptor).flat_map(|kind| match kind {
+        b'L' => &[true][..],
+        b'J' | b'D' => &[false, false],
+        _ => &[false],
+    });
+    (!is_static).then_some(true).into_iter().chain(words.copied()).collect()
 }
 
 /// What the locals of one method hold, at every bytecode.
@@ -53,19 +49,40 @@ pub(super) struct Liveness {
 }
 
 impl Liveness {
-    /// `None` if the bytecode cannot be followed, or `may_spend` ends the work.
+    /// It knows nothing if the bytecode has a breakpoint, or `may_spend` ends the work.
     pub(super) fn analyse(
         code: &[u8],
         handlers: &[Handler],
         on_entry: &[bool],
         may_spend: &dyn Fn(usize) -> bool,
+    ) -> Decoded<Self> {
+        let analyse = |mut instructions: Vec<_>| {
+            let has_subroutines = subroutines::to_jumps(&mut instructions)?;
+            let liveness = Self::of(&instructions, handlers, on_entry, may_spend)?;
+            // A subroutine may leave alone a local that only some of its callers have set. The JVM
+            // makes up for that in ways of its own.
+            let is_explained = |&(bci, _): &(usize, Instruction)| {
+                loaded_reference(&code[bci..]).is_none_or(|local| {
+                    may_spend(liveness.stores.len() + on_entry.len())
+                        && !matches!(liveness.at(bci), Locals::Known(it) if it.get(local) != Some(&true))
+                })
+            };
+            (!has_subroutines || instructions.iter().all(is_explained)).then_some(liveness)
+        };
+        Ok(instructions(code)?.and_then(analyse).unwrap_or_default())
+    }
+
+    fn of(
+        instructions: &[(usize, Instruction)],
+        handlers: &[Handler],
+        on_entry: &[bool],
+        may_spend: &dyn Fn(usize) -> bool,
     ) -> Option<Self> {
-        let instructions = instructions(code)?;
-        let blocks = block_starts(&instructions, handlers).map(|start| (start, None)).collect();
+        let blocks = block_starts(instructions, handlers).map(|start| (start, None)).collect();
         let mut flow = Flow { handlers, blocks, changed: BTreeSet::new(), may_spend };
         flow.reach(0, &State::of(on_entry))?;
         while let Some(start) = flow.changed.pop_first() {
-            flow.follow(start, &instructions)?;
+            flow.follow(start, instructions)?;
         }
         let stores =
             instructions.iter().filter_map(|(bci, instruction)| match instruction.effect {
@@ -86,16 +103,21 @@ impl Liveness {
     }
 }
 
-/// Every instruction with its index, unless one cannot be followed.
-fn instructions(code: &[u8]) -> Option<Vec<(usize, Instruction)>> {
+/// Every instruction with its index, unless a breakpoint hides one.
+fn instructions(code: &[u8]) -> Decoded<Option<Vec<(usize, Instruction)>>> {
     let (mut all, mut bci) = (Vec::new(), 0);
-    while bci < code.len() {
-        let instruction = decode(code, bci).filter(|found| found.effect != Effect::Subroutine)?;
+    while let Some(&opcode) = code.get(bci) {
+        if opcode == BREAKPOINT {
+            return Ok(None);
+        }
+        let illegal =
+            || DamageKind::BadFrame.because(format!("its method has no instruction at {bci}"));
+        let instruction = decode(code, bci).ok_or_else(illegal)?;
         let next = bci + instruction.length;
         all.push((bci, instruction));
         bci = next;
     }
-    Some(all)
+    Ok(Some(all))
 }
 
 /// A block is entered only at its start, and all of it has the same handlers.
@@ -184,7 +206,8 @@ impl Flow<'_> {
                 state.merge_into(&mut thrown);
             }
             match &instruction.effect {
-                Effect::None | Effect::Subroutine => {}
+                Effect::None => {}
+                Effect::CallSubroutine(_) | Effect::LeaveSubroutine { .. } => return None,
                 Effect::Store(store) => state.apply(*store),
                 Effect::Branch(target) => self.reach(*target, &state)?,
                 Effect::Jump(targets) => {
@@ -224,7 +247,7 @@ mod tests {
     const CALL: u8 = 184;
 
     fn at(bci: usize, code: &[u8], handlers: &[Handler]) -> Locals {
-        Liveness::analyse(code, handlers, &[false; 2], &|_| true).unwrap_or_default().at(bci)
+        Liveness::analyse(code, handlers, &[false; 2], &|_| true).unwrap().at(bci)
     }
 
     #[test]
@@ -260,14 +283,27 @@ mod tests {
     }
 
     #[test]
-    fn breakpoints_and_subroutines_leave_the_locals_unknown() {
+    fn a_breakpoint_leaves_the_locals_unknown_and_any_other_stray_byte_is_damage() {
         assert_eq!(at(0, &[202, RETURN], &[]), Locals::Unknown);
-        assert_eq!(at(0, &[168, 0, 3, RETURN], &[]), Locals::Unknown);
+        assert!(Liveness::analyse(&[250, RETURN], &[], &[], &|_| true).is_err());
+    }
+
+    #[test]
+    fn a_subroutine_returns_to_its_callers_and_its_return_address_is_no_reference() {
+        let [jsr, ret, aload_0] = [168, 169, 42];
+        let code = [NULL, ASTORE_0, jsr, 0, 4, RETURN, ASTORE_1, ret, 1];
+        assert_eq!(at(5, &code, &[]), Locals::Known(vec![true, false]));
+        // Only the second caller has set the local, and it reads it afterwards.
+        let code = [jsr, 0, 10, NULL, ASTORE_0, jsr, 0, 5, aload_0, RETURN, ASTORE_1, ret, 1];
+        assert_eq!(at(8, &code, &[]), Locals::Unknown);
     }
 
     #[test]
     fn the_budget_ends_the_analysis() {
-        assert!(Liveness::analyse(&[RETURN], &[], &[], &|_| false).is_none());
+        assert_eq!(
+            Liveness::analyse(&[RETURN], &[], &[], &|_| false).unwrap().at(0),
+            Locals::Unknown
+        );
     }
 
     #[test]

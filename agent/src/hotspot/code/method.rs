@@ -24,6 +24,7 @@ pub struct Method {
     /// Words of locals, arguments included.
     pub(crate) local_words: u16,
     pub(super) is_static: bool,
+    pub(super) pool: Address,
     /// The flags that say which tables its `ConstMethod` carries.
     pub(super) tables: u64,
     pub(super) code: Address,

@@ -3,12 +3,12 @@
 use std::borrow::Cow;
 use std::sync::Arc;
 
-use super::Method;
-use super::bytecode::renumber;
+use super::bytecode::{invoke, renumber};
 use super::lines::LineTable;
 use super::liveness::{Handler, Liveness, Locals, parameters};
 use super::memo::Memo;
-use crate::damage::{DamageKind, Decoded};
+use super::{Call, Method, Scope, call_site};
+use crate::damage::{Damage, DamageKind, Decoded};
 use crate::hotspot::Classes;
 use crate::hotspot::class::Class;
 use crate::limits::{ANALYSIS_ALLOWANCE, CODE_ALLOWANCE};
@@ -32,8 +32,9 @@ pub(crate) struct Methods {
     methods: Memo<Address, Method>,
     liveness: Memo<Address, Liveness>,
     lines: Memo<Address, LineTable>,
-    /// By method and bytecode index.
+    /// These two are by method and bytecode index.
     locals: Memo<(Address, u32), Locals>,
+    calls: Memo<(Address, u32), Call>,
 }
 
 impl Methods {
@@ -46,6 +47,7 @@ impl Methods {
             liveness: Memo::default(),
             methods: Memo::default(),
             locals: Memo::default(),
+            calls: Memo::default(),
             lines: Memo::default(),
         }
     }
@@ -94,6 +96,7 @@ impl Methods {
                 false => short("ConstMethod::_max_locals")?,
             },
             is_static: access & ACC_STATIC != 0,
+            pool,
             tables: process.number(constant, "ConstMethod::_flags._flags")?,
             code: constant + process.size_of("ConstMethod")?,
             code_bytes: short("ConstMethod::_code_size")?,
@@ -185,8 +188,28 @@ impl Methods {
             renumber(&mut code, self.process.profile.hotspot.added_bytecodes);
             let may_spend = |steps: usize| self.analysis.spend(steps as u64).is_ok();
             let on_entry = self.locals_on_entry(method)?;
-            Ok(Liveness::analyse(&code, &handlers, &on_entry, &may_spend).unwrap_or_default())
+            Liveness::analyse(&code, &handlers, &on_entry, &may_spend)
         })
+    }
+
+    /// The call that `scope` is at.
+    pub(crate) fn call(&self, Scope { method, bci }: &Scope) -> Decoded<Arc<Call>> {
+        let bci = bci.ok_or_else(no_call)?;
+        self.calls.get((method.address, bci), || self.read_call(method, bci))
+    }
+
+    fn read_call(&self, method: &Method, bci: u32) -> Decoded<Call> {
+        let (process, pool) = (&self.process, method.pool);
+        let mut code = process.space.bytes(method.code + bci.into(), 5)?.to_vec();
+        renumber(&mut code[..1], process.profile.hotspot.added_bytecodes);
+        let invoke = invoke(&code).ok_or_else(no_call)?;
+        let halves = |index: u16| -> Decoded<[u16; 2]> {
+            let slot = (pool + process.size_of("ConstantPool")?).word(index.into());
+            Ok([process.space.u16(slot)?, process.space.u16(slot + 2)?])
+        };
+        let [_, name_and_type] = halves(call_site::pool_index(process, pool, invoke)?)?;
+        let [name, descriptor] = halves(name_and_type)?.map(|index| self.pool_text(pool, index));
+        Call::new(invoke, &name?, &descriptor?)
     }
 
     /// The line of the bytecode at `bci`, if `method` has a line table.
@@ -201,4 +224,8 @@ impl Methods {
         });
         Ok(table?.line(bci))
     }
+}
+
+fn no_call() -> Damage {
+    DamageKind::BadFrame.because("its bytecode is no call")
 }

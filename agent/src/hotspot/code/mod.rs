@@ -3,6 +3,7 @@
 mod blob;
 mod bytecode;
 mod cache;
+mod call_site;
 mod lines;
 mod liveness;
 mod memo;
@@ -11,9 +12,11 @@ mod methods;
 mod oop_map;
 mod scopes;
 mod sorted;
+mod subroutines;
 
 pub(crate) use blob::{Blob, BlobKind};
 pub(crate) use cache::{CodeCache, FixedCode};
+pub(crate) use call_site::Call;
 pub(crate) use liveness::Locals;
 pub use method::Method;
 pub(crate) use methods::Methods;

@@ -1,9 +1,9 @@
 //! Stack chunks: the heap objects that hold the frames of a virtual thread while it is not running.
 
-use super::{Content, LINK_BYTES, MachineFrame, Place, Position, Slot, Walk};
+use super::{Content, LINK_BYTES, MachineFrame, Place, Slot, Stack, Walk};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::Classes;
-use crate::hotspot::class::Shape;
+use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::oop::Oop;
 use crate::space::Address;
 use crate::zgc::{Colour, Pointer};
@@ -14,6 +14,10 @@ pub(crate) struct ChunkFields {
     pub size: u64,
     sp: u64,
     bottom: Bottom,
+    /// Where a thread can be parked while it holds monitors: how many objects it has locked.
+    locks: Option<u64>,
+    /// Where it can be parked while a call waits for its class: whether it was.
+    has_arguments_at_top: Option<u64>,
 }
 
 /// Where the frames end, and the stack arguments of the oldest one begin.
@@ -34,7 +38,13 @@ impl ChunkFields {
         };
         let bottom = offset("bottom").map(Bottom::FromStart);
         let bottom = bottom.or_else(|_| offset("argsize").map(Bottom::FromEnd))?;
-        Ok(Self { size: offset("size")?, sp: offset("sp")?, bottom })
+        Ok(Self {
+            size: offset("size")?,
+            sp: offset("sp")?,
+            bottom,
+            locks: offset("lockStackSize").ok(),
+            has_arguments_at_top: offset("hasArgsAtTop").ok(),
+        })
     }
 }
 
@@ -77,10 +87,12 @@ impl StackChunk<'_> {
         if area.sp >= area.bottom {
             return Ok(Vec::new());
         }
-        let unplaced = Position::new(Address::NULL, area.sp, Address::NULL);
-        let mut walk = Walk::new(self.0.universe, Place::Chunk, unplaced, area.bottom)?;
-        walk.next = Some(walk.caller_at(area.sp.max(area.start + LINK_BYTES))?);
-        let mut frames: Vec<_> = walk.collect();
+        let stack = Stack::new(self.0.universe, Place::Chunk, area.sp..area.bottom)?;
+        let top = stack.caller_at(area.sp.max(area.start + LINK_BYTES))?;
+        let mut frames: Vec<_> = match self.byte(|fields| fields.has_arguments_at_top)? {
+            0 => Walk::below_thawed(stack, top).collect(),
+            _ => Walk::new(stack, Some(top)).collect(),
+        };
         // A carrier fills and empties the chunk of its mounted thread with no regard for onlookers.
         if frames.iter().any(|frame| matches!(frame.content, Content::Unreadable(_)))
             && self.is_mounted() == Ok(true)
@@ -91,6 +103,19 @@ impl StackChunk<'_> {
             });
         }
         Ok(frames)
+    }
+
+    /// A field of one byte, which is 0 in a release that lacks it.
+    fn byte(&self, field: impl Fn(&ChunkFields) -> Option<u64>) -> Decoded<u64> {
+        let fields = self.0.universe.chunk_fields.as_ref().map_err(Damage::clone)?;
+        Ok(field(fields).map_or(Ok(0), |field| self.0.bytes.value(field, BasicType::Byte))?)
+    }
+
+    /// The thread's lock stack, which lies at the start of the stack area.
+    fn locks(&self, area: &Area) -> Decoded<Vec<Slot>> {
+        let count = self.byte(|fields| fields.locks)?;
+        let is_certain = count > 0 && self.is_mounted() != Ok(true);
+        Ok((0..count).map(|index| Slot { address: area.start.word(index), is_certain }).collect())
     }
 
     fn is_mounted(&self) -> Decoded<bool> {
@@ -116,17 +141,17 @@ impl StackChunk<'_> {
     fn slots(&self, log: &mut DamageLog) -> Vec<(u64, Pointer)> {
         let read = self.area().and_then(|area| Ok((area, self.frames()?)));
         let Some((area, frames)) = log.salvage(read) else { return Vec::new() };
-        let mut slots = Vec::new();
+        let mut all = log.salvage(self.locks(&area)).unwrap_or_default();
         for frame in frames {
             if let Content::Unreadable(damage) = frame.content {
                 log.record(damage);
             }
-            for slot in frame.slots {
-                let pointer = log.salvage(self.pointer(&area, slot)).flatten();
-                slots.extend(
-                    pointer.map(|pointer| (slot.address.since(self.0.bytes.view), pointer)),
-                );
-            }
+            all.extend(frame.slots);
+        }
+        let mut slots = Vec::new();
+        for slot in all {
+            let pointer = log.salvage(self.pointer(&area, slot)).flatten();
+            slots.extend(pointer.map(|pointer| (slot.address.since(self.0.bytes.view), pointer)));
         }
         slots.sort_unstable_by_key(|slot| slot.0);
         slots.dedup_by_key(|slot| slot.0);

@@ -2,102 +2,119 @@
 
 use std::sync::Arc;
 
-use super::{Callee, Content, LINK_BYTES, Place, Position, Slot, Unwound, Walk, bad};
+use super::native::EntryFrame;
+use super::{Callee, Content, LINK_BYTES, Position, Slot, Stack, Unwound, bad};
 use crate::damage::Decoded;
 use crate::hotspot::code::{Blob, BlobKind, Location, Method, OopMap};
 use crate::space::Address;
 
-impl Walk<'_> {
-    pub(super) fn generated(&mut self, at: Position) -> Decoded<Unwound> {
-        let blob = self.universe.code.blob_at(at.pc)?;
+/// A frame that is in a call, of any code but the interpreter and the call stub.
+pub(super) struct CompiledFrame<'s, 'a> {
+    pub stack: &'s Stack<'a>,
+    pub at: Position,
+    pub callee: &'s Callee,
+}
+
+impl CompiledFrame<'_, '_> {
+    pub(super) fn unwind(self) -> Decoded<Unwound> {
+        let Self { stack, at, .. } = self;
+        let blob = stack.universe.code.blob_at(at.pc)?;
         match &blob.kind {
-            BlobKind::Upcall => self.upcall(at, &blob),
+            BlobKind::Upcall => EntryFrame { stack, at }.unwind_upcall(&blob),
             // While older frames wait in a chunk, a continuation returns to a stub that fetches them.
-            BlobKind::Stub { .. } if blob.frame_bytes == 0 => self.continuation_entry(at),
-            BlobKind::Stub { holds_arguments } => self.stub(at, &blob, *holds_arguments),
+            BlobKind::Stub { .. } if blob.frame_bytes == 0 => self.continuation_entry(),
+            BlobKind::Stub { holds_arguments } => self.stub(&blob, *holds_arguments),
             BlobKind::Method { method, deopt_handlers, original_pc } => {
-                let method = self.universe.methods.at(*method)?;
+                let method = stack.universe.methods.at(*method)?;
                 if method.name == "enterSpecial" && method.class == "jdk.internal.vm.Continuation" {
-                    return self.continuation_entry(at);
+                    return self.continuation_entry();
                 }
                 let pc = match deopt_handlers.contains(&at.pc) && !method.is_native {
-                    true => self.space.pointer(at.unextended_sp + *original_pc)?,
+                    true => stack.space.pointer(at.unextended_sp + *original_pc)?,
                     false => at.pc,
                 };
-                self.compiled(Position { pc, ..at }, blob.clone(), method)
+                self.method(blob.clone(), method, pc)
             }
         }
     }
 
-    fn compiled(&mut self, at: Position, blob: Arc<Blob>, method: Arc<Method>) -> Decoded<Unwound> {
-        let map = match self.is_interrupted {
-            true => Arc::default(),
-            false => self.universe.code.oop_map(&blob, at.pc)?,
-        };
-        let mut step = self.mapped(at, &blob, &map)?;
+    fn method(&self, blob: Arc<Blob>, method: Arc<Method>, pc: Address) -> Decoded<Unwound> {
+        let mut step = self.mapped(&blob, &*self.stack.universe.code.oop_map(&blob, pc)?)?;
         step.as_callee.parameter_words = method.parameter_words;
-        Ok(Unwound { content: Content::Compiled { blob, method, pc: at.pc }, ..step })
-    }
-
-    fn stub(&mut self, at: Position, blob: &Blob, holds_arguments: bool) -> Decoded<Unwound> {
-        let mut step = self.mapped(at, blob, &*self.universe.code.oop_map(blob, at.pc)?)?;
-        if holds_arguments {
-            let saved = step.as_callee.saved.iter();
-            let arguments =
-                saved.filter(|(register, _)| self.arch.registers.arguments.contains(register));
-            step.slots.extend(arguments.map(|&(_, address)| Slot::possible(address)));
+        if self.callee.is_linking {
+            let arguments = self.arguments(&blob, &method, pc).into_iter();
+            let addresses = arguments.filter_map(|location| self.locate(location).ok()?);
+            step.slots.extend(addresses.map(Slot::possible));
         }
-        Ok(step)
+        Ok(Unwound { content: Content::Compiled { blob, method, pc: Some(pc) }, ..step })
     }
 
-    /// A frame of fixed size, whose references `map` lists.
-    fn mapped(&mut self, at: Position, blob: &Blob, map: &OopMap) -> Decoded<Unwound> {
-        self.claim(map.references.len() as u64)?;
-        let slots = map.references.iter().map(|&location| self.locate(at, location));
+    /// Where the call at `pc` may have references. The compiler can have changed the call, and
+    /// value objects are passed as their fields, so only the values can tell for sure.
+    fn arguments(&self, blob: &Blob, method: &Arc<Method>, pc: Address) -> Vec<Location> {
+        let universe = self.stack.universe;
+        let scopes = universe.code.scopes(&universe.methods, blob, method, pc);
+        let call = scopes.and_then(|scopes| universe.methods.call(&scopes[0]));
+        let declared = call.map(|call| call.references(&self.stack.arch.registers));
+        let may_differ =
+            declared.is_err() || universe.process.profile.hotspot.value_objects.is_some();
+        let registers = self.stack.arch.registers.arguments.iter().filter(|_| may_differ);
+        declared.into_iter().flatten().chain(registers.copied().map(Location::Register)).collect()
+    }
+
+    fn stub(&self, blob: &Blob, is_linking: bool) -> Decoded<Unwound> {
+        let step = self.mapped(blob, &*self.stack.universe.code.oop_map(blob, self.at.pc)?)?;
+        Ok(Unwound { as_callee: Callee { is_linking, ..step.as_callee }, ..step })
+    }
+
+    /// A frame whose references `map` lists.
+    fn mapped(&self, blob: &Blob, map: &OopMap) -> Decoded<Unwound> {
+        let (stack, sp) = (self.stack, self.at.unextended_sp);
+        stack.claim(map.references.len() as u64)?;
+        let slots = map.references.iter().filter_map(|&location| self.locate(location).transpose());
         let slots = slots.map(|address| address.map(Slot::certain)).collect::<Decoded<_>>()?;
 
-        let mut caller_sp = at.unextended_sp + blob.frame_bytes;
-        if blob.needs_stack_repair {
-            // The word below the links has the frame's size without them, with any room for arguments.
-            caller_sp = at.unextended_sp + self.space.u64(caller_sp - LINK_BYTES - 8)? + LINK_BYTES;
-        }
-        let is_last =
-            matches!(self.place, Place::Chunk) && caller_sp + LINK_BYTES >= self.stack.end;
-        let caller = if is_last { None } else { Some(self.caller_at(caller_sp)?) };
+        let caller_sp = blob.caller_sp(sp, |at| stack.space.u64(at).ok());
+        let caller_sp = caller_sp.ok_or_else(|| bad("the core does not hold its size"))?;
+        let is_last = stack.is_chunk() && caller_sp + LINK_BYTES >= stack.range.end;
+        let caller = if is_last { None } else { Some(stack.caller_at(caller_sp)?) };
         // Every frame saves the frame pointer, which compiled code uses as it does any other register.
-        let mut saved = vec![(self.arch.registers.frame_pointer, caller_sp - LINK_BYTES)];
-        saved.extend(
-            map.saved.iter().map(|(&register, &offset)| (register, at.unextended_sp + offset)),
-        );
-        let as_callee = Callee { parameter_words: 0, saved };
+        let mut saved = vec![(stack.arch.registers.frame_pointer, caller_sp - LINK_BYTES)];
+        saved.extend(map.saved.iter().map(|(&register, &offset)| (register, sp + offset)));
+        let as_callee = Callee { saved, ..Callee::default() };
         Ok(Unwound { content: Content::Stub, slots, caller, as_callee })
     }
 
-    fn locate(&self, at: Position, location: Location) -> Decoded<Address> {
+    /// `None` for a register that an interrupted callee has.
+    fn locate(&self, location: Location) -> Decoded<Option<Address>> {
         match location {
-            Location::Stack(offset) => Ok(at.unextended_sp + offset),
+            Location::Stack(offset) => Ok(Some(self.at.unextended_sp + offset)),
+            Location::Register(_) if self.callee.is_interrupted => Ok(None),
             Location::Register(wanted) => {
                 let saved = self.callee.saved.iter().find(|(register, _)| *register == wanted);
-                let below_newest =
-                    (wanted == self.arch.registers.frame_pointer).then_some(at.sp - LINK_BYTES);
+                let below_newest = (wanted == self.stack.arch.registers.frame_pointer)
+                    .then_some(self.at.sp - LINK_BYTES);
                 let address = saved.map(|&(_, address)| address).or(below_newest);
-                address.ok_or_else(|| bad("it has a reference in a register that nothing saved"))
+                address
+                    .map(Some)
+                    .ok_or_else(|| bad("it has a reference in a register that nothing saved"))
             }
         }
     }
 
-    fn continuation_entry(&self, at: Position) -> Decoded<Unwound> {
-        let entry = match &self.place {
-            Place::Thread { continuations, .. } => continuations.last(),
-            Place::Chunk => None,
-        };
-        let entry = *entry.ok_or_else(|| bad(format!("the code at {} has no frame", at.pc)))?;
-        // The frame of `Continuation.enterSpecial` is the entry, padded, and the links.
-        let entry_bytes = self.universe.process.size_of("ContinuationEntry")?.next_multiple_of(16);
-        let caller = self.caller_at(entry + entry_bytes + LINK_BYTES)?;
-        let mut step = Unwound::bare(Content::ContinuationEntry, Some(caller));
-        // The continuation, and two flags.
-        step.as_callee.parameter_words = 3;
-        Ok(step)
+    fn continuation_entry(&self) -> Decoded<Unwound> {
+        let entry = self.stack.continuation_entry(self.at.sp);
+        let entry = entry.ok_or_else(|| bad(format!("the code at {} has no frame", self.at.pc)))?;
+        continuation_entry(self.stack, entry)
     }
+}
+
+/// The frame of `Continuation.enterSpecial`: the `ContinuationEntry` at `entry`, padded, and the links.
+pub(super) fn continuation_entry(stack: &Stack<'_>, entry: Address) -> Decoded<Unwound> {
+    let entry_bytes = stack.universe.process.size_of("ContinuationEntry")?.next_multiple_of(16);
+    let caller = stack.caller_at(entry + entry_bytes + LINK_BYTES)?;
+    let mut step = Unwound::bare(Content::ContinuationEntry, Some(caller));
+    // The continuation, and two flags.
+    step.as_callee.parameter_words = 3;
+    Ok(step)
 }

@@ -3,19 +3,24 @@
 mod chunk;
 mod compiled;
 mod interpreted;
+mod interrupted;
+mod lookahead;
 mod native;
+mod stack;
+mod walk;
 
-use std::ops::Range;
 use std::sync::Arc;
 
 pub(crate) use chunk::{ChunkFields, StackChunk};
+pub(crate) use interrupted::Interruption;
 pub(crate) use native::Anchor;
+pub(crate) use stack::{Place, Stack};
+pub(crate) use walk::Walk;
 
-use super::Universe;
-use super::code::{Blob, FixedCode, Method, Scope};
-use crate::damage::{Damage, DamageKind, Decoded};
-use crate::profile::arch::{Arch, Register};
-use crate::space::{Address, AddressSpace};
+use super::code::{Blob, Method, Scope};
+use crate::damage::{Damage, DamageKind};
+use crate::profile::arch::Register;
+use crate::space::Address;
 
 /// The return address and the saved frame pointer, which lie just below a caller's stack pointer.
 const LINK_BYTES: u64 = 16;
@@ -32,13 +37,8 @@ pub(crate) struct Position {
 }
 
 impl Position {
-    pub(crate) fn new(pc: Address, sp: Address, fp: Address) -> Self {
+    fn new(pc: Address, sp: Address, fp: Address) -> Self {
         Self { pc, sp, fp, unextended_sp: sp }
-    }
-
-    /// The frame that made a call with its stack pointer at `sp`.
-    fn calling_from(space: &AddressSpace, sp: Address) -> Decoded<Self> {
-        Ok(Self::new(space.pointer(sp - 8)?, sp, space.pointer(sp - LINK_BYTES)?))
     }
 }
 
@@ -50,13 +50,20 @@ pub(crate) struct MachineFrame {
     pub slots: Vec<Slot>,
 }
 
+impl MachineFrame {
+    fn bare(sp: Address, content: Content) -> Self {
+        Self { sp, content, slots: Vec::new() }
+    }
+}
+
 #[derive(Debug)]
 pub(crate) enum Content {
     Interpreted(Scope),
     Compiled {
         blob: Arc<Blob>,
         method: Arc<Method>,
-        pc: Address,
+        /// `None` between the places at which the compiler records what is inlined.
+        pc: Option<Address>,
     },
     /// Native code called into Java, and put its JNI locals aside in this block.
     Entry {
@@ -65,6 +72,8 @@ pub(crate) enum Content {
     /// The frames above this one are of the continuation whose `ContinuationEntry` is at its `sp`.
     ContinuationEntry,
     Stub,
+    /// Frames of a running thread that cannot be told from stale ones. That is no damage.
+    Missing,
     /// The walk goes on at the next frame that can be found.
     Unreadable(Damage),
 }
@@ -87,15 +96,6 @@ impl Slot {
     }
 }
 
-/// Where the frames are.
-#[derive(Debug)]
-pub(crate) enum Place {
-    /// On the stack of a `JavaThread`, with its `ContinuationEntry`s, the outermost first.
-    Thread { thread: Address, continuations: Vec<Address> },
-    /// In a stack chunk, where every link is a distance, since the chunk can move.
-    Chunk,
-}
-
 /// What a frame needs to know of the one that it called.
 #[derive(Debug, Default)]
 struct Callee {
@@ -103,6 +103,12 @@ struct Callee {
     parameter_words: u16,
     /// Where it saved the caller's registers.
     saved: Vec<(Register, Address)>,
+    /// It was interrupted, so the caller's registers and the arguments could be anywhere.
+    is_interrupted: bool,
+    /// It links the call, so the arguments are still the caller's.
+    is_linking: bool,
+    /// It has moved to the stack or to another chunk, and left a stale copy of its arguments.
+    is_elsewhere: bool,
 }
 
 /// A frame as read, and where its caller is.
@@ -116,127 +122,6 @@ struct Unwound {
 impl Unwound {
     fn bare(content: Content, caller: Option<Position>) -> Self {
         Self { content, slots: Vec::new(), caller, as_callee: Callee::default() }
-    }
-}
-
-/// An iterator over frames. Each step goes up the stack, so it ends whatever the links say.
-pub(crate) struct Walk<'a> {
-    universe: &'a Universe,
-    space: &'a AddressSpace,
-    fixed: &'a FixedCode,
-    arch: &'static Arch,
-    place: Place,
-    /// From the newest frame to the bottom.
-    stack: Range<Address>,
-    next: Option<Position>,
-    callee: Callee,
-    /// Damaged frames can overlap, so the stack's size bounds their slots only if they are counted.
-    slots_left: u64,
-    /// The newest frame is of a running thread, and need not be at a place that has an oop map.
-    is_interrupted: bool,
-}
-
-impl Iterator for Walk<'_> {
-    type Item = MachineFrame;
-
-    fn next(&mut self) -> Option<MachineFrame> {
-        let at = self.next.take()?;
-        let step = self.step(at).unwrap_or_else(|damage| {
-            Unwound::bare(self.unreadable(at, damage), self.search_above(at.sp))
-        });
-        (self.next, self.callee, self.is_interrupted) = (step.caller, step.as_callee, false);
-        let sp = match (&step.content, &mut self.place) {
-            (Content::ContinuationEntry, Place::Thread { continuations, .. }) => {
-                continuations.pop()
-            }
-            _ => None,
-        };
-        Some(MachineFrame { sp: sp.unwrap_or(at.sp), content: step.content, slots: step.slots })
-    }
-}
-
-impl<'a> Walk<'a> {
-    /// The frames from `top` to `bottom`.
-    pub(crate) fn new(
-        universe: &'a Universe,
-        place: Place,
-        top: Position,
-        bottom: Address,
-    ) -> Decoded<Self> {
-        Ok(Self {
-            universe,
-            space: &universe.process.space,
-            fixed: universe.code.fixed.as_ref().map_err(Damage::clone)?,
-            arch: universe.process.profile.arch,
-            place,
-            stack: top.sp..bottom,
-            next: Some(top),
-            callee: Callee::default(),
-            slots_left: bottom.since(top.sp) / 4 + LINK_BYTES,
-            is_interrupted: false,
-        })
-    }
-
-    /// For a walk that starts from the registers of a running thread.
-    pub(crate) fn interrupted(self) -> Self {
-        Self { is_interrupted: true, ..self }
-    }
-
-    fn step(&mut self, at: Position) -> Decoded<Unwound> {
-        let step = if self.fixed.interpreter.contains(&at.pc) {
-            self.interpreted(at)?
-        } else if at.pc == self.fixed.call_stub_return {
-            self.entry(at)?
-        } else {
-            self.generated(at)?
-        };
-        match step.caller {
-            Some(caller) if caller.sp <= at.sp || !self.stack.contains(&caller.sp) => {
-                Err(bad(format!("its caller at {} is not further up the stack", caller.sp)))
-            }
-            _ => Ok(step),
-        }
-    }
-
-    /// Accounts for `count` slots, before they are listed.
-    fn claim(&mut self, count: u64) -> Decoded<()> {
-        let left = self.slots_left.checked_sub(count);
-        self.slots_left =
-            left.ok_or_else(|| bad("it has more slots than the stack has room for"))?;
-        Ok(())
-    }
-
-    fn unreadable(&self, at: Position, damage: Damage) -> Content {
-        let is_framed = self.fixed.interpreter.contains(&at.pc) && self.stack.contains(&at.fp);
-        let address = if is_framed { at.fp } else { at.sp };
-        let damage = damage.context("a frame and its references are lost");
-        Content::Unreadable(damage.blame(DamageKind::BadFrame, address))
-    }
-
-    /// With the links broken, looks for the next return address into a frame that proves itself.
-    /// Compiled frames cannot, since nothing tells a live return address from a stale one.
-    fn search_above(&self, sp: Address) -> Option<Position> {
-        if matches!(self.place, Place::Chunk) {
-            return None;
-        }
-        let above = (1..self.stack.end.since(sp) / 8).map(|index| sp.word(index));
-        above.map_while(|sp| Position::calling_from(self.space, sp).ok()).find(|at| {
-            let is_framed = (at.sp..self.stack.end).contains(&at.fp);
-            if self.fixed.interpreter.contains(&at.pc) {
-                is_framed && self.activation(at.fp).is_ok()
-            } else {
-                is_framed && at.pc == self.fixed.call_stub_return && self.entry(*at).is_ok()
-            }
-        })
-    }
-
-    /// The caller of a frame whose return address lies just below `sp`.
-    fn caller_at(&self, sp: Address) -> Decoded<Position> {
-        let mut caller = Position::calling_from(self.space, sp)?;
-        if matches!(self.place, Place::Chunk) && self.fixed.interpreter.contains(&caller.pc) {
-            caller.fp = (sp - LINK_BYTES).word(caller.fp.0);
-        }
-        Ok(caller)
     }
 }
 

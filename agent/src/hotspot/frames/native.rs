@@ -1,6 +1,6 @@
 //! Where Java frames border on native ones, which are skipped.
 
-use super::{Content, Place, Position, Unwound, Walk, bad};
+use super::{Content, Place, Position, Stack, Unwound, bad};
 use crate::damage::Decoded;
 use crate::hotspot::code::Blob;
 use crate::profile::Process;
@@ -24,12 +24,18 @@ impl Anchor {
     }
 }
 
-impl Walk<'_> {
-    /// The frame by which the VM calls a Java method.
-    pub(super) fn entry(&self, at: Position) -> Decoded<Unwound> {
-        let process = &self.universe.process;
-        let wrapper = self.space.pointer(at.fp.slot(self.arch.frame.call_wrapper))?;
-        if !(at.sp..self.stack.end).contains(&wrapper) {
+/// A frame by which native code calls a Java method.
+pub(super) struct EntryFrame<'s, 'a> {
+    pub stack: &'s Stack<'a>,
+    pub at: Position,
+}
+
+impl EntryFrame<'_, '_> {
+    /// For a call from the VM.
+    pub(super) fn unwind_call_stub(self) -> Decoded<Unwound> {
+        let (Self { stack, at }, process) = (&self, &self.stack.universe.process);
+        let wrapper = stack.space.pointer(at.fp.slot(stack.arch.frame.call_wrapper))?;
+        if !(at.sp..stack.range.end).contains(&wrapper) {
             return Err(bad(format!("its call wrapper at {wrapper} is not further up the stack")));
         }
         let handles = process.pointer(wrapper, "JavaCallWrapper::_handles")?;
@@ -38,15 +44,15 @@ impl Walk<'_> {
         Ok(Unwound::bare(Content::Entry { handles }, caller))
     }
 
-    /// The frame by which a foreign function calls a Java method.
-    pub(super) fn upcall(&self, at: Position, blob: &Blob) -> Decoded<Unwound> {
-        let process = &self.universe.process;
+    /// For a call from a foreign function.
+    pub(super) fn unwind_upcall(self, blob: &Blob) -> Decoded<Unwound> {
+        let (Self { stack, at }, process) = (&self, &self.stack.universe.process);
         let offset =
-            self.space.u32(blob.address + process.offset("UpcallStub::_frame_data_offset")?)?;
+            stack.space.u32(blob.address + process.offset("UpcallStub::_frame_data_offset")?)?;
         // The data starts with an anchor.
         let data = at.unextended_sp + offset.into();
         let owner = process.pointer(data, "UpcallStub::FrameData::thread")?;
-        if !matches!(self.place, Place::Thread { thread, .. } if owner == thread) {
+        if !matches!(stack.place, Place::Thread { thread, .. } if owner == thread) {
             return Err(bad("it is an upcall that does not name its thread"));
         }
         let handles = process.pointer(data, "UpcallStub::FrameData::old_handles")?;

@@ -3,8 +3,12 @@
 //! A dead word may name a dead object, whose fields the collector has left to dangle, and a new
 //! object holds whatever was there before. Tracing from either would report damage that is none.
 
+use std::cell::OnceCell;
+use std::collections::BTreeMap;
+
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::java_thread::unallocated;
 use crate::damage::DamageLog;
 use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
@@ -18,6 +22,9 @@ use crate::zgc::{LiveMap, Offset, Pointer};
 pub(super) struct Vetter<'a> {
     universe: &'a Universe,
     budget: Budget,
+    threads: &'a [Address],
+    /// The start and the end of what each of them has yet to allocate.
+    unallocated: OnceCell<BTreeMap<Offset, Offset>>,
     /// By the start of the page. `None` if the map says nothing of what is alive.
     live_maps: FxHashMap<Offset, Option<LiveMap>>,
     /// Whether each object that has been looked at can be alive.
@@ -25,10 +32,17 @@ pub(super) struct Vetter<'a> {
 }
 
 impl<'a> Vetter<'a> {
-    pub(super) fn new(universe: &'a Universe) -> Self {
+    pub(super) fn new(universe: &'a Universe, threads: &'a [Address]) -> Self {
         let budget =
             universe.process.space.budget("objects near a running thread", VETTING_ALLOWANCE);
-        Self { universe, budget, live_maps: FxHashMap::default(), verdicts: FxHashMap::default() }
+        Self {
+            universe,
+            budget,
+            threads,
+            unallocated: OnceCell::new(),
+            live_maps: FxHashMap::default(),
+            verdicts: FxHashMap::default(),
+        }
     }
 
     /// The object that `pointer` leads to, if it can be alive.
@@ -36,9 +50,23 @@ impl<'a> Vetter<'a> {
         let heap = &self.universe.heap;
         let offset = heap.barrier().resolve_running(pointer).ok()??;
         let object = self.universe.object(heap.address_of(offset)).ok()?;
+        if self.is_unallocated(offset, object.size) {
+            return None;
+        }
         let verdict = self.known(&object).unwrap_or_else(|| self.is_sound(object));
         self.verdicts.insert(object.address, verdict);
         verdict.then_some(object)
+    }
+
+    /// Whether the `size` bytes at `start` reach into the unused part of an allocation buffer.
+    fn is_unallocated(&self, start: Offset, size: u64) -> bool {
+        let Universe { process, heap, .. } = self.universe;
+        let free = |&thread: &Address| {
+            let free = unallocated(process, thread).ok().filter(|free| !free.is_empty())?;
+            Some((heap.offset_of(free.start)?, heap.offset_of(free.end)?))
+        };
+        let all = self.unallocated.get_or_init(|| self.threads.iter().filter_map(free).collect());
+        all.range(..start + size).next_back().is_some_and(|(_, &end)| start < end)
     }
 
     fn known(&mut self, object: &Oop<'_>) -> Option<bool> {

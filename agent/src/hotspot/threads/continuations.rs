@@ -5,10 +5,10 @@ use crate::damage::Decoded;
 use crate::hotspot::Universe;
 use crate::hotspot::class::Class;
 use crate::profile::Continuations;
-use crate::space::Address;
+use crate::space::{Address, Budget};
 
 const CLASS: &str = "jdk.internal.vm.Continuation";
-/// Of nested continuations, and of their classes' hierarchy. The JDK goes one deep in both.
+/// Of the hierarchy of a continuation's class. The JDK goes one deep.
 const MAX_DEPTH: usize = 64;
 
 /// The thread's `ContinuationEntry`s, the outermost first.
@@ -18,6 +18,7 @@ const MAX_DEPTH: usize = 64;
 pub(super) fn entries<'a>(
     universe: &'a Universe,
     thread: &JavaThread<'_>,
+    budget: &Budget,
     class_in: impl Fn(Address) -> Option<&'a Class>,
 ) -> Decoded<Vec<Address>> {
     let (process, kind) = (&universe.process, universe.process.profile.hotspot.continuations);
@@ -41,7 +42,9 @@ pub(super) fn entries<'a>(
         let outer = process.pointer(entry, "ContinuationEntry::_parent").ok();
         outer.filter(|outer| *outer > entry && is_entry(outer))
     };
-    let mut entries: Vec<_> = std::iter::successors(innermost, outer).take(MAX_DEPTH).collect();
+    let charged = |entry| budget.spend(process.size_of("ContinuationEntry")?).map(|()| entry);
+    let mut entries =
+        std::iter::successors(innermost, outer).map(charged).collect::<Decoded<Vec<_>>>()?;
     entries.reverse();
     Ok(entries)
 }

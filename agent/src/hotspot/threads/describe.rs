@@ -22,7 +22,7 @@ const JDK_LOADERS: [&str; 2] = [
 
 pub(crate) struct Describer<'a> {
     universe: &'a Universe,
-    /// For the text of the frames, which repeat their methods' names.
+    /// For the frames, and a share of their text: they only point to their methods' names.
     budget: Budget,
     user_loaders: FxHashMap<ClassId, Option<Address>>,
     chunks_seen: FxHashSet<Address>,
@@ -163,7 +163,11 @@ impl<'a> Describer<'a> {
             Content::Interpreted(scope) => {
                 frames.push(self.frame(scope, FrameKind::Interpreted, frame.sp, log)?);
             }
-            Content::Compiled { blob, method, pc } => {
+            Content::Compiled { method, pc: None, .. } => {
+                let scope = Scope { method: method.clone(), bci: None };
+                frames.push(self.frame(&scope, FrameKind::Compiled, frame.sp, log)?);
+            }
+            Content::Compiled { blob, method, pc: Some(pc) } => {
                 match self.universe.code.scopes(&self.universe.methods, blob, method, *pc) {
                     Ok(scopes) => {
                         for (callers, scope) in (0..scopes.len()).rev().zip(scopes.iter()) {
@@ -176,6 +180,7 @@ impl<'a> Describer<'a> {
                 }
             }
             Content::Unreadable(damage) => mark(damage.clone()),
+            Content::Missing => frames.push(Frame::unreadable(frame.sp)),
             Content::Entry { .. } | Content::ContinuationEntry | Content::Stub => {}
         }
         Ok(())
@@ -190,7 +195,7 @@ impl<'a> Describer<'a> {
     ) -> Decoded<Frame> {
         let texts = [&method.class, &method.name, &method.descriptor];
         let text_bytes: usize = texts.into_iter().chain(&method.source_file).map(String::len).sum();
-        self.budget.spend((size_of::<Frame>() + text_bytes) as u64)?;
+        self.budget.spend((size_of::<Frame>() + text_bytes / 8) as u64)?;
         let universe = self.universe;
         let line = bci.and_then(|bci| {
             let line = universe.methods.line(method, bci);

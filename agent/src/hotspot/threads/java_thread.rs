@@ -8,7 +8,7 @@ use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::frames::{Anchor, Position};
 use crate::hotspot::lists::ListWalker;
 use crate::profile::{Activity, Process, ThreadList};
-use crate::space::{Address, Registers, words};
+use crate::space::{Address, words};
 
 #[derive(Debug)]
 pub(super) struct JavaThread<'a> {
@@ -86,29 +86,23 @@ impl<'a> JavaThread<'a> {
         }
     }
 
-    /// The part of its allocation buffer that it has yet to use, where old objects may still show.
-    pub(super) fn unallocated(&self) -> Decoded<Range<Address>> {
-        let buffer = self.field("JavaThread::_tlab")?;
-        let bound = |name| self.process.pointer(buffer, name);
-        Ok(bound("ThreadLocalAllocBuffer::_top")?..bound("ThreadLocalAllocBuffer::_end")?)
+    /// Whether it is replacing a compiled frame with interpreted ones.
+    pub(super) fn is_deoptimising(&self) -> bool {
+        self.pointer("JavaThread::_vframe_array_head").is_ok_and(|array| !array.is_null())
     }
+}
 
-    /// Its registers. In a core of a container that was taken from the host, the notes have other
-    /// ids than the JVM knows, so the stack pointer decides.
-    pub(super) fn registers(&self) -> Option<&'a Registers> {
-        let notes = || self.process.space.notes().threads.iter();
-        let sp = self.process.profile.arch.registers.sp;
-        let is_on_stack =
-            |values: &[u64]| values.get(sp).is_some_and(|&sp| self.stack.contains(&Address(sp)));
-        let by_id = || notes().find(|note| self.os_id() == Ok(Some(note.thread_id)));
-        notes().find(|note| is_on_stack(&note.values)).or_else(by_id)
-    }
+/// The kernel's id for any `Thread`, once it has been started.
+pub(super) fn os_id(process: &Process, thread: Address) -> Decoded<Option<u32>> {
+    let Some(os_thread) = process.pointer(thread, "JavaThread::_osthread")?.non_null() else {
+        return Ok(None);
+    };
+    Ok(Some(process.space.u32(os_thread + process.offset("OSThread::_thread_id")?)?))
+}
 
-    /// The kernel's id for it, once it has been started.
-    pub(super) fn os_id(&self) -> Decoded<Option<u32>> {
-        let Some(os_thread) = self.pointer("JavaThread::_osthread")?.non_null() else {
-            return Ok(None);
-        };
-        Ok(Some(self.process.space.u32(os_thread + self.process.offset("OSThread::_thread_id")?)?))
-    }
+/// The part of a thread's allocation buffer that it has yet to use, where old objects may still show.
+pub(super) fn unallocated(process: &Process, thread: Address) -> Decoded<Range<Address>> {
+    let buffer = thread + process.offset("JavaThread::_tlab")?;
+    let bound = |name| process.pointer(buffer, name);
+    Ok(bound("ThreadLocalAllocBuffer::_top")?..bound("ThreadLocalAllocBuffer::_end")?)
 }

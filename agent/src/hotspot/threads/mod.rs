@@ -1,15 +1,19 @@
 //! Java threads: what each is doing, and the references that only it holds.
 
 mod conservative;
+mod contexts;
 mod continuations;
+mod crash;
 mod describe;
 mod handles;
 mod java_thread;
 pub(crate) mod parked;
 mod scan;
 mod thread;
+mod vm_error;
 mod watermark;
 
+pub use crash::{Crash, Signal};
 pub use thread::{Frame, FrameKind, Thread, ThreadState};
 
 pub use super::code::Method;

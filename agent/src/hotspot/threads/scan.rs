@@ -1,9 +1,11 @@
 //! Goes through the threads once, for both their frames and their roots.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 use std::sync::Arc;
 
 use super::conservative::Vetter;
+use super::contexts::Contexts;
 use super::handles::Handles;
 use super::java_thread::{self, JavaThread};
 use super::watermark::Watermark;
@@ -11,11 +13,12 @@ use super::{Describer, Stacks, Thread, ThreadState, continuations};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::code::Blob;
-use crate::hotspot::frames::{Content, MachineFrame, Place, Position, Slot, Walk};
+use crate::hotspot::frames::{Content, Interruption, MachineFrame, Place, Slot, Stack, Walk};
 use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root, RootSet, code};
-use crate::limits::STACK_ALLOWANCE;
+use crate::limits::{LOOKAHEAD_ALLOWANCE, STACK_ALLOWANCE};
 use crate::profile::Activity;
+use crate::profile::arch::Context;
 use crate::report::RootKind;
 use crate::space::{Address, Budget};
 use crate::zgc::Colour;
@@ -25,6 +28,8 @@ struct Shared<'a> {
     universe: &'a Universe,
     describer: Describer<'a>,
     stacks: Budget,
+    lookahead: Budget,
+    contexts: Contexts<'a>,
     vetter: Vetter<'a>,
     /// The nmethods that have a frame, by address.
     active_code: BTreeMap<Address, Arc<Blob>>,
@@ -33,18 +38,21 @@ struct Shared<'a> {
 pub(in crate::hotspot) fn all(universe: &Universe) -> Stacks {
     let space = &universe.process.space;
     let core_bytes = space.core().len() as u64;
+    let mut all = Stacks::default();
+    let list = java_thread::list(&universe.process, &mut all.damage);
+    let list = list.map_err(|damage| damage.context("the threads and their roots are lost"));
+    let list = all.damage.salvage(list).unwrap_or_default();
     let mut shared = Shared {
         universe,
         describer: Describer::new(universe),
         // A stack is read up to three times: as it should be, word by word, and for its frames.
         stacks: space.budget("threads and their stacks", 2 * core_bytes + STACK_ALLOWANCE),
-        vetter: Vetter::new(universe),
+        lookahead: space.budget("instructions of running threads", LOOKAHEAD_ALLOWANCE),
+        contexts: Contexts::new(&universe.process),
+        vetter: Vetter::new(universe, &list),
         active_code: BTreeMap::new(),
     };
-    let mut all = Stacks::default();
-    let list = java_thread::list(&universe.process, &mut all.damage);
-    let list = list.map_err(|damage| damage.context("the threads and their roots are lost"));
-    for address in all.damage.salvage(list).unwrap_or_default() {
+    for &address in &list {
         match shared.scan(address) {
             Ok(found) => {
                 all.threads.extend(found.threads);
@@ -83,7 +91,8 @@ impl Shared<'_> {
         let watermark = watermark.transpose()?;
         let mut scan = |is_running| {
             let (thread, watermark, found) = (&thread, watermark.as_ref(), Stacks::default());
-            Scan { universe, shared: self, thread, watermark, is_running, found }.run()
+            let is_doubtful = is_running;
+            Scan { universe, shared: self, thread, watermark, is_running, is_doubtful, found }.run()
         };
         let found = scan(thread.activity == Activity::InJava);
         // A thread in the VM can be halfway through rebuilding its frames or moving its handles.
@@ -98,8 +107,9 @@ struct Scan<'a, 'r> {
     shared: &'a mut Shared<'r>,
     thread: &'a JavaThread<'a>,
     watermark: Option<&'a Watermark>,
-    /// Nothing that it holds is certain, so nothing that it holds is damage.
     is_running: bool,
+    /// Nothing in the part being read is certain, so nothing in it is damage.
+    is_doubtful: bool,
     /// The platform thread first. Frames go to the last.
     found: Stacks,
 }
@@ -108,11 +118,13 @@ impl<'r> Scan<'_, 'r> {
     fn run(mut self) -> Stacks {
         let object = self.thread_object("JavaThread::_threadObj");
         let mut platform = self.describe(object);
-        platform.os_id = self.attempt("its id is lost", |scan| scan.thread.os_id()).flatten();
+        let os_id = java_thread::os_id(self.thread.process, self.thread.address);
+        platform.os_id = self.attempt("its id is lost", |_| os_id).flatten();
         self.found.threads.push(platform);
 
         let class_in = |slot| Some(self.object_in(slot, self.colour()).ok()??.class);
-        let entries = continuations::entries(self.universe, self.thread, class_in);
+        let entries =
+            continuations::entries(self.universe, self.thread, &self.shared.stacks, class_in);
         let entries = self.attempt("its continuations are lost", |_| entries).unwrap_or_default();
         self.add_own_roots(&entries);
         if !entries.is_empty() {
@@ -125,7 +137,7 @@ impl<'r> Scan<'_, 'r> {
     /// Runs one part of the scan. The other parts go on if it fails.
     fn attempt<T>(&mut self, loss: &str, part: impl FnOnce(&mut Self) -> Decoded<T>) -> Option<T> {
         match part(self) {
-            Err(damage) if self.is_running && damage.kind() != DamageKind::LimitExceeded => None,
+            Err(damage) if self.is_doubtful && damage.kind() != DamageKind::LimitExceeded => None,
             outcome => {
                 let blame = |damage| of_thread(damage, self.thread.address, loss);
                 self.found.damage.salvage(outcome.map_err(blame))
@@ -205,24 +217,72 @@ impl<'r> Scan<'_, 'r> {
     }
 
     fn add_stack(&mut self, continuations: Vec<Address>) -> Decoded<()> {
-        let (universe, thread) = (self.universe, self.thread);
-        let mut top = thread.last_frame();
         if self.is_running {
-            let interrupted = self.add_conservatively(top.clone().ok().flatten())?;
-            top = Ok(top.ok().flatten().or(interrupted));
+            return self.add_running_stack(continuations);
         }
-        let Some(top) = top? else { return Ok(()) };
-        self.shared.stacks.spend(thread.stack.end.since(top.sp))?;
+        let Some(top) = self.thread.last_frame()? else { return Ok(()) };
         let outermost = continuations.first().copied();
+        let stack = self.stack_from(top.sp, continuations)?;
+        self.add_frames(Walk::new(stack, Some(top)), outermost)
+    }
+
+    fn stack_from(&self, sp: Address, continuations: Vec<Address>) -> Decoded<Stack<'r>> {
+        let thread = self.thread;
+        self.shared.stacks.spend(thread.stack.end.since(sp))?;
         let place = Place::Thread { thread: thread.address, continuations };
-        let walk = Walk::new(universe, place, top, thread.stack.end)?;
-        self.add_frames(if self.is_running { walk.interrupted() } else { walk }, outermost)
+        Stack::new(self.universe, place, sp..thread.stack.end)
+    }
+
+    fn add_running_stack(&mut self, continuations: Vec<Address>) -> Decoded<()> {
+        let thread = self.thread;
+        let (context, anchor) =
+            (self.shared.contexts.on(&thread.stack), thread.last_frame().ok().flatten());
+        let known_sp = context.as_ref().map(|context| context.sp).or(anchor.map(|top| top.sp));
+        let stored = || {
+            self.universe
+                .process
+                .space
+                .present(thread.stack.start, thread.stack.end.since(thread.stack.start))
+                .next()
+        };
+        let Some(sp) = known_sp.or_else(|| Some(stored()?.0)).map(|sp| Address(sp.0 & !7)) else {
+            return Ok(());
+        };
+        let outermost = continuations.first().copied();
+        let stack = self.stack_from(sp, continuations)?;
+        let Interruption { context, newest, older, unmapped_end } = match (thread.activity, context)
+        {
+            (_, context) if thread.is_deoptimising() => Interruption::lost(stack, context),
+            (Activity::InJava, Some(context)) => {
+                Interruption::unwind(stack, context, &self.shared.lookahead)
+            }
+            (Activity::InJava, None) => Interruption::lost(stack, None),
+            (_, context) => Interruption {
+                context,
+                newest: Vec::new(),
+                older: Walk::new(stack, anchor),
+                unmapped_end: None,
+            },
+        };
+        self.add_frames(newest.into_iter(), outermost)?;
+        self.is_doubtful = unmapped_end.is_none();
+        let listed = self.add_frames(older, outermost);
+
+        // The frames of a signal handler hold nothing of Java's.
+        let start =
+            context.as_ref().map(|it| Address(it.sp.0 & !7)).filter(|it| thread.stack.contains(it));
+        self.add_unmapped(context, start.unwrap_or(sp)..unmapped_end.unwrap_or(thread.stack.end))?;
+        listed
     }
 
     /// The frames above the `outermost` continuation's entry are the virtual thread's, if any.
-    fn add_frames(&mut self, walk: Walk<'_>, outermost: Option<Address>) -> Decoded<()> {
-        let mut ignored = DamageLog::default();
-        for frame in walk {
+    fn add_frames(
+        &mut self,
+        frames: impl Iterator<Item = MachineFrame>,
+        outermost: Option<Address>,
+    ) -> Decoded<()> {
+        let (mut ignored, mut listed) = (DamageLog::default(), Ok(()));
+        for frame in frames {
             let is_carried = outermost.is_some_and(|entry| frame.sp <= entry);
             let owner = if is_carried { self.found.threads.len() - 1 } else { 0 };
             self.add_frame_roots(&frame, owner);
@@ -236,16 +296,17 @@ impl<'r> Scan<'_, 'r> {
                     .flatten(),
                 _ => None,
             };
-            let log = if self.is_running { &mut ignored } else { &mut self.found.damage };
+            let log = if self.is_doubtful { &mut ignored } else { &mut self.found.damage };
             let (describer, frames) =
                 (&mut self.shared.describer, &mut self.found.threads[owner].frames);
-            describer.add(&frame, frames, log)?;
-            if let Some(continuation) = continuation {
+            // If there are too many frames to list, their roots still count.
+            listed = listed.and_then(|()| describer.add(&frame, frames, log));
+            if let Some(continuation) = continuation.filter(|_| listed.is_ok()) {
                 let added = describer.add_frozen(&continuation, frames, log);
                 log.salvage(added);
             }
         }
-        Ok(())
+        listed
     }
 
     fn add_frame_roots(&mut self, frame: &MachineFrame, owner: usize) {
@@ -254,9 +315,11 @@ impl<'r> Scan<'_, 'r> {
         // A stub has no place in the list of frames.
         let depth = (!matches!(frame.content, Content::Stub)).then_some(owner.frames.len() as u32);
         let holder = Holder::Thread { thread: owner.object, depth };
-        if !self.is_running {
-            for &slot in &frame.slots {
+        for &slot in &frame.slots {
+            if !self.is_doubtful {
                 self.add_root(slot, colour, RootKind::Frame, &holder);
+            } else if let Ok(word) = self.universe.process.space.u64(slot.address) {
+                self.add_candidate(slot.address, word, colour);
             }
         }
         match &frame.content {
@@ -271,52 +334,34 @@ impl<'r> Scan<'_, 'r> {
         }
     }
 
-    /// Takes every register and every word of the stack that leads to an object, and gives the
-    /// place where the thread was interrupted.
-    fn add_conservatively(&mut self, last_frame: Option<Position>) -> Decoded<Option<Position>> {
-        let (universe, stack) = (self.universe, &self.thread.stack);
-        let (registers, file) = (self.thread.registers(), &universe.process.profile.arch.registers);
-        let words = registers.into_iter().flat_map(|it| {
-            it.values.iter().copied().take(file.general).chain((file.vectors)(&it.vectors))
-        });
+    /// Takes every register, and every word in `unmapped`, that leads to an object.
+    fn add_unmapped(&mut self, context: Option<Context>, unmapped: Range<Address>) -> Decoded<()> {
         // A register has no address, so one is made up that no slot can have: an odd one.
-        for (index, word) in (0..).zip(words) {
+        for (index, word) in (0..).zip(context.into_iter().flat_map(|context| context.words)) {
             self.add_candidate(self.thread.address.word(index) + 1, word, self.colour());
         }
-        let value = |index| registers?.values.get(index).copied().map(Address);
-        let top = || Some(Position::new(value(file.pc)?, value(file.sp)?, value(file.fp)?));
-        let top = top().filter(|top| stack.contains(&top.sp));
-        let start = top.or(last_frame).map_or(stack.start, |top| Address(top.sp.0 & !7));
-        for (start, bytes) in universe.process.space.present(start, stack.end.since(start)) {
+        let bytes = unmapped.end.0.saturating_sub(unmapped.start.0);
+        for (start, bytes) in self.universe.process.space.present(unmapped.start, bytes) {
             self.shared.stacks.spend(bytes.len() as u64)?;
             for (index, word) in (0..).zip(crate::space::words(bytes)) {
                 let slot = start.word(index);
-                self.add_candidate(slot, word, self.watermark.map(|mark| mark.colour_at(slot)));
+                // A thread brings a frame and its caller up to date before it runs in it.
+                let band = self.watermark.filter(|_| self.is_doubtful).map(|it| it.colour_at(slot));
+                self.add_candidate(slot, word, band.or(self.colour()));
             }
         }
-        Ok(top)
+        Ok(())
     }
 
     fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<Colour>) {
         // Between a load and its barrier, generational ZGC has coloured pointers here too.
         let is_plain = self.universe.heap.offset_of(Address(word)).is_some();
         let pointer = Colour::apply(colour.filter(|_| is_plain), word);
-        if let Some(object) = self.shared.vetter.object_for(pointer)
-            && !self.is_unallocated(&object)
-        {
-            let (kind, holder) = (RootKind::Frame, self.platform_holder());
+        if let Some(object) = self.shared.vetter.object_for(pointer) {
+            let thread = self.found.threads.last().and_then(|thread| thread.object);
+            let (kind, holder) = (RootKind::Frame, Holder::Thread { thread, depth: None });
             self.found.roots.push(Root { slot, kind, object: object.address, holder });
         }
-    }
-
-    /// Whether `object` reaches into the part of the thread's buffer that it has yet to use.
-    fn is_unallocated(&self, object: &Oop<'_>) -> bool {
-        let offset = |address| self.universe.heap.offset_of(address);
-        let overlaps = |free: std::ops::Range<Address>| {
-            let start = offset(object.address)?;
-            Some(start < offset(free.end)? && offset(free.start)? < start + object.size)
-        };
-        self.thread.unallocated().ok().and_then(overlaps) == Some(true)
     }
 
     fn add_root(&mut self, slot: Slot, colour: Option<Colour>, kind: RootKind, holder: &Holder) {
@@ -332,7 +377,7 @@ impl<'r> Scan<'_, 'r> {
                 object: object.address,
                 holder: holder.clone(),
             })),
-            Err(damage) if slot.is_certain && !self.is_running => self.found.damage.record(damage),
+            Err(damage) if slot.is_certain && !self.is_doubtful => self.found.damage.record(damage),
             Err(_) => {}
         }
     }

@@ -24,8 +24,8 @@ pub struct Thread {
     pub is_daemon: bool,
     /// Whether it is a virtual thread.
     pub is_virtual: bool,
-    /// It was caught running, at a place for which the JVM keeps no map. Its stack was scanned
-    /// conservatively, and its newest frames may be missing or approximate.
+    /// It was caught running, at a place for which the JVM keeps no map. Its newest frame was
+    /// scanned conservatively, and methods that are inlined into that frame are not listed.
     pub is_running: bool,
     /// The `java.lang.Thread` of the carrier, for a mounted virtual thread.
     pub carrier: Option<Address>,
@@ -101,7 +101,7 @@ pub struct Frame {
     pub kind: FrameKind,
     /// The method, unless the frame is unreadable.
     pub method: Option<Arc<Method>>,
-    /// The index of its current bytecode. A native method has none.
+    /// The index of its current bytecode. A native method has none, nor may a running one.
     pub bci: Option<u32>,
     /// The source line, if the method has a line table.
     pub line: Option<u32>,

@@ -1,8 +1,12 @@
 //! What differs between CPU architectures: registers, the slots of frames, and machine code.
 
+mod machine;
 mod x86_64;
 
+pub(crate) use machine::{Context, Flow, Machine, SignalFrame};
+
 use crate::error::Error;
+use crate::space::{Address, AddressSpace};
 
 /// One architecture.
 #[derive(Debug)]
@@ -15,6 +19,13 @@ pub(crate) struct Arch {
     pub entry_guards: fn(&[u8]) -> Vec<u32>,
     /// Every word in an nmethod's code that may be a reference, with its offset.
     pub immediates: fn(&[u8]) -> Vec<(u64, u64)>,
+    /// The signal frame whose `ucontext_t` is at this address, if one is. That is where the stack
+    /// pointer stands when the handler has returned.
+    pub signal_frame: fn(&AddressSpace, Address) -> Option<SignalFrame>,
+    /// These three are behind the methods of a [`Machine`].
+    step: fn(&mut Machine<'_>) -> Flow,
+    return_at_once: fn(&mut Machine<'_>) -> Option<()>,
+    follows_call: fn(&AddressSpace, Address) -> bool,
 }
 
 /// A register, by HotSpot's numbering, which counts 32-bit halves.
@@ -28,12 +39,20 @@ pub(crate) struct RegisterFile {
     pub pc: usize,
     pub sp: usize,
     pub fp: usize,
+    /// Generated code keeps the `JavaThread` in it.
+    pub thread: usize,
+    /// The interpreter keeps the address of the current bytecode in it.
+    pub bytecode: usize,
+    /// On the way to an exception's handler, it has the return address of the call that threw.
+    pub throwing_pc: usize,
     /// How many of those, from the first on, can hold a reference.
     pub general: usize,
     /// The frame pointer. Every frame saves it, and compiled code uses it like any other register.
     pub frame_pointer: Register,
     /// Where compiled Java code passes arguments.
     pub arguments: &'static [Register],
+    /// How many floating-point arguments it passes in registers of their own.
+    pub float_arguments: usize,
     /// The first word of each vector register, from the kernel's record of them. Compiled code
     /// keeps references there when it runs out of general registers.
     pub vectors: fn(&[u8]) -> Vec<u64>,

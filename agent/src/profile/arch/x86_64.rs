@@ -1,5 +1,8 @@
 //! x86-64.
 
+mod signal;
+mod step;
+
 use super::{Arch, FrameSlots, Register, RegisterFile};
 
 const RCX: Register = Register(2);
@@ -16,9 +19,13 @@ pub(super) static ARCH: Arch = Arch {
         pc: 16,
         sp: 19,
         fp: 4,
+        thread: 0,
+        bytecode: 2,
+        throwing_pc: 12,
         general: 15,
         frame_pointer: RBP,
         arguments: &[RSI, RDX, RCX, R8, R9, RDI],
+        float_arguments: 8,
         vectors,
     },
     frame: FrameSlots {
@@ -34,6 +41,10 @@ pub(super) static ARCH: Arch = Arch {
     },
     entry_guards,
     immediates,
+    signal_frame: signal::frame_at,
+    step: step::step,
+    return_at_once: step::return_at_once,
+    follows_call: step::follows_call,
 };
 
 /// `area` is as `fxsave` or `xsave` writes it.

@@ -84,8 +84,14 @@ impl Launch {
 
     /// Starts it in `folder`, and does not wait.
     pub fn spawn(&self, folder: &Path) -> Jvm {
+        self.spawn_with(folder, None)
+    }
+
+    /// As [`Self::spawn`], with a library for `LD_PRELOAD`.
+    pub fn spawn_with(&self, folder: &Path, preload: Option<&Path>) -> Jvm {
         let mut java = Command::new(self.jdk.home.join("bin/java"));
         let mut child = with_cores(java.args(self.arguments()))
+            .envs(preload.map(|library| ("LD_PRELOAD", library)))
             .current_dir(folder)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())

@@ -1,0 +1,102 @@
+//! `VMError`, whose static members record the first fatal error for the JVM's crash log.
+//!
+//! None is exported. They lie in two groups among libjvm.so's variables, with padding between.
+
+use crate::damage::Decoded;
+use crate::profile::Process;
+use crate::profile::arch::Context;
+use crate::space::{Address, words};
+
+const SIGNALS: std::ops::RangeInclusive<u32> = 1..=64;
+/// The ids of the errors that the VM raises itself.
+const INTERNAL: std::ops::RangeInclusive<u32> = 0xe000_0000..=0xe000_000f;
+/// Those of them that mean that the C heap or the address space ran out.
+const OUT_OF_NATIVE_MEMORY: [u32; 4] = [0xe000_0001, 0xe000_0002, 0xe000_0003, 0xe000_0005];
+/// From `_thread` to `_detail_msg`, which the compiler aligns.
+const DISTANCES: [u64; 4] = [8, 16, 24, 32];
+
+/// The first fatal error of the JVM.
+#[derive(Debug)]
+pub(super) struct VmError {
+    /// The `Thread` that met it, or null.
+    pub thread: Address,
+    /// These two are present if it was a signal.
+    pub siginfo: Option<Address>,
+    pub context: Option<Context>,
+    /// These two are present if it was not.
+    pub message: Option<String>,
+    pub source: Option<String>,
+}
+
+impl VmError {
+    pub(super) fn find(process: &Process) -> Option<Self> {
+        let to_detail = process.offset("VMError::_detail_msg").ok()?;
+        let to_siginfo = process.offset("VMError::_siginfo").ok()?;
+        let mut ids = process.library_data().flat_map(|(start, bytes)| {
+            let ids =
+                (0..).zip(words(bytes)).map(move |(index, word)| (start.word(index), word as u32));
+            ids.filter(|(_, id)| SIGNALS.contains(id) || INTERNAL.contains(id))
+        });
+        ids.find_map(|(at_id, id)| {
+            DISTANCES.into_iter().find_map(|distance| {
+                let members = Members { process, at_id, at_thread: at_id + to_detail - distance };
+                match SIGNALS.contains(&id) {
+                    true => members.of_signal(id, to_siginfo),
+                    false => members.of_vm(id).ok()?,
+                }
+            })
+        })
+    }
+}
+
+/// One guess at where the members are.
+struct Members<'a> {
+    process: &'a Process,
+    at_id: Address,
+    at_thread: Address,
+}
+
+impl Members<'_> {
+    /// It must name a `siginfo_t` of that signal, and a signal frame.
+    fn of_signal(&self, signal: u32, to_siginfo: u64) -> Option<VmError> {
+        let (process, space) = (self.process, &self.process.space);
+        let siginfo = space.pointer(self.at_thread + to_siginfo).ok()?.non_null();
+        let siginfo = siginfo.filter(|&siginfo| space.u32(siginfo) == Ok(signal))?;
+        let context = process.pointer(self.at_thread, "VMError::_context").ok()?;
+        Some(VmError {
+            context: Some((process.profile.arch.signal_frame)(space, context)?.interrupted),
+            thread: space.pointer(self.at_thread).ok()?,
+            siginfo: Some(siginfo),
+            message: None,
+            source: None,
+        })
+    }
+
+    /// It must name a line of C++.
+    fn of_vm(&self, id: u32) -> Decoded<Option<VmError>> {
+        let (process, space) = (self.process, &self.process.space);
+        let path = space.c_string(process.pointer(self.at_thread, "VMError::_filename")?)?;
+        let line = process.number(self.at_thread, "VMError::_lineno")?;
+        if line == 0 || !(path.ends_with(".cpp") || path.ends_with(".hpp")) {
+            return Ok(None);
+        }
+        let summary = match process.pointer(self.at_id, "VMError::_message")?.non_null() {
+            _ if OUT_OF_NATIVE_MEMORY.contains(&id) => {
+                let bytes = space.u64(self.at_thread + process.offset("VMError::_size")?)?;
+                format!("out of native memory, for {bytes} bytes")
+            }
+            Some(message) => space.c_string(message)?,
+            None => String::new(),
+        };
+        let detail = space.c_string(self.at_id + process.offset("VMError::_detail_msg")?)?;
+        let parts: Vec<_> =
+            [summary.trim(), detail.trim()].into_iter().filter(|it| !it.is_empty()).collect();
+        Ok(Some(VmError {
+            thread: space.pointer(self.at_thread)?,
+            siginfo: None,
+            context: None,
+            message: Some(parts.join(": ")),
+            source: path.rsplit('/').next().map(|file| format!("{file}:{line}")),
+        }))
+    }
+}
