@@ -14,7 +14,7 @@ mod support;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
+use std::process::{Command, ExitCode};
 use std::sync::Mutex;
 
 use check::Verdict;
@@ -37,9 +37,9 @@ struct Args {
     /// Where failing cores are kept [default: target/tmp/real_jvm/soak-failures]
     #[arg(long, value_name = "DIR")]
     keep: Option<PathBuf>,
-    /// Check nothing, but run this on each core, and on idle and crashed ones too
-    #[arg(long, value_name = "PROGRAM")]
-    hand_to: Option<PathBuf>,
+    /// Check nothing, but save each core here, with idle and crashed ones too
+    #[arg(long, value_name = "DIR")]
+    collect: Option<PathBuf>,
 }
 
 #[derive(Default)]
@@ -77,14 +77,14 @@ impl Tally {
 }
 
 fn main() -> ExitCode {
-    let Args { filters, snapshots, keep, hand_to } = Args::parse();
+    let Args { filters, snapshots, keep, collect: collection } = Args::parse();
     let is_wanted =
         |run: &Run| filters.is_empty() || filters.iter().any(|it| run.name.contains(it));
     let runs: Vec<Run> = programs::runs().filter(is_wanted).collect();
     assert!(!runs.is_empty() && snapshots > 0, "these arguments leave nothing to do");
     let each = snapshots.div_ceil(runs.len());
-    match hand_to {
-        Some(program) => hand_over(&runs, each, &program),
+    match collection {
+        Some(folder) => collect(&runs, each, &folder),
         None => soak(&runs, each, &keep.unwrap_or_else(|| scratch("soak-failures"))),
     }
 }
@@ -115,29 +115,28 @@ fn soak(runs: &[Run], each: usize, keep: &Path) -> ExitCode {
     ExitCode::from(u8::from(failed > 0))
 }
 
-/// Gives `program` the busy cores of each run, and an idle and a crashed one of each configuration.
-fn hand_over(runs: &[Run], each: usize, program: &Path) -> ExitCode {
+/// Saves the busy cores of each run, and an idle and a crashed one of each configuration.
+fn collect(runs: &[Run], each: usize, folder: &Path) -> ExitCode {
     /// Bursts that pass before the first snapshot, so that it has compiled frames.
-    const WARM_UP: usize = 10;
-    let mut cores = 0;
-    let mut hand = |core: &Path| {
-        let status = Command::new(program).arg(core).stdout(Stdio::null()).status().unwrap();
-        assert!(matches!(status.code(), Some(0 | 1)), "{status} on {}", core.display());
-        cores += 1;
+    const WARM_UP: usize = 6;
+    fs::create_dir_all(folder).unwrap();
+    let save = |core: &Path, name: String| {
+        let saved = folder.join(name.replace('/', "-") + ".zst");
+        support::run(Command::new("zstd").args(["-1", "--rm", "-fo"]).arg(saved).arg(core));
     };
-    for (turn, of_config) in runs.chunk_by(|a, b| a.config == b.config).enumerate() {
-        hand(&idle(of_config[0].config).core);
-        for (index, run) in of_config.iter().enumerate() {
+    let configs: Vec<_> = runs.chunk_by(|a, b| a.config == b.config).collect();
+    configs.par_iter().with_max_len(1).enumerate().for_each(|(turn, runs)| {
+        save(&idle(runs[0].config).core, format!("{}-idle", runs[0].config.name));
+        for (index, run) in runs.iter().enumerate() {
             let mut subject = Subject::start(run);
             (0..WARM_UP).for_each(|_| subject.burst());
-            (0..each).for_each(|_| hand(&subject.next_snapshot()));
-            if index == turn % of_config.len() {
-                hand(&subject.crash());
+            (0..each).for_each(|n| save(&subject.next_snapshot(), format!("{}-{n}", run.name)));
+            if index == turn % runs.len() {
+                save(&subject.crash(), format!("{}-crashed", run.name));
             } else {
                 subject.finish();
             }
         }
-    }
-    println!("{cores} cores were handed to {}.", program.display());
+    });
     ExitCode::SUCCESS
 }

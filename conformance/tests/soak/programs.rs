@@ -45,10 +45,10 @@ pub fn runs() -> impl Iterator<Item = Run> {
     let pairs = Config::all().flat_map(|config| PROGRAMS.map(|program| (config, program)));
     pairs.zip(COMPILERS.iter().cycle()).map(|((config, (name, program)), compilers)| {
         let mut flags = [&FLAGS, *compilers].concat();
-        // A small heap makes a snapshot cheap, but medium pages need room.
+        // A small heap makes a snapshot cheap, but medium pages need room, most of all in JDK 11.
         flags.push(match (name, config.release) {
             (ARRAYS, 11) => "-Xmx256m",
-            (ARRAYS, _) => "-Xmx128m",
+            (ARRAYS, _) | (_, 11) => "-Xmx128m",
             _ => "-Xmx64m",
         });
         if name == IN_PLACE && config.release >= 17 {

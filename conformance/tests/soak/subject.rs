@@ -72,7 +72,6 @@ impl<'a> Subject<'a> {
         self.jvm.signal(Signal::SIGCONT);
         // A signal for the process goes first to the thread by whose id it was sent.
         kill(Pid::from_raw(id), Signal::SIGILL).unwrap();
-        fs::remove_file(self.folder.join("core")).unwrap();
         self.jvm.await_core()
     }
 
