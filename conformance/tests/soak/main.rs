@@ -40,6 +40,9 @@ struct Args {
     /// Check nothing, but save each core here, with idle and crashed ones too
     #[arg(long, value_name = "DIR")]
     collect: Option<PathBuf>,
+    /// Start no JVM, but check these kept cores again
+    #[arg(long, value_name = "CORE", num_args = 1..)]
+    recheck: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -77,7 +80,10 @@ impl Tally {
 }
 
 fn main() -> ExitCode {
-    let Args { filters, snapshots, keep, collect: collection } = Args::parse();
+    let Args { filters, snapshots, keep, collect: collection, recheck } = Args::parse();
+    if !recheck.is_empty() {
+        return check_again(&recheck);
+    }
     let is_wanted =
         |run: &Run| filters.is_empty() || filters.iter().any(|it| run.name.contains(it));
     let runs: Vec<Run> = programs::runs().filter(is_wanted).collect();
@@ -113,6 +119,20 @@ fn soak(runs: &[Run], each: usize, keep: &Path) -> ExitCode {
         runs.len()
     );
     ExitCode::from(u8::from(failed > 0))
+}
+
+fn check_again(cores: &[PathBuf]) -> ExitCode {
+    let mut has_failed = false;
+    for core in cores {
+        let name = core.file_name().unwrap_or_default().to_string_lossy();
+        let run = programs::runs().find(|run| name.starts_with(&run.name.replace('/', "-")));
+        let run = run.expect("a kept core is named after its run");
+        let failures = check::check(core, &run.activities()).failures;
+        println!("{} {name}", if failures.is_empty() { "ok  " } else { "FAIL" });
+        failures.values().for_each(|failure| println!("     {failure}"));
+        has_failed |= !failures.is_empty();
+    }
+    ExitCode::from(u8::from(has_failed))
 }
 
 /// Saves the busy cores of each run, and an idle and a crashed one of each configuration.
