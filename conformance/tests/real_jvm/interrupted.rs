@@ -74,7 +74,7 @@ impl Tally {
         // The JVM's own walk often goes astray in a prologue or a stub.
         let (theirs, ours) = (logged_frames(&log), climber.frames());
         if climber.is_on_ladder(&theirs) && climber.is_whole() {
-            let (theirs, ours) = (up_to_loop(&theirs), up_to_loop(&ours));
+            let (theirs, ours) = (above_loop(&theirs), above_loop(&ours));
             self.right_logs += 1;
             self.equal_logs += usize::from(theirs == ours);
             // It may skip the newest frame's caller too, or see a frame before that is built.
@@ -94,8 +94,11 @@ impl fmt::Display for Tally {
     }
 }
 
-fn up_to_loop(frames: &[String]) -> &[String] {
-    frames.split(|frame| frame == "workload.Ladder.climb").next().unwrap()
+/// Without the addresses in the names of hidden classes, which releases log differently.
+fn above_loop(frames: &[String]) -> Vec<[&str; 2]> {
+    let above = frames.iter().take_while(|frame| *frame != "workload.Ladder.climb");
+    let names = above.filter_map(|frame| frame.rsplit_once('.'));
+    names.map(|(class, method)| [class.split(['/', '+']).next().unwrap(), method]).collect()
 }
 
 /// The Java methods in the last list of frames in a crash log.
@@ -105,7 +108,7 @@ fn logged_frames(log: &str) -> Vec<String> {
     let method = |line: &str| {
         let words = line.strip_prefix(['j', 'J'])?.strip_prefix(' ')?.split(' ');
         let name = words.into_iter().find(|word| word.contains('('))?.split('(').next()?;
-        Some(name.replace("+0x", "/0x"))
+        Some(name.to_owned())
     };
     lines.filter_map(method).collect()
 }

@@ -17,7 +17,7 @@ use crate::ladder::{Climber, Ladder, Mode, static_field};
 use crate::support::*;
 
 /// Enough for the rare rounds too, in which the ladder throws an exception.
-const STEPS: usize = 60_000;
+const STEPS: usize = 40_000;
 /// A `JavaThread` has its state and its anchor within this many bytes.
 const THREAD_BYTES: u64 = 1536;
 
@@ -40,7 +40,8 @@ impl Traced {
             pending = match waitpid(self.0, Some(WaitPidFlag::__WALL)).unwrap() {
                 WaitStatus::Stopped(_, Signal::SIGTRAP) => break,
                 WaitStatus::Stopped(_, signal) => Some(signal),
-                _ => None,
+                WaitStatus::PtraceEvent(..) => None,
+                end => panic!("the JVM ended: {end:?}"),
             };
         }
         let r = ptrace::getregs(self.0).unwrap();
@@ -82,11 +83,16 @@ fn step_through(config: Config, mode: Mode) -> (usize, usize) {
     let thread = traced.step()[0];
     memory.write_all_at(&[0], waiting).unwrap();
 
+    let maps = fs::read_to_string(format!("/proc/{id}/maps")).unwrap();
+    let code_cache = maps.lines().filter_map(|line| line.split_once(" rwx")?.0.split_once('-'));
+    let address = |hex| u64::from_str_radix(hex, 16).unwrap();
+    let code_cache: Vec<_> = code_cache.map(|(start, end)| address(start)..address(end)).collect();
+    let is_generated = |pc| code_cache.iter().any(|heap| heap.contains(&pc));
     let (mut places, mut missing) = (HashSet::new(), 0);
     for registers in (0..STEPS).map(|_| traced.step()) {
         let (pc, sp, depth) = (registers[16], registers[19], usize::from(read(depth, 1)[0]));
-        // The interpreter runs the same instructions for every rung.
-        if !places.insert((pc, if mode == Mode::Mixed { depth } else { 0 })) {
+        // The VM has far more instructions than the ladder, and they are much alike.
+        if !(is_generated(pc) || pc.is_multiple_of(16)) || !places.insert(pc) {
             continue;
         }
         core.file

@@ -128,9 +128,10 @@ impl<'a> Unwinder<'_, 'a> {
 
     /// Compiled code uses the frame pointer for anything, so it need not be known.
     fn position(&self, machine: &Machine<'_>) -> Option<Position> {
-        // An adapter has yet to make room for the arguments of the VM's call.
-        let is_entry = machine.pc == self.stack.fixed.call_stub_return;
-        let sp = machine.sp().map(|sp| if is_entry { sp.max(self.stack.range.start) } else { sp });
+        // These two have a frame pointer, and their frames may have grown on the way.
+        let can_grow = machine.pc == self.stack.fixed.call_stub_return
+            || self.stack.is_interpreter(machine.pc);
+        let sp = machine.sp().map(|sp| if can_grow { sp.max(self.stack.range.start) } else { sp });
         let sp = sp.filter(|sp| self.stack.range.contains(sp))?;
         Some(Position::new(machine.pc, sp, machine.fp().unwrap_or_default()))
     }

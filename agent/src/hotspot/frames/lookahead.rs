@@ -192,7 +192,19 @@ impl<'s, 'a> Lookahead<'s, 'a> {
             (self.stack.is_interpreter(machine.pc) || is_stop(self.stack, &machine))
                 .then_some(machine)
         };
-        self.caller_of_new_call(machine).or_else(thrown_at)
+        // The interpreter may have moved the stack pointer, which a compiled caller must not see.
+        let compiled =
+            || self.caller_of_new_call(machine).filter(|_| !matches!(code, Code::Interpreter));
+        self.caller_of_interpreted_call(machine).or_else(compiled).or_else(thrown_at)
+    }
+
+    /// As [`Self::caller_of_new_call`], where a method handle passes an interpreted call on.
+    fn caller_of_interpreted_call(&self, machine: &Machine<'a>) -> Option<Machine<'a>> {
+        let caller = machine.returned_at_once()?;
+        // A linker takes its last argument off the stack.
+        let sender_sp = machine.register(self.stack.arch.registers.sender_sp)?;
+        (self.stack.is_interpreter(caller.pc) && caller.sp()?.since(sender_sp) <= 8)
+            .then_some(caller)
     }
 
     /// The Java frame that a method would return to, if `machine` is at its entry.

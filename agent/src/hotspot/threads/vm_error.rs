@@ -7,7 +7,8 @@ use crate::profile::Process;
 use crate::profile::arch::Context;
 use crate::space::{Address, words};
 
-const SIGNALS: std::ops::RangeInclusive<u32> = 1..=64;
+/// Those that the JVM handles as a crash.
+const SIGNALS: [u32; 5] = [4, 5, 7, 8, 11];
 /// The ids of the errors that the VM raises itself.
 const INTERNAL: std::ops::RangeInclusive<u32> = 0xe000_0000..=0xe000_000f;
 /// Those of them that mean that the C heap or the address space ran out.

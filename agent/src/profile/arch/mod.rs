@@ -43,6 +43,8 @@ pub(crate) struct RegisterFile {
     pub thread: usize,
     /// The interpreter keeps the address of the current bytecode in it.
     pub bytecode: usize,
+    /// At the entry of an interpreted method, it has the caller's stack pointer.
+    pub sender_sp: usize,
     /// On the way to an exception's handler, it has the return address of the call that threw.
     pub throwing_pc: usize,
     /// How many of those, from the first on, can hold a reference.

@@ -21,6 +21,7 @@ pub(super) static ARCH: Arch = Arch {
         fp: 4,
         thread: 0,
         bytecode: 2,
+        sender_sp: 2,
         throwing_pc: 12,
         general: 15,
         frame_pointer: RBP,
