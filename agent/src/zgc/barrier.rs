@@ -71,7 +71,11 @@ impl<'a> Barrier<'a> {
             return self.resolve(pointer);
         };
         let is_vacated = |page: &&Page| {
-            let is_refilled = |table: &Forwarding| table.is_in_place && offset < page.top;
+            // A page that has been used again can still have its old table.
+            let is_refilled = |table: &Forwarding| match table.is_in_place {
+                true => offset < page.top,
+                false => page.is_allocating,
+            };
             colours.is_after_relocate_start(page.generation)
                 && heap.forwarding_at(page.generation, offset).is_some_and(|table| {
                     table.progress() != RelocationState::Done && !is_refilled(table)
