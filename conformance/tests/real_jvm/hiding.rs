@@ -16,6 +16,7 @@ fn start(config: Config, name: &str, command: &str) -> Jvm {
         "-XX:CompileCommand=quiet",
         "-XX:CompileCommand=exclude,workload.Hiding::rest",
         "-XX:CompileCommand=dontinline,workload.Hiding::held",
+        "-XX:CompileCommand=dontinline,workload.Hiding::copy",
         "-XX:CompileCommand=dontinline,workload.Hiding::useConstant",
     ]);
     let jvm = launch.start(&scratch(&format!("{name}-{}", config.name)));
@@ -61,6 +62,16 @@ fn an_array_that_is_not_yet_cleared_is_no_damage(config: Config) {
     for _ in 0..12 {
         let core = jvm.snapshot("core");
         agent("verify", &core, &[]).clean();
+        fs::remove_file(core).unwrap();
+    }
+}
+
+on_each!(an_array_that_is_being_copied_is_a_root: jdk25);
+fn an_array_that_is_being_copied_is_a_root(config: Config) {
+    let jvm = start(config, "copy", "copy");
+    for _ in 0..6 {
+        let core = jvm.snapshot("core");
+        assert!(look(&core, "workload.Hiding$InArray", "copying").0 >= 25, "{}", core.display());
         fs::remove_file(core).unwrap();
     }
 }

@@ -54,7 +54,7 @@ impl Tally {
     fn add_crash(&mut self, config: Config, mode: Mode, name: &str) {
         let ladder = start(config, mode, name);
         thread::sleep(Duration::from_micros(997 * self.cores as u64 % 20_000));
-        let os_id = ladder.climber().as_raw().cast_unsigned();
+        let climber_id = ladder.climber().as_raw().cast_unsigned();
         ladder.signal(Signal::SIGILL);
         let core = ladder.jvm.await_core();
         let log = String::from_utf8_lossy(&fs::read(ladder.folder.join("hs_err.log")).unwrap())
@@ -69,11 +69,13 @@ impl Tally {
             "{}: {crash}",
             core.display()
         );
-        assert_eq!((crash.os_id, signal.sender), (Some(os_id), Some(std::process::id())));
+        assert!(log.contains(&format!("tid={}\n", crash.os_id.unwrap())), "{crash}");
+        assert_eq!(signal.sender, Some(std::process::id()));
 
         // The JVM's own walk often goes astray in a prologue or a stub.
         let (theirs, ours) = (logged_frames(&log), climber.frames());
-        if climber.is_on_ladder(&theirs) && climber.is_whole() {
+        // Now and then another thread takes the signal first.
+        if crash.os_id == Some(climber_id) && climber.is_on_ladder(&theirs) && climber.is_whole() {
             let (theirs, ours) = (above_loop(&theirs), above_loop(&ours));
             self.right_logs += 1;
             self.equal_logs += usize::from(theirs == ours);
@@ -103,8 +105,8 @@ fn above_loop(frames: &[String]) -> Vec<[&str; 2]> {
 
 /// The Java methods in the last list of frames in a crash log.
 fn logged_frames(log: &str) -> Vec<String> {
-    let list = log.split_once("\nJava frames:").or(log.split_once("\nNative frames:")).unwrap().1;
-    let lines = list.split("\n\n").next().unwrap().lines();
+    let list = log.split_once("\nJava frames:").or(log.split_once("\nNative frames:"));
+    let lines = list.map_or("", |list| list.1).lines().take_while(|line| !line.is_empty());
     let method = |line: &str| {
         let words = line.strip_prefix(['j', 'J'])?.strip_prefix(' ')?.split(' ');
         let name = words.into_iter().find(|word| word.contains('('))?.split('(').next()?;
@@ -214,7 +216,7 @@ fn a_signal_that_the_jvm_never_saw_is_told(config: Config) {
     let core = ladder.jvm.await_core();
     let crash = Climber::checked(&core).jvm.crash().unwrap().to_string();
     let cause = format!("SIGABRT sent by process {}", std::process::id());
-    assert!(crash.contains("thread \"climber\"") && crash.contains(&cause), "{crash}");
+    assert!(crash.contains("crashed in thread") && crash.contains(&cause), "{crash}");
     fs::remove_file(core).unwrap();
 }
 

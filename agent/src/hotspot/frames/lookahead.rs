@@ -192,10 +192,19 @@ impl<'s, 'a> Lookahead<'s, 'a> {
             (self.stack.is_interpreter(machine.pc) || is_stop(self.stack, &machine))
                 .then_some(machine)
         };
+        // Or the stub has put the handler in the place of its return address, and popped that.
+        let popped = || {
+            let machine = machine.at(self.stack.space.pointer(machine.sp()? - 8).ok()?);
+            (Code::at(self.stack, machine.pc).is_method() && is_stop(self.stack, &machine))
+                .then_some(machine)
+        };
         // The interpreter may have moved the stack pointer, which a compiled caller must not see.
         let compiled =
             || self.caller_of_new_call(machine).filter(|_| !matches!(code, Code::Interpreter));
-        self.caller_of_interpreted_call(machine).or_else(compiled).or_else(thrown_at)
+        self.caller_of_interpreted_call(machine)
+            .or_else(compiled)
+            .or_else(thrown_at)
+            .or_else(popped)
     }
 
     /// As [`Self::caller_of_new_call`], where a method handle passes an interpreted call on.
@@ -243,7 +252,7 @@ pub(super) fn is_stop(stack: &Stack<'_>, machine: &Machine<'_>) -> bool {
                 && (deopt_handlers.contains(&machine.pc)
                     || stack.universe.code.has_oop_map(&blob, machine.pc))
         }
-        BlobKind::Upcall => machine.follows_call(),
+        BlobKind::Upcall => true,
         BlobKind::Stub { .. } => {
             machine.pc == stack.fixed.call_stub_return || is_return_barrier(stack, machine)
         }

@@ -14,14 +14,16 @@ use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::oop::Oop;
 use crate::limits::{MAX_VETTED_OBJECTS, VETTING_ALLOWANCE};
-use crate::report::Phase;
-use crate::space::{Address, Budget};
+use crate::report::{PageKind, Phase};
+use crate::space::{Address, Budget, words};
 use crate::zgc::{LiveMap, Offset, Pointer};
 
 /// Tells the words that can be references to live objects from those that cannot.
 pub(super) struct Vetter<'a> {
     universe: &'a Universe,
     budget: Budget,
+    /// For the searches for an array's start.
+    searches: Budget,
     threads: &'a [Address],
     /// The start and the end of what each of them has yet to allocate.
     unallocated: OnceCell<BTreeMap<Offset, Offset>>,
@@ -38,6 +40,7 @@ impl<'a> Vetter<'a> {
         Self {
             universe,
             budget,
+            searches: universe.process.space.budget("arrays being copied", VETTING_ALLOWANCE),
             threads,
             unallocated: OnceCell::new(),
             live_maps: FxHashMap::default(),
@@ -45,17 +48,52 @@ impl<'a> Vetter<'a> {
         }
     }
 
-    /// The object that `pointer` leads to, if it can be alive.
+    /// The object that `pointer` leads to, or into, if it can be alive.
     pub(super) fn object_for(&mut self, pointer: Pointer) -> Option<Oop<'a>> {
         let heap = &self.universe.heap;
         let offset = heap.barrier().resolve_running(pointer).ok()??;
-        let object = self.universe.object(heap.address_of(offset)).ok()?;
-        if self.is_unallocated(offset, object.size) {
+        let object = self
+            .universe
+            .object(heap.address_of(offset))
+            .ok()
+            .or_else(|| self.array_around(offset))?;
+        if self.is_unallocated(heap.offset_of(object.address)?, object.size) {
             return None;
         }
         let verdict = self.known(&object).unwrap_or_else(|| self.is_sound(object));
         self.verdicts.insert(object.address, verdict);
         verdict.then_some(object)
+    }
+
+    /// The array of references that has an element at `offset`, or ends there. A stub that copies
+    /// one keeps no other pointer to it.
+    fn array_around(&self, offset: Offset) -> Option<Oop<'a>> {
+        /// The most that a header has.
+        const HEADER_WORDS: u64 = 3;
+        let heap = &self.universe.heap;
+        let page = heap
+            .page_at(Offset(offset.0.checked_sub(8)?))
+            .filter(|_| offset.0.is_multiple_of(8))?;
+        let before = heap
+            .stored_bytes(page)
+            .get(..offset.since(page.start) as usize)
+            .filter(|_| offset <= page.limit)?;
+        let is_element = |&word: &u64| {
+            self.searches.spend(8).is_ok() && heap.barrier().start(Pointer(word)).is_ok()
+        };
+        let header_end = match page.kind {
+            PageKind::Large => 8,
+            _ => {
+                before.len() as u64 - 8 * words(before).rev().take_while(is_element).count() as u64
+            }
+        };
+        let starts = (1..=HEADER_WORDS).filter_map(|back| header_end.checked_sub(8 * back));
+        let mut objects = starts
+            .filter_map(|start| self.universe.object(heap.address_of(page.start + start)).ok());
+        objects.find(|object| {
+            matches!(object.class.shape, Shape::Array { element: BasicType::Reference, .. })
+                && heap.address_of(offset).since(object.address) <= object.size
+        })
     }
 
     /// Whether the `size` bytes at `start` reach into the unused part of an allocation buffer.

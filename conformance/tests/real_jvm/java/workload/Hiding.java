@@ -20,6 +20,8 @@ public final class Hiding {
 
     private Hiding() {}
 
+    static final class InArray extends Holders.Link {}
+
     static final class InInstruction extends Holders.Link {}
 
     static final class InVectorRegister extends Holders.Link {}
@@ -61,6 +63,16 @@ public final class Hiding {
                     Thread.sleep(1);
                 }
                 System.gc();
+                break;
+            case "copy":
+                for (int i = 0; i < CALLS_TO_COMPILE; i++) {
+                    escaped = new Object[1];
+                    copy();
+                }
+                Object[] first = new Object[100_000];
+                first[first.length - 1] = chain(InArray::new);
+                escaped = first;
+                repeat("copying", Hiding::copy);
                 break;
             case "pause":
                 repeat("pausing", Thread::getAllStackTraces);
@@ -135,6 +147,13 @@ public final class Hiding {
         }
         boolean isWhole = p.next != null & q.next != null & r.next != null & s.next != null;
         return isWhole ? a + b + c + d + e + f + g + h + j + k + l : 0;
+    }
+
+    /** While the stub copies, there are only pointers into the two arrays. */
+    private static void copy() {
+        Object[] array = (Object[]) escaped;
+        escaped = null;
+        escaped = Arrays.copyOf(array, array.length);
     }
 
     /** An array of references, over memory that held numbers. */
