@@ -45,7 +45,9 @@ mod suite;
 pub use zgc_agent::report;
 pub use zgc_sim::Layout;
 
-pub use cases::{Case, Pattern, Selection, Shard, export_corpus, export_corpus_of, scenarios};
+pub use cases::{
+    Case, Pattern, Selection, Shard, export_corpus, export_corpus_of, scenarios, scenarios_of,
+};
 pub use compare::Verdict;
 pub use decoders::{
     AgentDecoder, CommandDecoder, Decoder, Failure, Input, JhsdbDecoder, Limits, format_report,

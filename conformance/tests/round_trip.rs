@@ -2,8 +2,9 @@
 
 use proptest::prelude::*;
 use proptest::sample::select;
-use proptest::test_runner::{Config, RngSeed};
-use zgc_conformance::{AgentDecoder, Case, Layout, Suite, scenarios};
+use proptest::strategy::ValueTree;
+use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng, TestRunner};
+use zgc_conformance::{AgentDecoder, Case, Edition, Layout, Suite, scenarios_of};
 
 #[test]
 fn the_agent_passes_and_every_hard_state_is_reached() {
@@ -17,6 +18,24 @@ fn the_agent_passes_and_every_hard_state_is_reached() {
     assert!(rare.is_empty(), "not reached: {rare:?}");
 }
 
+#[test]
+fn random_heaps_keep_the_invariants_after_every_step() {
+    for (&layout, index) in Layout::ALL.iter().cycle().zip(0..270) {
+        let mut runner = TestRunner::new_with_rng(Config::default(), seeded(index));
+        let scenario =
+            scenarios_of(Edition::LATEST, layout).new_tree(&mut runner).unwrap().current();
+        let watched = scenario.watch(|heap, moment| {
+            assert_eq!(heap.check(), Ok(()), "{moment:?} in\n{}", scenario.to_toml());
+            Ok(())
+        });
+        watched.unwrap();
+    }
+}
+
+fn seeded(index: u64) -> TestRng {
+    TestRng::from_seed(RngAlgorithm::ChaCha, &index.to_le_bytes().repeat(4))
+}
+
 proptest! {
     #![proptest_config(Config {
         cases: 32,
@@ -27,7 +46,7 @@ proptest! {
 
     /// The strategy, as another crate's property test would use it.
     #[test]
-    fn any_scenario_round_trips(scenario in select(Layout::ALL).prop_flat_map(scenarios)) {
+    fn any_scenario_round_trips(scenario in select(Layout::ALL).prop_flat_map(|it| scenarios_of(Edition::LATEST, it))) {
         prop_assert_eq!(scenario.run().unwrap().check(), Ok(()));
         let saved = zgc_sim::scenario::Scenario::from_toml(&scenario.to_toml()).unwrap();
         prop_assert_eq!(&saved, &scenario);

@@ -1,8 +1,10 @@
 //! Scenarios from the fuzzer's bytes, so that coverage guides the order of operations.
 
 use arbitrary::{Arbitrary, Result, Unstructured};
-use zgc_sim::scenario::{Graph, Hold};
-use zgc_sim::{Generation, Layout, Op, Pick, ReferenceKind, Scenario, Selection, Size, Step};
+use zgc_sim::scenario::{Graph, Hold, Interruption, Invocation, Point, Task, Tier, Via};
+use zgc_sim::{
+    Generation, HardState, Layout, Op, Pick, ReferenceKind, Scenario, Selection, Size, Step,
+};
 
 const MAX_OPERATIONS: usize = 60;
 
@@ -16,15 +18,21 @@ impl Arbitrary<'_> for Operations {
         let mut scenario = Scenario::new(layout);
         scenario.seed = u.arbitrary::<u8>()?.into();
         scenario.fixture.shuffle_offsets = u.arbitrary()?;
+        scenario.fixture.surroundings = u.arbitrary()?;
         let heap = &mut scenario.heap;
         heap.max_heap = Some(Size(u.choose(&[256, 64, 160, 1024])? << 20));
         heap.header = Some(*u.choose(layout.headers())?);
         heap.partitions = u.int_in_range(1..=layout.max_partitions())?;
         [heap.poison, heap.end_of_range, heap.short_medium_pages] = u.arbitrary()?;
         heap.stop_when_full = true;
+        [heap.granule_zero, heap.shared_archive, heap.pending_references] = u.arbitrary()?;
+        heap.aslr = u.arbitrary::<u8>()?.into();
         while !u.is_empty() && scenario.ops.len() < MAX_OPERATIONS {
-            let is_collectors = u.arbitrary()?;
-            scenario.ops.push(if is_collectors { collector(u)? } else { mutator(u, layout)? });
+            scenario.ops.push(match u.int_in_range(0..=4)? {
+                0 | 1 => collector(u)?,
+                2 | 3 => mutator(u, layout)?,
+                _ => on_thread(u, layout)?,
+            });
         }
         Ok(Self(scenario))
     }
@@ -94,6 +102,51 @@ fn mutator(u: &mut Unstructured<'_>, layout: Layout) -> Result<Op> {
             monitors: picks(u)?,
         },
     })
+}
+
+fn on_thread(u: &mut Unstructured<'_>, layout: Layout) -> Result<Op> {
+    let (thread, last) =
+        (pick(u)?, if HardState::MountedThread.applies_to(layout) { 10 } else { 7 });
+    Ok(match u.int_in_range(0..=last)? {
+        0 => Op::Link { thread, arguments: picks(u)? },
+        1 => Op::Deoptimise { thread, frame: u.int_in_range(0..=2)? },
+        2 => Op::Redefine { class: pick(u)? },
+        3 => Op::Block { thread, object: pick(u)? },
+        4 => Op::AbandonLoader {},
+        5 => Op::Pause { generation: *u.choose(&[Generation::Young, Generation::Old])? },
+        6 => {
+            let mut it = Interruption::default();
+            (it.thread, it.dead) = (thread, picks(u)?);
+            it.at = *u.choose(&[Point::Body, Point::Prologue, Point::Epilogue])?;
+            it.task = *u.choose(&[Task::Computing, Task::Allocating, Task::Copying])?;
+            [it.crash, it.alternate_stack] = u.arbitrary()?;
+            Op::Interrupt(it)
+        }
+        7 => Op::Invoke(Box::new(invocation(u, thread)?)),
+        8 => Op::VirtualThread { name: "task".into(), thread },
+        9 => Op::Park { thread },
+        _ => Op::Resume { parked: pick(u)?, thread, frames: u.int_in_range(1..=3)? },
+    })
+}
+
+fn invocation(u: &mut Unstructured<'_>, thread: Pick) -> Result<Invocation> {
+    use Tier::{C1, C2, Interpreted, InterpretedNative, Native};
+    let mut it = Invocation::default();
+    (it.thread, it.class, it.line) = (thread, pick(u)?, u.arbitrary()?);
+    it.tier = *u.choose(&[Interpreted, C1, C2, Native, InterpretedNative])?;
+    it.via = *u.choose(&[Via::Java, Via::Java, Via::Vm, Via::Upcall])?;
+    (it.parameters, it.recursions) = (u.int_in_range(0..=5)?, u.int_in_range(0..=2)?);
+    for list in [&mut it.locals, &mut it.dead, &mut it.ints, &mut it.operands, &mut it.monitors] {
+        *list = picks(u)?;
+    }
+    for list in
+        [&mut it.derived, &mut it.spilled, &mut it.constants, &mut it.embedded, &mut it.inlined]
+    {
+        *list = picks(u)?;
+    }
+    [it.poll, it.large, it.subroutines] = u.arbitrary()?;
+    it.seed = u.arbitrary::<u8>()?.into();
+    Ok(it)
 }
 
 fn collector(u: &mut Unstructured<'_>) -> Result<Op> {

@@ -22,6 +22,10 @@ pub const FLAT_BYTES: u32 = 1024;
 pub const CONSTANTS: u32 = 2000;
 /// Methods in a class.
 pub const METHODS: usize = 4000;
+/// Compiled methods ever made.
+pub const NMETHODS: usize = 10_000;
+/// Virtual threads in a heap.
+pub const VIRTUAL_THREADS: usize = 10_000;
 /// Threads in a heap.
 pub const THREADS: usize = 1000;
 /// Locals, operands and monitors in a frame.

@@ -5,10 +5,24 @@ use std::fs;
 
 use zgc_sim::fault::{Error, Fault, Record, corrupt};
 use zgc_sim::fixture::{CORE, Fixture, Options};
-use zgc_sim::{Heap, Layout, Scenario, Step};
+use zgc_sim::{Heap, Layout, Op, Scenario, Step};
 
+/// A heap with something for every fault to hit.
 fn scenario(layout: Layout) -> Scenario {
-    Scenario::new(layout).populate(300, 30).run_to(Step::Relocate)
+    let stack = r#"ops = [
+        { op = "new", name = "lock", hold = "local-frame" },
+        { op = "thread", name = "clerk" },
+        { op = "virtual-thread", name = "task", thread = "clerk" },
+        { op = "park", thread = "clerk" },
+        { op = "invoke", thread = "clerk", monitors = ["lock"] },
+        { op = "invoke", thread = "clerk", tier = "c2" },
+    ]"#;
+    let mut ops = Scenario::from_toml(stack).unwrap().ops;
+    ops.retain(|op| {
+        layout.jdk() >= 21 || !matches!(op, Op::VirtualThread { .. } | Op::Park { .. })
+    });
+    let scenario = Scenario::new(layout).populate(300, 30);
+    ops.into_iter().fold(scenario, Scenario::op).run_to(Step::Relocate)
 }
 
 fn fixture(heap: &Heap) -> Fixture<'_> {
@@ -17,7 +31,8 @@ fn fixture(heap: &Heap) -> Fixture<'_> {
 
 fn applies(fault: Fault, layout: Layout) -> bool {
     match fault {
-        Fault::HugePartitionCount => layout.jdk() >= 25,
+        Fault::HugeChunk | Fault::WildChunkSp | Fault::WildChunkPc => layout.jdk() >= 21,
+        Fault::HugePartitionCount | Fault::HugeLockStack => layout.jdk() >= 25,
         Fault::ThreadListCycle => layout.jdk() < 17,
         Fault::HugeThreadCount => layout.jdk() >= 17,
         _ => true,

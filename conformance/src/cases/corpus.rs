@@ -34,6 +34,9 @@ struct Entry {
     /// What was done to a malformed case, and the objects that can still be found in it.
     #[serde(skip_serializing_if = "Option::is_none")]
     damage: Option<super::Harm>,
+    /// What a decoder may report besides `expected.json`, if anything.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    leeway: Option<super::leeway::Summary>,
 }
 
 /// Writes every named scenario and catalogued fault of these layouts under `dir`, and counts them.
@@ -84,6 +87,7 @@ fn export(case: &Case, dir: &Path) -> Result<Entry, Error> {
         description: case.scenario().description,
         states: fixture.hard_states(),
         damage: fixture.harm().cloned(),
+        leeway: super::leeway::Summary::of(fixture.truth()),
     })
 }
 

@@ -7,13 +7,15 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use serde::Serialize;
 use zgc_agent::report::Hex;
-use zgc_sim::Layout;
 use zgc_sim::fault::{self, Fault, Record};
 use zgc_sim::fixture::Fixture;
 use zgc_sim::scenario::Scenario;
+use zgc_sim::{HardState, Layout, Op};
 
 use super::noise::Noise;
 use super::random;
+use super::random_stacks::has_virtual_threads;
+use crate::Edition;
 
 /// The files that record damage in a fixture folder.
 pub(super) const FILES: [&str; 2] = [RECORD, Noise::FILE];
@@ -38,27 +40,41 @@ pub(crate) struct Harm {
     pub recoverable: Option<Vec<Hex>>,
 }
 
-/// The heap that each catalogued fault is done to.
-pub(super) fn victim(layout: Layout) -> Scenario {
-    let mut scenario = Scenario::from_toml(include_str!("victim.toml")).expect("it is tested");
-    scenario.layout = layout;
-    scenario
-}
+/// A heap to damage: its name as a case, its scenario, and each fault that is done to it, alone.
+type Victim = (&'static str, Scenario, Vec<(Fault, Damage)>);
 
-/// Each fault that the layout can have, alone.
-pub(super) fn catalogue(layout: Layout) -> impl Iterator<Item = (Fault, Damage)> {
-    let faults = Fault::ALL.iter().copied().filter(move |fault| match fault {
+/// Each fault of `edition` that the layout can have. Those after edition 1 have a heap of their own.
+pub(super) fn catalogue(edition: Edition, layout: Layout) -> Vec<Victim> {
+    let has_chunks = has_virtual_threads(layout);
+    let faults = edition.faults().iter().copied().filter(|fault| match fault {
         Fault::HugePartitionCount => layout.max_partitions() > 1,
         Fault::ThreadListCycle => layout.jdk() < 17,
         Fault::HugeThreadCount => layout.jdk() >= 17,
+        Fault::HugeLockStack => HardState::LockStack.applies_to(layout),
+        Fault::HugeChunk | Fault::WildChunkSp | Fault::WildChunkPc => has_chunks,
         _ => true,
     });
-    faults.map(|fault| (fault, Damage { faults: vec![fault], ..Damage::default() }))
+    let alone = faults.map(|fault| (fault, Damage { faults: vec![fault], ..Damage::default() }));
+    let (first, later): (Vec<_>, _) = alone.partition(|it| Edition::FIRST.faults().contains(&it.0));
+    let read = |text| {
+        let mut scenario = Scenario::from_toml(text).expect("it is tested");
+        scenario.layout = layout;
+        scenario
+    };
+    let mut victims = vec![("undamaged", read(include_str!("victim.toml")), first)];
+    if edition > Edition::FIRST {
+        let mut stacks = read(include_str!("stacks.toml"));
+        // Without virtual threads, `main` keeps the frames that would have been parked.
+        let is_virtual = |op: &Op| matches!(op, Op::VirtualThread { .. } | Op::Park { .. });
+        stacks.ops.retain(|op| has_chunks || !is_virtual(op));
+        victims.push(("undamaged-stacks", stacks, later));
+    }
+    victims
 }
 
 /// Up to three faults, or noise, or both.
-pub(super) fn random(layout: Layout, seed: u64, index: u64) -> Damage {
-    let faults = || vec(select(Fault::ALL), 1..4);
+pub(super) fn random(edition: Edition, layout: Layout, seed: u64, index: u64) -> Damage {
+    let faults = || vec(select(edition.faults()), 1..4);
     let mix = prop_oneof![
         2 => (faults(), Just(0)),
         2 => (Just(Vec::new()), 1..40u32),

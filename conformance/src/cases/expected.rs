@@ -21,7 +21,7 @@ pub(super) fn report(truth: &Truth) -> Report {
 }
 
 /// The report's variant of the same name. The two crates share no types, but spell these alike.
-fn namesake<T: DeserializeOwned>(variant: impl Serialize) -> T {
+pub(super) fn namesake<T: DeserializeOwned>(variant: impl Serialize) -> T {
     let converted = serde_json::to_value(variant).and_then(serde_json::from_value);
     converted.expect("the report has a name for each of the simulator's variants")
 }
@@ -72,7 +72,7 @@ fn root(root: &truth::Root) -> report::Root {
     report::Root { slot: Hex(root.slot), kind: namesake(root.kind), object: Hex(root.link.object) }
 }
 
-fn object(truth: &Truth, object: &truth::Object) -> report::Object {
+pub(super) fn object(truth: &Truth, object: &truth::Object) -> report::Object {
     let reference = |it: &truth::Reference| report::Reference {
         offset: it.offset,
         object: Hex(it.link.object),

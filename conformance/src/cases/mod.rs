@@ -5,8 +5,10 @@ mod damage;
 mod expected;
 mod find;
 mod fixture;
+mod leeway;
 mod noise;
 mod random;
+mod random_stacks;
 mod select;
 
 use std::path::PathBuf;
@@ -19,8 +21,9 @@ pub use corpus::{export_corpus, export_corpus_of};
 use damage::Damage;
 pub(crate) use damage::Harm;
 pub(crate) use fixture::Fixture;
+pub(crate) use leeway::concede;
 pub(crate) use random::held;
-pub use random::scenarios;
+pub use random::{scenarios, scenarios_of};
 pub use select::{Pattern, Selection, Shard};
 
 use crate::Edition;
@@ -77,7 +80,9 @@ impl Case {
             Source::Scenario(scenario) | Source::Saved { scenario, .. } => {
                 Scenario::clone(scenario)
             }
-            Source::Random { layout, seed, index, .. } => random::scenario(*layout, *seed, *index),
+            &Source::Random { edition, layout, seed, index } => {
+                random::scenario(edition, layout, seed, index)
+            }
         }
     }
 
@@ -135,25 +140,26 @@ impl Case {
         Self { name, source: Source::Random { edition, layout, seed, index }, damage }
     }
 
-    /// One case for each fault, after the heap that they all start from, undamaged. A decoder that
-    /// refuses everything fails that one.
+    /// One case for each fault, after the heaps that they start from, undamaged. A decoder that
+    /// refuses everything fails those.
     fn catalogued_faults(edition: Edition, layout: Layout) -> Vec<Self> {
-        let sound = Self::new(format!("{layout}/undamaged"), damage::victim(layout));
-        let possible: Vec<_> = damage::catalogue(layout).collect();
-        let faults = edition.faults().iter();
-        let faults = faults.filter_map(|&fault| possible.iter().find(|it| it.0 == fault));
-        let damaged = faults.map(|(fault, damage)| Self {
-            name: format!("{layout}/fault-{fault}"),
-            source: sound.source.clone(),
-            damage: damage.clone(),
-        });
-        [sound.clone()].into_iter().chain(damaged).collect()
+        let mut cases = Vec::new();
+        for (name, scenario, faults) in damage::catalogue(edition, layout) {
+            let sound = Self::new(format!("{layout}/{name}"), scenario);
+            let damaged = faults.into_iter().map(|(fault, damage)| Self {
+                name: format!("{layout}/fault-{fault}"),
+                source: sound.source.clone(),
+                damage,
+            });
+            cases.extend([sound.clone()].into_iter().chain(damaged));
+        }
+        cases
     }
 
     fn randomly_damaged(edition: Edition, layout: Layout, seed: u64, index: u64) -> Self {
         Self {
             name: format!("{layout}/{DAMAGED}{seed}-{index}"),
-            damage: damage::random(layout, seed, index),
+            damage: damage::random(edition, layout, seed, index),
             ..Self::random(edition, layout, seed, index)
         }
     }

@@ -1,5 +1,7 @@
 //! proptest strategies over heap configurations and sequences of operations.
 
+use std::cell::RefCell;
+use std::collections::BTreeMap;
 use std::sync::LazyLock;
 
 use proptest::bool::weighted;
@@ -13,43 +15,72 @@ use zgc_sim::fixture::{Options, ResolvedReferences};
 use zgc_sim::scenario::{Graph, Hold, Op, Pick, Scenario};
 use zgc_sim::{Generation, HeapConfig, Layout, ReferenceKind, Selection, Size, Step, ThreadState};
 
+use super::random_stacks;
+use crate::Edition;
+
 const MIB: u64 = 1 << 20;
 /// Lengths of byte arrays that go to medium and to large pages. Their zeros cost nothing.
 const MEDIUM: std::ops::Range<u32> = 262_144..900_000;
 const LARGE: std::ops::Range<u32> = 4_200_000..7_000_000;
 
+/// The places that edition 1 holds objects in.
+const HOLDS: &[Hold] =
+    &[Hold::JniGlobal, Hold::VmGlobal, Hold::Weak, Hold::JniLocal, Hold::Handle, Hold::Exception];
+
 /// Random scenarios of one layout: any of its settings, then mutator and collector operations in
 /// any order. Every one of them runs, and so does whatever proptest shrinks it to.
+///
+/// They keep to what edition 1 has. [`scenarios_of`] gives those of a later one.
 pub fn scenarios(layout: Layout) -> impl Strategy<Value = Scenario> {
-    (any::<u32>(), heap(layout), fixture(), operations(layout)).prop_map(
-        move |(seed, heap, fixture, ops)| {
-            let mut scenario = Scenario::new(layout);
-            scenario.seed = seed.into();
-            scenario.heap = heap;
-            scenario.fixture = fixture;
-            scenario.ops = ops;
-            scenario
-        },
-    )
+    scenarios_with(layout, operations(layout, false))
 }
 
-/// Building a strategy costs more than drawing from it, so each thread builds these once.
-fn operations(layout: Layout) -> BoxedStrategy<Vec<Op>> {
-    thread_local! {
-        static PLAIN: BoxedStrategy<Vec<Op>> = new_operations(mutator());
-        // No layout of edition 1 has value classes, so its cases stay as they are.
-        static WITH_VALUES: BoxedStrategy<Vec<Op>> =
-            new_operations(prop_oneof![6 => mutator(), 1 => values()].boxed());
+/// As [`scenarios`], with all that `edition` has.
+pub fn scenarios_of(edition: Edition, layout: Layout) -> impl Strategy<Value = Scenario> {
+    match edition {
+        Edition::FIRST => scenarios(layout).boxed(),
+        _ => random_stacks::finish(scenarios_with(layout, operations(layout, true))).boxed(),
     }
-    if layout.has_value_classes() { &WITH_VALUES } else { &PLAIN }.with(Clone::clone)
 }
 
-fn new_operations(program: BoxedStrategy<Op>) -> BoxedStrategy<Vec<Op>> {
+fn scenarios_with(layout: Layout, ops: BoxedStrategy<Vec<Op>>) -> impl Strategy<Value = Scenario> {
+    (any::<u32>(), heap(layout), fixture(), ops).prop_map(move |(seed, heap, fixture, ops)| {
+        let mut scenario = Scenario::new(layout);
+        scenario.seed = seed.into();
+        scenario.heap = heap;
+        scenario.fixture = fixture;
+        scenario.ops = ops;
+        scenario
+    })
+}
+
+/// Building a strategy costs more than drawing from it, so each thread builds each once.
+fn operations(layout: Layout, has_stacks: bool) -> BoxedStrategy<Vec<Op>> {
+    type Built = BTreeMap<(Layout, bool), BoxedStrategy<Vec<Op>>>;
+    thread_local!(static BUILT: RefCell<Built> = const { RefCell::new(BTreeMap::new()) });
+    let build = || {
+        // No layout of edition 1 has value classes, so its cases stay as they are.
+        let single = match layout.has_value_classes() {
+            true => prop_oneof![6 => mutator(), 1 => values()].boxed(),
+            false => mutator(),
+        };
+        let plain = single.prop_map(|op| vec![op]);
+        let stacks = random_stacks::bursts(random_stacks::has_virtual_threads(layout));
+        new_operations(if has_stacks {
+            prop_oneof![3 => plain, 1 => stacks].boxed()
+        } else {
+            plain.boxed()
+        })
+    };
+    BUILT.with_borrow_mut(|built| built.entry((layout, has_stacks)).or_insert_with(build).clone())
+}
+
+fn new_operations(program: BoxedStrategy<Vec<Op>>) -> BoxedStrategy<Vec<Op>> {
     // A round is some work by the program and then some by the collector. Drawn one at a time,
     // operations would seldom get a cycle far enough to leave stale pointers.
-    let round =
-        (vec(program.clone(), 0..6), vec(collector(), 1..3)).prop_map(|(a, b)| [a, b].concat());
-    let ending = prop_oneof![4 => vec(program, 0..3), 1 => young_cycle_in_old_relocation()];
+    let round = (vec(program.clone(), 0..6), vec(collector(), 1..3))
+        .prop_map(|(a, b)| [a.concat(), b].concat());
+    let ending = prop_oneof![4 => vec(program, 0..3).prop_map(|bursts| bursts.concat()), 1 => young_cycle_in_old_relocation()];
     let busy = (populate(), weighted(0.1), vec(round, 0..7), ending).prop_map(
         |(populate, has_twins, rounds, ending)| {
             let twins = ["left", "right"].into_iter().filter(|_| has_twins).flat_map(twin);
@@ -97,8 +128,8 @@ fn young_cycle_in_old_relocation() -> impl Strategy<Value = Vec<Op>> {
 }
 
 /// The random scenario with this number.
-pub(super) fn scenario(layout: Layout, seed: u64, index: u64) -> Scenario {
-    sample(&scenarios(layout), layout, seed, index)
+pub(super) fn scenario(edition: Edition, layout: Layout, seed: u64, index: u64) -> Scenario {
+    sample(&scenarios_of(edition, layout), layout, seed, index)
 }
 
 /// A value that depends on nothing but the arguments.
@@ -185,16 +216,16 @@ fn values() -> impl Strategy<Value = Op> {
     (1..8u32, seed()).prop_map(|(count, seed)| Op::RandomValues { count, seed })
 }
 
-fn seed() -> impl Strategy<Value = u32> {
+pub(super) fn seed() -> impl Strategy<Value = u32> {
     0..10_000u32
 }
 
-fn pick() -> impl Strategy<Value = Pick> {
+pub(super) fn pick() -> impl Strategy<Value = Pick> {
     (0..1000u32).prop_map(Pick::Index)
 }
 
 fn hold() -> impl Strategy<Value = Option<Hold>> {
-    option::weighted(0.8, select(Hold::ALL))
+    option::weighted(0.8, select(HOLDS))
 }
 
 fn mutator() -> BoxedStrategy<Op> {
@@ -233,7 +264,7 @@ fn access() -> impl Strategy<Value = Op> {
         3 => (pick(), pick(), option::weighted(0.8, pick()))
             .prop_map(|(object, field, value)| Op::Store { object, field, value }),
         2 => (pick(), pick()).prop_map(|(object, field)| Op::Load { object, field }),
-        2 => (pick(), select(Hold::ALL)).prop_map(|(object, hold)| Op::Root { object, hold }),
+        2 => (pick(), select(HOLDS)).prop_map(|(object, hold)| Op::Root { object, hold }),
         1 => pick().prop_map(|root| Op::LoadRoot { root }),
         2 => pick().prop_map(|root| Op::Drop { root }),
         2 => (1..20u32, seed()).prop_map(|(count, seed)| Op::Churn { count, seed }),
@@ -288,7 +319,8 @@ mod tests {
 
     #[test]
     fn random_heaps_of_jdk28_often_have_flat_values() {
-        let heaps = (0..40).map(|index| scenario(Layout::Jdk28, 0, index).run().unwrap());
+        let heaps =
+            (0..40).map(|index| scenario(Edition::LATEST, Layout::Jdk28, 0, index).run().unwrap());
         let states: Vec<_> = heaps.flat_map(|heap| heap.hard_states()).collect();
         for state in [HardState::FlatField, HardState::FlatArray] {
             assert!(states.iter().filter(|&&found| found == state).count() >= 8, "{state}");

@@ -105,7 +105,7 @@ fn holds(truth: &Truth, link: &Link) -> String {
         Stale::Old => " for the old generation",
         Stale::Both => " for both generations",
     };
-    let by = if is_plain { " by its thread's watermark" } else { "" };
+    let by = if is_plain { " by the colour of its watermark, nmethod or chunk" } else { "" };
     let fate = if object == points_at {
         format!("the object is still at {object:#x}")
     } else {

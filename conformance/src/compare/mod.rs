@@ -9,7 +9,7 @@ use std::fmt;
 use serde::Serialize;
 use zgc_agent::report::{Hex, Report, RootKind, Section};
 
-use crate::cases::{Fixture, Harm};
+use crate::cases::{Fixture, Harm, concede};
 use crate::decoders::Failure;
 use crate::text::{count, shorten};
 
@@ -139,6 +139,7 @@ impl Criteria<'_> {
 
     fn compare(&self, fixture: &Fixture, mut got: Report) -> Judgement {
         let mut expected = fixture.expected().clone();
+        concede(fixture.truth(), &mut expected, &got);
         for report in [&mut expected, &mut got] {
             if let Some(roots) = report.roots.as_mut().filter(|_| !self.root_kinds.is_empty()) {
                 roots.retain(|root| self.root_kinds.contains(&root.kind));

@@ -11,7 +11,8 @@ use zgc_sim::scenario::{Graph, Op, Scenario};
 use crate::cases::held;
 
 /// The numbers of an operation that say how much it does.
-const AMOUNTS: &[&str] = &["objects", "count", "length", "constants", "garbage"];
+const AMOUNTS: &[&str] =
+    &["objects", "count", "length", "constants", "garbage", "parameters", "recursions", "frames"];
 
 /// The scenario with the operation at `index` simplified, in each way.
 pub(super) fn operations(scenario: &Scenario, index: usize) -> Vec<Scenario> {

@@ -40,6 +40,9 @@ pub struct Recipe {
     /// Move the exported fields, and change the vmStructs tables to match
     #[arg(long)]
     shuffle_offsets: bool,
+    /// Add what a real core has and no decoder should read: more rows, segments and stale words
+    #[arg(long)]
+    surroundings: bool,
     /// The VM's version string, which jhsdb compares with its own java.vm.version
     #[arg(long, value_name = "VERSION")]
     vm_release: Option<String>,
@@ -119,6 +122,7 @@ impl Recipe {
         scenario.heap.poison |= self.poison;
         let fixture = &mut scenario.fixture;
         fixture.shuffle_offsets |= self.shuffle_offsets;
+        fixture.surroundings |= self.surroundings;
         fixture.vm_release = self.vm_release.clone().or(fixture.vm_release.take());
         fixture.min_segments = self.min_segments.unwrap_or(fixture.min_segments);
         fixture.walkable |= self.walkable;

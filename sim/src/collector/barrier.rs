@@ -116,7 +116,7 @@ impl Collector<'_> {
     }
 
     /// The table in which the object whose current copy is at `offset` is still to be entered.
-    fn awaiting_relocation(&self, offset: Offset) -> Option<(Generation, usize)> {
+    pub(crate) fn awaiting_relocation(&self, offset: Offset) -> Option<(Generation, usize)> {
         self.heap.generations.iter().filter(|state| state.phase() == Phase::Relocate).find_map(
             |state| {
                 let position = state.tables.position(offset)?;

@@ -75,7 +75,9 @@ impl Collector<'_> {
                 self.heal_root(root, Self::mark_young_barrier);
             }
             self.scan_remembered();
+            self.mark_young_code();
         } else {
+            self.enter_frozen_code();
             for root in self.heap.strong_global_roots() {
                 self.heal_root(root, |collector, pointer| collector.mark_barrier(pointer, false));
             }
@@ -125,6 +127,9 @@ impl Collector<'_> {
             page.live.bytes += page.aligned(size);
         } else if !is_stronger {
             return false;
+        }
+        if Some(kind.0) == self.heap.chunk_class {
+            self.heap.chunks[kind.1 as usize].is_visited = true;
         }
         let slots = self.heap.slots_of(kind);
         let discovered =

@@ -5,6 +5,7 @@
 //! a JVM could show.
 
 mod barrier;
+mod code;
 mod mark;
 mod references;
 mod relocate;
@@ -60,6 +61,26 @@ impl<'a> Collector<'a> {
             Step::Idle => self.end_cycle(generation),
         };
         Event { generation, step, sentence }
+    }
+
+    /// Starts the pause of a relocate start, if that is the next step of `wanted`. It says whether.
+    pub(crate) fn start_pause(&mut self, wanted: Generation) -> bool {
+        let generation = self.heap.generation(wanted).id;
+        let waits = generation == Generation::Old && self.old_must_wait();
+        if waits || self.next_step(generation) != Step::RelocateStart {
+            return false;
+        }
+        let state = self.heap.generation_mut(generation);
+        (state.step, state.is_in_pause) = (Step::RelocateStart, true);
+        self.relocate_start(generation);
+        true
+    }
+
+    pub(crate) fn end_pause(&mut self) {
+        let states = self.heap.generations.iter_mut();
+        if states.fold(false, |was, state| was | std::mem::take(&mut state.is_in_pause)) {
+            self.heal_roots_in_pause();
+        }
     }
 
     /// The old generation flips colours only between young cycles, and gets its roots from one.

@@ -1,7 +1,10 @@
 //! `Reference` objects and weak roots, which old and single-generation cycles process.
 
 use super::{Collector, count};
-use crate::heap::{ClassId, Generation, Offset, ReferenceKind, reference_slot};
+use crate::heap::{
+    ClassId, Generation, LoaderState, Offset, Pointer, ReferenceKind, Root, RootId, RootKind,
+    reference_slot,
+};
 
 impl Collector<'_> {
     /// Whether the current old or single-generation cycle takes an object for live.
@@ -43,6 +46,8 @@ impl Collector<'_> {
         let discovered =
             std::mem::take(&mut self.heap.generation_mut(generation).marking.discovered);
         let references = discovered.into_iter().filter(|&object| self.process(object)).count();
+        self.unlink_loaders();
+        self.unload_code();
         let mut roots = 0;
         for root in self.heap.weak_roots() {
             let kept = self.heal_root(root, |collector, pointer| {
@@ -74,7 +79,10 @@ impl Collector<'_> {
             collector.heap.colours.paint(target, collector.mark_colour(false))
         });
         match referent {
-            None => self.heap.graph.set_edge(id, reference_slot::REFERENT, None),
+            None => {
+                self.heap.graph.set_edge(id, reference_slot::REFERENT, None);
+                self.make_pending(reference);
+            }
             // A FinalReference keeps its referent for the finalizer, and points to itself instead.
             Some(referent)
                 if kind == Some(ReferenceKind::Final) && !self.is_live(referent, true) =>
@@ -84,9 +92,47 @@ impl Collector<'_> {
                     collector.heap.colours.paint(Some(reference), collector.mark_colour(false))
                 });
                 self.heap.graph.set_edge(id, reference_slot::NEXT, Some(id));
+                self.make_pending(reference);
             }
             Some(_) => {}
         }
         referent.is_none()
+    }
+
+    /// Puts a reference in front of the list that the JVM's reference handler has yet to take.
+    fn make_pending(&mut self, reference: Offset) {
+        if !self.heap.config.pending_references {
+            return;
+        }
+        let head = *self.heap.storages.pending.get_or_insert_with(|| {
+            let slot = RootId(self.heap.roots.len() as u32);
+            self.heap.roots.push(Root { kind: RootKind::VmGlobal, raw: 0, target: None });
+            self.heap.storages.vm_global.push(slot);
+            slot
+        });
+        let (id, previous) = (self.heap.id_at(reference), *self.heap.root(head));
+        let targets = [self.remap(Pointer(previous.raw)), Some(reference)];
+        let [next, first] = targets.map(|it| self.heap.colours.paint(it, self.mark_colour(false)));
+        self.heal(self.reference_field(reference, reference_slot::DISCOVERED), |_, _| next);
+        self.heap.graph.set_edge(id, reference_slot::DISCOVERED, previous.target);
+        self.heap.roots[head.index()] = Root { raw: first.0, target: Some(id), ..previous };
+    }
+
+    /// Takes each loader off the list that marking has left for dead.
+    fn unlink_loaders(&mut self) {
+        for position in 0..self.heap.loaders.len() {
+            let loader = &self.heap.loaders[position];
+            if loader.state == LoaderState::Dying && self.has_dead(&loader.handles.clone(), 0) {
+                self.heap.loaders[position].state = LoaderState::Unlinked;
+            }
+        }
+    }
+
+    /// Whether one of `slots` leads to a dead object. `colour` is that of plain addresses.
+    pub(super) fn has_dead(&mut self, slots: &[RootId], colour: u64) -> bool {
+        slots.iter().any(|&slot| {
+            let target = self.remap(self.heap.root_pointer(slot, colour));
+            target.is_some_and(|target| !self.is_live(target, false))
+        })
     }
 }

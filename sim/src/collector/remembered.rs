@@ -48,6 +48,7 @@ impl Collector<'_> {
             self.heal_root(root, Self::load_barrier);
         }
         self.process_all_stacks();
+        self.enter_all_code();
         let current = self.heap.colours.current_remset();
         for start in self.remembering_pages(current) {
             for bit in self.heap.pages[start].remembered[current].clone().ones() {

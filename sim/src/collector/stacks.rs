@@ -17,8 +17,9 @@ impl Collector<'_> {
             let frame = &mut self.heap.threads[thread].frames[position];
             let colour = std::mem::replace(&mut frame.colour, good);
             if colour != good {
-                let slots = frame.roots().collect();
+                let (slots, code) = (frame.roots().collect(), frame.code());
                 self.process_slots(slots, colour);
+                code.into_iter().for_each(|code| self.enter_code(code));
             }
         }
     }
@@ -29,7 +30,7 @@ impl Collector<'_> {
         }
     }
 
-    fn process_slots(&mut self, slots: Vec<RootId>, colour: u64) {
+    pub(super) fn process_slots(&mut self, slots: Vec<RootId>, colour: u64) {
         for slot in slots {
             let target = self.remap(self.heap.root_pointer(slot, colour));
             if let Some(target) = target {
@@ -42,14 +43,22 @@ impl Collector<'_> {
 
     /// Heals the roots that have no barrier, which early ZGC does in the pause after each flip.
     pub(super) fn heal_roots_in_pause(&mut self) {
-        let roots = match self.heap.profile.pause_roots {
+        let mut roots = match self.heap.profile.pause_roots {
             PauseRoots::All => self.heap.strong_global_roots(),
             PauseRoots::StaticsAndThreads => self.heap.storages.vm_global.clone(),
             PauseRoots::None => return,
         };
+        // A pause that is caught in the middle has got through half of them.
+        let is_cut_short = self.heap.generations.iter().any(|state| state.is_in_pause);
+        roots.truncate(if is_cut_short { roots.len() / 2 } else { roots.len() });
         for root in roots {
             self.heal_root(root, Self::load_barrier);
         }
-        self.process_all_stacks();
+        if !is_cut_short {
+            self.process_all_stacks();
+            if self.heap.profile.execution.keeps_idle_code() {
+                self.enter_all_code();
+            }
+        }
     }
 }

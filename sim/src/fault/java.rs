@@ -5,7 +5,7 @@ use rand::Rng;
 use super::injector::{Hit, Injector};
 use super::stacks::lose_frames_of;
 use crate::fixture::targets::ClassTarget;
-use crate::heap::{CLASS_SPACE, COMPACT_KLASS_SHIFT, ClassId, KLASS_ALIGNMENT, RootKind, tag};
+use crate::heap::{COMPACT_KLASS_SHIFT, ClassId, KLASS_ALIGNMENT, RootKind, tag};
 use crate::layout::Header;
 use crate::truth::{Class, Object, Truth, Type};
 
@@ -92,7 +92,8 @@ fn pick_pool_text<'a>(injector: &mut Injector<'a>) -> Option<(Victim<'a>, u64)> 
 pub(super) fn bad_class_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
     let (header, object) = (header(injector.truth)?, injector.pick_object(|_| true)?);
     // Past the last class, or null.
-    let end = injector.targets.singles.class_space_end.checked_sub(CLASS_SPACE)?;
+    let base = injector.truth.types.first()?.address.checked_sub(KLASS_ALIGNMENT)?;
+    let end = injector.targets.singles.class_space_end.checked_sub(base)?;
     let beyond = end + KLASS_ALIGNMENT * injector.rng.random_range(1..1000);
     let klass = injector.pick(vec![0, beyond])?;
     let (place, value) = match header {

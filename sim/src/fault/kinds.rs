@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::injector::{Hit, Injector};
-use super::{container, java, stacks, tables, zgc};
+use super::{code, container, java, stacks, tables, zgc};
 
 /// The part of a core that a [`Fault`] damages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -183,6 +183,26 @@ faults! {
         WildBytecodePointer = "wild-bytecode-pointer", stacks::wild_bytecode, ["bad-frame"];
         /// A frame is its own caller.
         FrameCycle = "frame-cycle", stacks::frame_cycle, ["bad-frame", "cycle"];
+        /// A compiled frame's return address is in no code.
+        WildReturnAddress = "wild-return-address", code::wild_return_address, ["bad-frame"];
+        /// A running nmethod claims a frame of gigabytes.
+        HugeFrame = "huge-frame", code::huge_frame, ["bad-frame"];
+        /// A running nmethod's oop maps are at an unmapped address.
+        WildOopMaps = "wild-oop-maps", code::wild_oop_maps, ["bad-frame"];
+        /// A compiled frame's scope lies far outside its nmethod's debug information.
+        WildScope = "wild-scope", code::wild_scope, ["bad-frame"];
+        /// An interpreted method starts with a byte that is no bytecode.
+        IllegalBytecode = "illegal-bytecode", code::illegal_bytecode, ["bad-frame"];
+        /// A frame of JNI locals has put itself aside.
+        LocalFrameCycle = "local-frame-cycle", code::local_frame_cycle, ["bad-thread", "cycle"];
+        /// A lock stack claims millions of objects (`jdk25` and later).
+        HugeLockStack = "huge-lock-stack", code::huge_lock_stack, ["bad-thread"];
+        /// A stack chunk claims gigabytes of frames (JDK 21 and later).
+        HugeChunk = "huge-chunk", code::huge_chunk, ["bad-object-size"];
+        /// A stack chunk's stack pointer is far past its end (JDK 21 and later).
+        WildChunkSp = "wild-chunk-sp", code::wild_chunk_sp, ["bad-frame"];
+        /// The newest frame of a stack chunk is in no code (JDK 21 and later).
+        WildChunkPc = "wild-chunk-pc", code::wild_chunk_pc, ["bad-frame"];
     }
 }
 

@@ -4,16 +4,18 @@ use super::injector::{Hit, Injector};
 use crate::fixture::targets::FrameTarget;
 use crate::heap::RootKind;
 
-/// Gives up the roots of a frame and of its callers, and the JNI locals below them.
+/// Gives up the roots of a frame and of its callers, with their code and the JNI locals below them.
 fn lose_frame(injector: &mut Injector<'_>, thread: u32, frame: &FrameTarget) {
     injector.lose_roots(|root| {
         let is_below = root.kind == RootKind::Frame && root.slot >= frame.sp;
-        root.thread == Some(thread) && (is_below || root.kind == RootKind::JniLocal)
+        let is_own = root.thread == Some(thread) && (is_below || root.kind == RootKind::JniLocal);
+        is_own || root.kind == RootKind::Code
     });
 }
 
 /// Gives up each frame of a method of the class at `position`, with its callers.
 pub(super) fn lose_frames_of(injector: &mut Injector<'_>, position: u32) {
+    super::code::lose_chunks(injector);
     for (thread, target) in (0..).zip(&injector.targets.threads) {
         if let Some(frame) = target.frames.iter().rfind(|frame| frame.class == position) {
             lose_frame(injector, thread, frame);
@@ -51,7 +53,7 @@ pub(super) fn thread_list_cycle(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn huge_thread_count(injector: &mut Injector<'_>) -> Option<Hit> {
     let (list, count) = (injector.targets.singles.thread_list?, injector.huge());
-    injector.lose_roots(|root| root.thread.is_some());
+    injector.lose_roots(|root| root.thread.is_some() || root.kind == RootKind::Code);
     injector.set(list, "ThreadsList::_length", count, "the list of threads")
 }
 

@@ -45,6 +45,7 @@ pub(super) fn targets(core: &[u8], truth: &Truth) -> Option<Targets> {
         classes: truth.types.iter().map(|ty| reader.class(ty).unwrap_or_default()).collect(),
         loaders: reader.loaders()?,
         threads: (0..).zip(&truth.threads).map(|(at, thread)| reader.thread(at, thread)).collect(),
+        spots: Vec::new(),
         segments: file.segments.clone(),
         singles,
     })

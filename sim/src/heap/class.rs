@@ -2,14 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ConstantPool, Flat, NullMarker, RootId, ValueLayout};
+use super::{ConstantPool, Flat, Method, NullMarker, RootId, ValueLayout};
 
-/// The base of the compressed class space.
-pub(crate) const CLASS_SPACE: u64 = 0x7e00_0000_0000;
 /// The alignment of a Klass, and the room that each has besides its oop maps.
 pub(crate) const KLASS_ALIGNMENT: u64 = 1024;
-/// Where the `ClassLoaderData` structures start, and the room that each has.
-pub(crate) const LOADER_DATA: (u64, u64) = (0x7e04_0000_0000, 512);
+/// The room that each `ClassLoaderData` has.
+pub(crate) const LOADER_BYTES: u64 = 512;
+/// The part of the class space that a shared archive is mapped over.
+pub(crate) const ARCHIVE_BYTES: u64 = 16 << 10;
 
 /// A position in [`Heap::classes`](super::Heap::classes).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -237,29 +237,6 @@ impl Field {
     }
 }
 
-/// A static method without parameters, whose frames all stand at one place in it.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Method {
-    pub name: String,
-    /// Pool indexes of its name and of `()V`.
-    pub name_index: u16,
-    pub descriptor_index: u16,
-    /// The source line of that place, or `None` for a method without a line table.
-    pub line: Option<u16>,
-    /// What its bytecode must say that each local holds there.
-    pub locals: Vec<LocalKind>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LocalKind {
-    /// A reference on every path.
-    Reference,
-    /// A primitive.
-    Int,
-    /// A reference on one path only, so the collector ignores it.
-    Dead,
-}
-
 /// A `ClassLoaderData`.
 #[derive(Clone, Debug)]
 pub(crate) struct Loader {
@@ -273,6 +250,16 @@ pub(crate) struct Loader {
     /// Every handle: `object`, mirrors, and arrays of resolved references.
     pub handles: Vec<RootId>,
     pub classes: Vec<ClassId>,
+    pub state: LoaderState,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LoaderState {
+    Live,
+    /// Only its own handles lead to it, and no old cycle has found that out yet.
+    Dying,
+    /// It has left the list of loaders. Its Klasses keep their bytes.
+    Unlinked,
 }
 
 impl Loader {

@@ -40,6 +40,18 @@ pub struct HeapConfig {
     pub tenuring_threshold: u8,
     /// Whether a full heap ends the scenario early. Otherwise that is an error.
     pub stop_when_full: bool,
+    /// Unless it is 0, a seed for the addresses of all that lies outside the heap.
+    #[serde(skip_serializing_if = "is_default")]
+    pub aslr: u32,
+    /// Whether pages start at offset 0 on `jdk11` and `jdk13` too, as they do on the others.
+    #[serde(skip_serializing_if = "is_default")]
+    pub granule_zero: bool,
+    /// Whether the first classes come from a shared archive. ZGC has one from `jdk17` on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub shared_archive: bool,
+    /// Whether the References that a cycle has dealt with stay on the VM's pending list.
+    #[serde(skip_serializing_if = "is_default")]
+    pub pending_references: bool,
 }
 
 impl Default for HeapConfig {
@@ -57,8 +69,16 @@ impl Default for HeapConfig {
             in_place: false,
             tenuring_threshold: 1,
             stop_when_full: false,
+            aslr: 0,
+            granule_zero: false,
+            shared_archive: false,
+            pending_references: false,
         }
     }
+}
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }
 
 /// Which small and medium pages with live objects go into a relocation set.

@@ -5,6 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{ForwardingTables, Offset};
+use crate::layout::Profile;
+use crate::layout::profile::PauseRoots;
 
 /// A generation of the heap.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -144,6 +146,8 @@ pub(crate) struct GenerationState {
     pub relocating: usize,
     /// The live objects of pages promoted where they stand, whose fields are not yet remembered.
     pub promoted: Vec<Offset>,
+    /// Whether the pause of its relocate start has flipped the colours, and is not over.
+    pub is_in_pause: bool,
 }
 
 impl GenerationState {
@@ -156,7 +160,14 @@ impl GenerationState {
             marking: Marking::default(),
             relocating: 0,
             promoted: Vec::new(),
+            is_in_pause: false,
         }
+    }
+
+    /// The phase in the JVM's memory. A pause sets it after the colours, and before it heals roots.
+    pub fn recorded_phase(&self, profile: &Profile) -> Phase {
+        let is_behind = self.is_in_pause && profile.pause_roots == PauseRoots::None;
+        if is_behind { Phase::MarkComplete } else { self.phase() }
     }
 
     pub fn phase(&self) -> Phase {

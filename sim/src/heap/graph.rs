@@ -27,7 +27,7 @@ pub(crate) struct Node {
     /// Where its current copy is, or last was.
     pub offset: Offset,
     pub class: ClassId,
-    /// An array's length, or the [`ClassId`] that a mirror stands for.
+    /// An array's length, the [`ClassId`] that a mirror stands for, or the number of a stack chunk.
     pub length: u32,
     first_edge: u32,
 }

@@ -6,7 +6,9 @@
 
 mod address;
 mod allocator;
+mod bases;
 mod bits;
+mod chunk;
 mod class;
 mod config;
 mod forwarding;
@@ -14,17 +16,22 @@ mod frame;
 mod generation;
 mod graph;
 mod memory;
+mod method;
 mod object;
 mod page;
+mod placement;
 mod pool;
 mod roots;
+mod thread;
 mod value;
 
 use std::collections::BTreeMap;
 
 pub(crate) use address::*;
 pub(crate) use allocator::*;
+pub(crate) use bases::Bases;
 pub(crate) use bits::Bits;
+pub(crate) use chunk::*;
 pub use class::ReferenceKind;
 pub(crate) use class::*;
 pub use config::{BadSize, HeapConfig, Selection, Size};
@@ -34,12 +41,16 @@ pub(crate) use generation::*;
 pub use generation::{Generation, Phase, Stale, Step};
 pub(crate) use graph::*;
 pub(crate) use memory::*;
+pub(crate) use method::*;
 pub(crate) use object::*;
 pub use page::PageKind;
 pub(crate) use page::*;
+pub(crate) use placement::*;
 pub(crate) use pool::*;
+pub use roots::RootKind;
 pub(crate) use roots::*;
-pub use roots::{RootKind, ThreadState};
+pub(crate) use thread::*;
+pub use thread::{Point, ThreadState};
 pub(crate) use value::*;
 
 use crate::layout::profile::Allocator;
@@ -53,6 +64,7 @@ pub struct Heap {
     pub(crate) arch: &'static Arch,
     pub(crate) config: HeapConfig,
     pub(crate) header: Header,
+    pub(crate) bases: Bases,
     pub(crate) max_capacity: u64,
     /// The end of the offsets that pages can have: JDK 25's `ZAddressOffsetMax`.
     pub(crate) offset_max: u64,
@@ -76,6 +88,13 @@ pub struct Heap {
     pub(crate) roots: Vec<Root>,
     pub(crate) storages: Storages,
     pub(crate) threads: Vec<Thread>,
+    pub(crate) virtual_threads: Vec<VirtualThread>,
+    /// Every stack chunk there ever was, and their class once that is loaded.
+    pub(crate) chunks: Vec<Chunk>,
+    pub(crate) chunk_class: Option<ClassId>,
+    /// Every nmethod there ever was.
+    pub(crate) nmethods: Vec<Nmethod>,
+    pub(crate) locks: BTreeMap<ObjectId, Lock>,
     pub(crate) graph: Graph,
     /// The TOML of a scenario that ends in this heap.
     pub(crate) recipe: String,
@@ -102,7 +121,8 @@ impl Heap {
             Allocator::Partitioned => reservation.min(1 << offset_bits),
         };
         // Where the VM's roots are plain statics, one to offset 0 could not be told from a mask.
-        let first_offset = if profile.has_storage_set() { 0 } else { GRANULE };
+        let first_offset =
+            if profile.has_storage_set() || config.granule_zero { 0 } else { GRANULE };
         let generations: &[_] = if profile.is_generational() {
             &[Generation::Young, Generation::Old]
         } else {
@@ -113,6 +133,7 @@ impl Heap {
             profile,
             arch: &Arch::X86_64,
             header: config.header.unwrap_or(layout.headers()[0]),
+            bases: Bases::new(config.aslr),
             max_capacity,
             offset_max,
             colours: Colours::new(profile.is_generational(), offset_bits),
@@ -135,6 +156,11 @@ impl Heap {
             roots: Vec::new(),
             storages: Storages::default(),
             threads: Vec::new(),
+            virtual_threads: Vec::new(),
+            chunks: Vec::new(),
+            chunk_class: None,
+            nmethods: Vec::new(),
+            locks: BTreeMap::new(),
             graph: Graph::default(),
             recipe: String::new(),
             config,

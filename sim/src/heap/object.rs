@@ -3,8 +3,8 @@
 use std::num::NonZeroU32;
 
 use super::{
-    CLASS_SPACE, Class, ClassId, Field, Heap, KLASS_ALIGNMENT, ObjectId, Offset, Pointer,
-    ReferenceKind, Shape, ValueLayout,
+    Class, ClassId, Field, Heap, KLASS_ALIGNMENT, ObjectId, Offset, Pointer, ReferenceKind, Shape,
+    ValueLayout,
 };
 use crate::layout::Header;
 use crate::layout::profile::Locking;
@@ -21,7 +21,7 @@ pub(crate) const COMPACT_KLASS_SHIFT: u32 = 42;
 /// Where inflated mark words point, and how far apart. No monitor is stored there.
 const MONITORS: (u64, u64) = (0x7d00_0000_0000, 256);
 
-/// The reference slots of one object: its fields, then its elements or a mirror's statics.
+/// The reference slots of one object: its fields, then its elements, statics or frames.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Slots {
     pub class: ClassId,
@@ -29,6 +29,8 @@ pub(crate) struct Slots {
     pub fields: usize,
     pub len: usize,
     tail_start: u32,
+    /// A position in [`Heap::chunks`], if it is a stack chunk.
+    chunk: Option<u32>,
 }
 
 impl Heap {
@@ -82,7 +84,7 @@ impl Heap {
     /// Writes an unlocked header into zeroed memory.
     pub(crate) fn write_header(&mut self, object: Offset, klass: u64, hash: u32) {
         let mark = u64::from(hash) << self.profile.hash_shift | self.prototype_mark(klass);
-        let narrow = (klass - CLASS_SPACE) >> self.narrow_klass_shift();
+        let narrow = (klass - self.bases.class_space) >> self.narrow_klass_shift();
         match self.header {
             Header::Compact => self.memory.set_word(object, narrow << COMPACT_KLASS_SHIFT | mark),
             header => {
@@ -130,19 +132,26 @@ impl Heap {
         NonZeroU32::new(number as u32).map(ObjectId)
     }
 
+    /// Whether the class space starts with a shared archive. Before JDK 15, ZGC has none.
+    pub(crate) fn has_archive(&self) -> bool {
+        self.config.shared_archive && self.profile.has_storage_set()
+    }
+
     /// The address behind the last Klass.
     pub(crate) fn class_space_end(&self) -> u64 {
-        CLASS_SPACE + self.class_space.len() as u64 * KLASS_ALIGNMENT
+        self.bases.class_space + self.class_space.len() as u64 * KLASS_ALIGNMENT
     }
 
     /// The class of the Klass at `address`.
     pub(crate) fn class_of_klass(&self, address: u64) -> Option<ClassId> {
-        *self.class_space.get((address.checked_sub(CLASS_SPACE)? / KLASS_ALIGNMENT) as usize)?
+        *self
+            .class_space
+            .get((address.checked_sub(self.bases.class_space)? / KLASS_ALIGNMENT) as usize)?
     }
 
     /// The class and the [`Node::length`](super::Node::length) of an object, by its bytes.
     pub(crate) fn read_type(&self, object: Offset) -> Option<(ClassId, u32)> {
-        let wide = |narrow: u64| CLASS_SPACE + (narrow << self.narrow_klass_shift());
+        let wide = |narrow: u64| self.bases.class_space + (narrow << self.narrow_klass_shift());
         let class = self.class_of_klass(match self.header {
             Header::Compact => wide(self.memory.word(object) >> COMPACT_KLASS_SHIFT),
             Header::Compressed => wide(self.memory.value(object + 8, 4)),
@@ -152,6 +161,10 @@ impl Heap {
             Shape::Array(_) => self.memory.value(object + self.header.size().into(), 4) as u32,
             Shape::Instance(_) if class == ClassId::CLASS => {
                 self.class_of_klass(self.memory.word(object + self.mirror.klass.into()))?.0
+            }
+            // The model keeps a chunk's frames, so the bytes need only say which chunk it is.
+            Shape::Instance(_) if Some(class) == self.chunk_class => {
+                self.graph.node(self.read_id(object)?).length
             }
             Shape::Instance(_) => 0,
         };
@@ -171,6 +184,9 @@ impl Heap {
             Shape::Instance(instance) if class == ClassId::CLASS => {
                 let statics = self.class(ClassId(length)).instance().map_or(0, |i| i.static_size);
                 u64::from(instance.size + statics)
+            }
+            Shape::Instance(instance) if let Some(chunk) = self.chunk((class, length)) => {
+                u64::from(instance.size) + chunk.tail_bytes()
             }
             Shape::Instance(instance) => return instance.size.into(),
         };
@@ -196,9 +212,14 @@ impl Heap {
                     instance.size,
                 )
             }
+            Shape::Instance(instance) if let Some(chunk) = self.chunk((class, length)) => {
+                let fields = instance.references.len();
+                let len = fields + chunk.references.len();
+                return Slots { class, fields, len, tail_start: 0, chunk: Some(length) };
+            }
             Shape::Instance(instance) => (instance.references.len(), 0, 0),
         };
-        Slots { class, fields, len: fields + tail, tail_start }
+        Slots { class, fields, len: fields + tail, tail_start, chunk: None }
     }
 
     /// Bytes from the start of an object to one of its `slots`.
@@ -210,6 +231,9 @@ impl Heap {
                 let element = (slot / references.len()) as u64 * u64::from(array.element_size());
                 let within = references[slot % references.len()] - value.payload_offset;
                 element + u64::from(array.base + within)
+            }
+            _ if let Some(chunk) = slots.chunk => {
+                self.chunks[chunk as usize].references[slot - slots.fields].into()
             }
             _ => u64::from(slots.tail_start) + 8 * (slot - slots.fields) as u64,
         }

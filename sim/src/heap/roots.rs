@@ -1,11 +1,10 @@
 //! Root slots, and the storages and threads that hold them.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
-use super::{Frame, Heap, ObjectId, ObjectSet, Offset, Pointer};
-
-/// Where the `JavaThread` structures start, and the room that each has.
-pub(crate) const JAVA_THREADS: (u64, u64) = (0x7e08_0000_0000, 4096);
+use super::{Heap, LoaderState, ObjectId, ObjectSet, Offset, Pointer, Thread};
 
 /// A position in [`Heap::roots`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -30,12 +29,14 @@ pub enum RootKind {
     Weak,
     /// A handle of a class loader's data.
     ClassLoader,
-    /// A slot of an interpreted frame.
+    /// A slot of a frame.
     Frame,
     /// A JNI local reference.
     JniLocal,
-    /// A field or the handle area of a thread.
+    /// A field, the handle area or the lock stack of a thread.
     Thread,
+    /// An oop of a compiled method.
+    Code,
 }
 
 impl RootKind {
@@ -66,62 +67,10 @@ pub(crate) struct Storages {
     pub jni_weak: Vec<RootId>,
     /// The string table.
     pub vm_weak: Vec<RootId>,
-}
-
-/// A `java.lang.Thread.State`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "kebab-case")]
-#[non_exhaustive]
-pub enum ThreadState {
-    /// Running, but stopped at a safepoint.
-    #[default]
-    Runnable,
-    /// Waiting to enter a monitor.
-    Blocked,
-    /// Parked.
-    Waiting,
-    /// Sleeping.
-    TimedWaiting,
-}
-
-impl ThreadState {
-    /// Its name in Java, and the JVMTI bits that `threadStatus` holds for it.
-    pub(crate) fn in_java(self) -> (&'static str, u32) {
-        match self {
-            Self::Runnable => ("RUNNABLE", 0x005),
-            Self::Blocked => ("BLOCKED", 0x401),
-            Self::Waiting => ("WAITING", 0x291),
-            Self::TimedWaiting => ("TIMED_WAITING", 0x0e1),
-        }
-    }
-}
-
-/// A `JavaThread`.
-#[derive(Clone, Debug)]
-pub(crate) struct Thread {
-    pub address: u64,
-    pub name: String,
-    pub state: ThreadState,
-    /// Its `java.lang.Thread`: a slot of [`Storages::threads`], or else its own `_threadObj`.
-    pub object: RootId,
-    /// Its frames, from the bottom.
-    pub frames: Vec<Frame>,
-    pub jni_locals: Vec<RootId>,
-    /// The slots of its handle area.
-    pub handles: Vec<RootId>,
-    pub pending_exception: Option<RootId>,
-    /// The good mask when processing of its stack last began. In generational ZGC it is the colour
-    /// of the plain addresses outside frames. Processing is done if every frame has it too.
-    pub colour: u64,
-}
-
-impl Thread {
-    /// Its slots outside frames.
-    pub fn own_roots(&self, heap: &Heap) -> Vec<RootId> {
-        let object = (!heap.profile.has_storage_set()).then_some(self.object);
-        let lists = self.jni_locals.iter().chain(&self.handles).copied();
-        lists.chain(self.pending_exception).chain(object).collect()
-    }
+    /// The objects of inflated monitors.
+    pub monitors: Vec<RootId>,
+    /// The slot of `vm_global` that leads to the first pending Reference.
+    pub pending: Option<RootId>,
 }
 
 impl Heap {
@@ -131,7 +80,7 @@ impl Heap {
 
     /// Whether slots of this kind hold plain addresses.
     pub(crate) fn is_plain(&self, kind: RootKind) -> bool {
-        kind.is_thread_local() && self.profile.is_generational()
+        (kind.is_thread_local() || kind == RootKind::Code) && self.profile.is_generational()
     }
 
     /// What an up-to-date root holds for `target`.
@@ -146,12 +95,25 @@ impl Heap {
     /// The slots of the strong storages and the class loaders.
     pub(crate) fn strong_global_roots(&self) -> Vec<RootId> {
         let Storages { jni_global, vm_global, threads, .. } = &self.storages;
-        let handles = self.loaders.iter().flat_map(|loader| &loader.handles);
-        jni_global.iter().chain(vm_global).chain(threads).chain(handles).copied().collect()
+        let handles = self.handles_of(LoaderState::Live);
+        jni_global.iter().chain(vm_global).chain(threads).copied().chain(handles).collect()
     }
 
+    /// The slots of the weak storages and of dying class loaders.
     pub(crate) fn weak_roots(&self) -> Vec<RootId> {
-        [&self.storages.jni_weak[..], &self.storages.vm_weak].concat()
+        let Storages { jni_weak, vm_weak, monitors, .. } = &self.storages;
+        let stored = jni_weak.iter().chain(vm_weak).chain(monitors).copied();
+        stored.chain(self.handles_of(LoaderState::Dying)).collect()
+    }
+
+    pub(crate) fn handles_of(&self, state: LoaderState) -> impl Iterator<Item = RootId> {
+        let loaders = self.loaders.iter().filter(move |loader| loader.state == state);
+        loaders.flat_map(|loader| &loader.handles).copied()
+    }
+
+    /// The slots in use that no live set starts from, though their kind is a strong one.
+    pub(crate) fn inactive_roots(&self) -> BTreeSet<RootId> {
+        self.idle_code_roots().into_iter().chain(self.handles_of(LoaderState::Dying)).collect()
     }
 
     /// The pointer in a slot. `colour` is that of its thread or frame, if it holds a plain address.
@@ -169,7 +131,8 @@ impl Heap {
         &self,
         extra: impl IntoIterator<Item = ObjectId>,
     ) -> ObjectSet {
-        let roots = self.root_pointers().into_iter().map(|(id, ..)| self.root(id));
+        let (inactive, all) = (self.inactive_roots(), self.root_pointers().into_iter());
+        let roots = all.filter(|(id, ..)| !inactive.contains(id)).map(|(id, ..)| self.root(id));
         let strong =
             roots.filter(|root| root.kind != RootKind::Weak).filter_map(|root| root.target);
         self.graph.reach(strong.chain(extra), |id, slot| !self.is_referent(id, slot))
@@ -184,6 +147,9 @@ impl Heap {
             let frames = thread.frames.iter().flat_map(|f| f.roots().map(|id| (id, f.colour)));
             let slots = own.chain(frames);
             all.extend(slots.map(|(id, colour)| (id, self.root_pointer(id, colour), Some(thread))));
+        }
+        for code in &self.nmethods {
+            all.extend(code.roots().map(|id| (id, self.root_pointer(id, code.colour), None)));
         }
         all
     }

@@ -3,7 +3,7 @@
 use super::encoding::modified_utf8;
 use super::process::Process;
 use crate::heap::{
-    Array, BasicType, CLASS_SPACE, Class, ClassId, Instance, LOADER_DATA, LayoutKind, Loader,
+    Array, BasicType, Class, ClassId, Instance, LOADER_BYTES, LayoutKind, Loader, LoaderState,
     ReferenceKind, Refinement, Shape,
 };
 use crate::layout::profile::{HiddenClasses, ReferenceTypes};
@@ -39,17 +39,23 @@ const WELL_KNOWN: &[(&str, &str)] = &[
 impl<'a> Process<'a> {
     pub(super) fn write_classes(&mut self) {
         let heap = self.heap;
-        let newest = heap.loaders.iter().fold(0, |next, loader| self.write_loader(loader, next));
+        let newest = heap.loaders.iter().fold(0, |next, loader| {
+            let this = self.write_loader(loader, next);
+            if loader.state == LoaderState::Unlinked { next } else { this }
+        });
         self.set_static("ClassLoaderDataGraph::_head", newest);
-        self.set_static_if_present("ClassLoaderData::_the_null_class_loader_data", LOADER_DATA.0);
+        self.set_static_if_present(
+            "ClassLoaderData::_the_null_class_loader_data",
+            heap.bases.loaders,
+        );
         let empty = self.new_pointer_array(&[]);
         heap.classes.iter().for_each(|class| self.write_class(class, empty));
         self.link_subclasses();
         self.write_well_known_classes();
         self.write_mirror_offsets();
-        let class_space = CLASS_SPACE..heap.class_space_end();
+        let class_space = self.write_archive()..heap.class_space_end();
         let loaders =
-            heap.loaders.iter().map(|loader| loader.address..loader.address + LOADER_DATA.1);
+            heap.loaders.iter().map(|loader| loader.address..loader.address + LOADER_BYTES);
         self.memory.map_anonymous(loaders.chain([class_space]));
     }
 
@@ -121,6 +127,7 @@ impl<'a> Process<'a> {
         const SLOW_PATH: u32 = 1;
         let this = class.address;
         let is_mirror = this == self.klass(Some(ClassId::CLASS));
+        let is_chunk = this == self.klass(self.heap.chunk_class);
         // Only the library's loaders extend `ClassLoader`, and those directly.
         let mut family = class.superclass.map(|id| self.heap.class(id)).into_iter().chain([class]);
         let is_loader = family.any(|class| class.symbol == "java/lang/ClassLoader");
@@ -128,6 +135,7 @@ impl<'a> Process<'a> {
             _ if is_mirror => "InstanceMirrorKlass",
             _ if instance.value.is_some() => "ValueKlass",
             _ if is_loader => "InstanceClassLoaderKlass",
+            _ if is_chunk => "InstanceStackChunkKlass",
             Some(_) => "InstanceRefKlass",
             None => "InstanceKlass",
         };
@@ -135,7 +143,7 @@ impl<'a> Process<'a> {
         self.set(
             this,
             "Klass::_layout_helper",
-            instance.size | if is_mirror { SLOW_PATH } else { 0 },
+            instance.size | if is_mirror || is_chunk { SLOW_PATH } else { 0 },
         );
         let access = if instance.value.is_some() { ACC_PUBLIC_FINAL } else { ACC_PUBLIC_SUPER };
         self.set_if_present(this, "InstanceKlass::_access_flags", access);

@@ -101,7 +101,11 @@ pub(crate) struct Segment {
 
 impl Segment {
     pub(crate) fn load(access: Access, offset: u64, address: u64, size: u64) -> Self {
-        let flags = PF_R | if access == Access::ReadWrite { PF_W } else { PF_X };
+        let flags = match access {
+            Access::None => 0,
+            Access::ReadExecute => PF_R | PF_X,
+            Access::ReadWrite => PF_R | PF_W,
+        };
         let (file_size, memory_size) = (size, size);
         Self { kind: PT_LOAD, flags, offset, address, file_size, memory_size, alignment: BLOCK }
     }

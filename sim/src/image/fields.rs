@@ -1,7 +1,7 @@
 //! A class's field info: six shorts for each field up to JDK 17, and a stream of numbers later.
 
-use super::encoding::Unsigned5;
 use super::process::Process;
+use crate::code::Unsigned5;
 use crate::heap::{Field, Instance, LayoutKind};
 
 const ACC_STATIC: u16 = 0x0008;

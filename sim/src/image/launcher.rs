@@ -1,14 +1,15 @@
 //! The `java` executable and the dynamic loader, through which debuggers find libjvm.so.
 
 use super::elf::{self, Append, Section, Segment, Stub};
-use super::library;
+use super::library::{self, Library};
 use super::memory::{Access, BLOCK, Mapping, Memory};
 use crate::layout::Arch;
 
 const JAVA_PATH: &str = "./java";
 const LOADER_PATH: &str = "./ld.so";
 const JAVA_BASE: u64 = 0x40_0000;
-const LOADER_BASE: u64 = 0x7f3f_0000_0000;
+/// How far below libjvm.so the dynamic loader claims to be.
+const LOADER_DISTANCE: u64 = 1 << 32;
 
 /// The executable's second page holds its dynamic section, and then what the loader fills in.
 const DYNAMIC: u64 = JAVA_BASE + BLOCK;
@@ -19,15 +20,19 @@ const EMPTY_NAME: u64 = DYNAMIC + 0x100;
 const LIBJVM_NAME: u64 = EMPTY_NAME + 8;
 
 /// Maps the executable into `memory` with its list of libraries, and gives its file.
-pub(super) fn load_java(arch: &'static Arch, memory: &mut Memory<'_>) -> Vec<u8> {
+pub(super) fn load_java(
+    arch: &'static Arch,
+    library: &Library,
+    memory: &mut Memory<'_>,
+) -> Vec<u8> {
     let file = java(arch);
     memory.put(JAVA_BASE, &file[..BLOCK as usize]);
     memory.put_words(DYNAMIC, &[elf::DT_DEBUG, DEBUG, 0, 0]);
     // r_debug: version, first link, breakpoint, state, the loader's base.
-    memory.put_words(DEBUG, &[1, JAVA_LINK, 0, 0, LOADER_BASE]);
+    memory.put_words(DEBUG, &[1, JAVA_LINK, 0, 0, library.base - LOADER_DISTANCE]);
     // link_map: load bias, name, dynamic section, next, previous.
     memory.put_words(JAVA_LINK, &[0, EMPTY_NAME, DYNAMIC, LIBJVM_LINK, 0]);
-    memory.put_words(LIBJVM_LINK, &[library::BASE, LIBJVM_NAME, library::DYNAMIC, 0, JAVA_LINK]);
+    memory.put_words(LIBJVM_LINK, &[library.base, LIBJVM_NAME, library.dynamic(), 0, JAVA_LINK]);
     memory.put(LIBJVM_NAME, library::PATH.as_bytes());
     let page = |access, offset| Mapping {
         access,

@@ -8,10 +8,6 @@ use crate::layout::Arch;
 
 /// The name under which the core knows the library. It is relative, so that a fixture can move.
 pub(super) const PATH: &str = "./libjvm.so";
-/// Where the library is loaded.
-pub(crate) const BASE: u64 = 0x7f40_0000_0000;
-/// Where its dynamic section is loaded, at the start of the writable segment.
-pub(super) const DYNAMIC: u64 = BASE + DATA;
 
 /// Positions in the library. They are fixed, so that addresses can be handed out before sizes are
 /// known. The strings are all compiled in, and take a few tens of KiB.
@@ -39,6 +35,8 @@ struct Symbol {
 
 /// The library while its contents are collected.
 pub(super) struct Library {
+    /// Where it is loaded.
+    pub base: u64,
     strings: Vec<u8>,
     interned: FxHashMap<&'static str, u64>,
     variables: Arena,
@@ -46,22 +44,32 @@ pub(super) struct Library {
 }
 
 impl Library {
-    pub(super) fn new() -> Self {
+    pub(super) fn new(base: u64) -> Self {
         Self {
+            base,
             strings: Vec::new(),
             interned: FxHashMap::default(),
-            variables: Arena::at(BASE + VARIABLES),
+            variables: Arena::at(base + VARIABLES),
             symbols: Vec::new(),
         }
     }
 
+    /// Where its dynamic section is loaded, at the start of the writable segment.
+    pub(super) fn dynamic(&self) -> u64 {
+        self.base + DATA
+    }
+
     /// The address of `text` among the read-only data.
     pub(super) fn string(&mut self, text: &'static str) -> u64 {
-        *self.interned.entry(text).or_insert_with(|| {
-            let address = BASE + STRINGS + self.strings.len() as u64;
-            self.strings.c_string(text);
-            address
-        })
+        let address = self.interned.get(text).copied().unwrap_or_else(|| self.new_string(text));
+        *self.interned.entry(text).or_insert(address)
+    }
+
+    /// The address of another copy of `text` there.
+    pub(super) fn new_string(&mut self, text: &str) -> u64 {
+        let address = self.base + STRINGS + self.strings.len() as u64;
+        self.strings.c_string(text);
+        address
     }
 
     /// The address of a new variable without a symbol.
@@ -88,21 +96,23 @@ impl Library {
     pub(super) fn load(self, arch: &'static Arch, memory: &mut Memory<'_>) -> Vec<u8> {
         let (file, dynamic) = self.stub(arch);
         let data_offset = dynamic.section.offset;
-        memory.put(BASE, &file[..data_offset as usize]);
+        memory.put(self.base, &file[..data_offset as usize]);
         // glibc makes these addresses absolute as it loads a library.
-        memory.put_words(DYNAMIC, &dynamic.entries(BASE));
+        memory.put_words(self.dynamic(), &dynamic.entries(self.base));
         memory.mappings.extend([
             Mapping {
                 access: Access::ReadExecute,
                 file: Some((PATH, 0)),
-                ..Mapping::anonymous(BASE..BASE + data_offset)
+                ..Mapping::anonymous(self.base..self.base + data_offset)
             },
             Mapping {
                 file: Some((PATH, data_offset)),
-                ..Mapping::anonymous(DYNAMIC..DYNAMIC + BLOCK)
+                ..Mapping::anonymous(self.dynamic()..self.dynamic() + BLOCK)
             },
             // As in a real process, bss runs on into anonymous memory.
-            Mapping::anonymous(DYNAMIC + BLOCK..self.variables.used().end.max(DYNAMIC + 2 * BLOCK)),
+            Mapping::anonymous(
+                self.dynamic() + BLOCK..self.variables.used().end.max(self.dynamic() + 2 * BLOCK),
+            ),
         ]);
         file
     }
@@ -126,7 +136,7 @@ impl Library {
         let entries = Vec::new().words(&dynamic.entries(0)).clone();
         dynamic.section = stub.add(".dynamic", elf::SHT_DYNAMIC, elf::SHF_WRITE, &entries);
         let bss = stub.add(".bss", elf::SHT_NOBITS, elf::SHF_WRITE, &[]);
-        let data_size = self.variables.used().end - DYNAMIC;
+        let data_size = self.variables.used().end - self.dynamic();
 
         let data = Segment::load(Access::ReadWrite, data_offset, DATA, dynamic.section.size);
         let segments = [
@@ -156,7 +166,7 @@ impl Library {
         let (mut table, mut names) = (vec![0; SYMBOL_SIZE as usize], vec![0]);
         for symbol in &self.symbols {
             table.u32(names.len() as u32).bytes(&[GLOBAL_OBJECT, 0]).u16(BSS_SECTION);
-            table.u64(symbol.address - BASE).u64(symbol.size);
+            table.u64(symbol.address - self.base).u64(symbol.size);
             names.c_string(&symbol.name);
         }
         (table, names)

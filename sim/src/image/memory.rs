@@ -16,6 +16,19 @@ pub(crate) enum Block<'a> {
 }
 
 impl Block<'_> {
+    /// Its bytes, which are copied first if they are borrowed.
+    fn bytes_mut(&mut self) -> &mut [u8; BLOCK_BYTES] {
+        match self {
+            Self::Owned(bytes) => bytes,
+            Self::Words(words) => {
+                let mut bytes = Box::new([0; BLOCK_BYTES]);
+                bytes.copy_from_slice(words.map(u64::to_le_bytes).as_flattened());
+                *self = Self::Owned(bytes);
+                self.bytes_mut()
+            }
+        }
+    }
+
     pub(crate) fn write_to(&self, out: &mut impl Write) -> io::Result<()> {
         match self {
             Self::Owned(bytes) => out.write_all(&bytes[..]),
@@ -27,6 +40,8 @@ impl Block<'_> {
 /// What a process may do with a mapping.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Access {
+    /// Nothing: it is only reserved, or a guard.
+    None,
     ReadExecute,
     ReadWrite,
 }
@@ -40,13 +55,15 @@ pub(crate) struct Mapping {
     pub aliases: Vec<u64>,
     /// The file behind it, and the offset in that file.
     pub file: Option<(&'static str, u64)>,
+    /// Whether the core holds its bytes.
+    pub is_dumped: bool,
 }
 
 impl Mapping {
     /// Anonymous memory in the blocks that `range` touches.
     pub(crate) fn anonymous(range: Range<u64>) -> Self {
         let range = range.start / BLOCK * BLOCK..range.end.next_multiple_of(BLOCK);
-        Self { range, access: Access::ReadWrite, aliases: Vec::new(), file: None }
+        Self { range, access: Access::ReadWrite, aliases: Vec::new(), file: None, is_dumped: true }
     }
 
     /// Every address at which it starts.
@@ -68,10 +85,8 @@ impl<'a> Memory<'a> {
             let within = (address % BLOCK) as usize;
             let (part, rest) = bytes.split_at(bytes.len().min(BLOCK_BYTES - within));
             let block = self.blocks.entry(address - within as u64);
-            match block.or_insert_with(|| Block::Owned(Box::new([0; _]))) {
-                Block::Owned(block) => block[within..][..part.len()].copy_from_slice(part),
-                _ => unreachable!("two structures overlap at {address:#x}"),
-            }
+            let block = block.or_insert_with(|| Block::Owned(Box::new([0; _])));
+            block.bytes_mut()[within..][..part.len()].copy_from_slice(part);
             (address, bytes) = (address + part.len() as u64, rest);
         }
     }

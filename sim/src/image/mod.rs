@@ -1,12 +1,21 @@
 //! The memory image: a heap, and around it all that a real JVM holds wherever a decoder looks.
 
-mod bytecode;
+mod archive;
+mod chunks;
 mod classes;
+mod code_cache;
 pub(crate) mod elf;
 mod encoding;
 mod fields;
 mod forwarding;
-mod interpreted;
+mod frames;
+mod handles;
+mod locks;
+mod methods;
+mod nmethods;
+mod registers;
+mod surroundings;
+
 mod launcher;
 mod library;
 pub(crate) mod memory;
@@ -35,6 +44,7 @@ use memory::{Mapping, Memory};
 pub use options::{Options, ResolvedReferences};
 pub(crate) use places::{NativeThread, Places};
 use process::Process;
+pub(crate) use registers::Registers;
 
 /// The id of the fake process, and of its first thread.
 pub(crate) const PROCESS_ID: u32 = 4242;
@@ -58,7 +68,16 @@ impl<'a> Image<'a> {
         process.write_zgc();
         process.write_global_roots();
         process.write_classes();
+        process.write_code();
         process.write_threads();
+        if !heap.chunks.is_empty() || !heap.locks.is_empty() {
+            let targets =
+                heap.root_pointers().into_iter().filter_map(|(id, ..)| heap.root(id).target);
+            let reachable = heap.graph.reach(targets, |_, _| true);
+            process.write_chunks(&reachable);
+            process.write_locks(&reachable);
+        }
+        process.write_surroundings();
         let offset_max = options.walkable.then(|| process.end_of_pages());
         let shuffle = options.shuffle_offsets.then(|| ChaCha8Rng::seed_from_u64(seed));
         process.write_vmstructs(offset_max, shuffle);
@@ -66,7 +85,7 @@ impl<'a> Image<'a> {
         let Process { mut memory, tables, places, library, c_heap, bulk, .. } = process;
         memory.map_anonymous([c_heap.used(), bulk.used()]);
         let stubs = [
-            ("java", launcher::load_java(heap.arch, &mut memory)),
+            ("java", launcher::load_java(heap.arch, &library, &mut memory)),
             ("libjvm.so", library.load(heap.arch, &mut memory)),
             ("ld.so", launcher::loader(heap.arch)),
         ];

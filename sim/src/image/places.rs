@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use super::stack::Activation;
+use super::code_cache::CodePlaces;
+use super::registers::Registers;
 use super::vmstructs::TablePlace;
-use crate::heap::{Heap, Offset};
+use crate::heap::{Activation, Heap, ObjectId, Offset};
 use crate::layout::Tables;
 
 /// The addresses that the image chose.
@@ -33,6 +34,11 @@ pub(crate) struct Places {
     pub pools: BTreeMap<u64, PoolPlace>,
     /// The Java threads, in the model's order.
     pub threads: Vec<NativeThread>,
+    /// The threads of the VM that run no Java code.
+    pub other_threads: Vec<NativeThread>,
+    pub code: CodePlaces,
+    /// Each reachable stack chunk that has frames, and the stack pointer of its newest.
+    pub chunks: Vec<(ObjectId, u64)>,
     /// The `ThreadsList`, where the layout has one.
     pub thread_list: Option<u64>,
 }
@@ -59,16 +65,16 @@ pub(crate) struct PoolPlace {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct MethodPlace {
     pub address: u64,
-    /// The bytecode at which its frames stand.
-    pub call: u64,
+    /// Its first bytecode.
+    pub code: u64,
 }
 
 /// A thread, as the kernel sees it.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct NativeThread {
     pub id: u32,
-    pub pc: u64,
-    pub sp: u64,
+    pub registers: Registers,
+    pub has_crashed: bool,
     /// Its Java frames, from the bottom.
     pub frames: Vec<Activation>,
 }

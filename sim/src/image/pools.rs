@@ -20,10 +20,19 @@ impl<'a> Process<'a> {
     /// Writes a class's pool, and its methods, which name it.
     pub(super) fn write_pool(&mut self, klass: u64, instance: &'a Instance) {
         let pool = &instance.pool;
+        let is_redefined = instance.methods.iter().any(|method| method.is_obsolete);
+        let old = if is_redefined { self.new_pool(klass, pool).address } else { 0 };
+        let mut place = self.new_pool(klass, pool);
+        self.set(klass, "InstanceKlass::_constants", place.address);
+        place.methods = self.write_methods(klass, [place.address, old], &instance.methods);
+        self.places.pools.insert(klass, place);
+    }
+
+    fn new_pool(&mut self, klass: u64, pool: &'a ConstantPool) -> PoolPlace {
         let header = self.tables.size("ConstantPool");
         let this = self.c_heap.take(header + 8 * pool.entries.len() as u64);
         self.set_vtable(this, "ConstantPool");
-        self.set(klass, "InstanceKlass::_constants", this);
+
         self.set(this, "ConstantPool::_pool_holder", klass);
         self.set(this, "ConstantPool::_length", pool.entries.len() as u64);
         // Class files of JDK 1.2 have version 46.
@@ -44,9 +53,9 @@ impl<'a> Process<'a> {
             self.write_bootstrap_methods(this, &pool.bootstrap_methods);
         }
         let cache = self.write_cache(this, pool);
-        let methods = self.write_methods(klass, this, &instance.methods);
+
         let tags = self.at(tags, "Array<u1>::_data");
-        self.places.pools.insert(klass, PoolPlace { address: this, tags, cache, methods });
+        PoolPlace { address: this, tags, cache, methods: Vec::new() }
     }
 
     /// The specifiers and their positions, in one array or from JDK 26 on in two.

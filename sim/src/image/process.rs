@@ -2,17 +2,16 @@
 
 use std::borrow::Cow;
 
+use rand::SeedableRng;
+use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashMap;
 
 use super::library::Library;
 use super::memory::{Arena, Memory};
 use super::{Options, Places, ResolvedReferences};
-use crate::heap::Heap;
+use crate::heap::{Heap, ObjectId};
 use crate::layout::{Profile, Tables};
 
-/// Where `malloc` and metaspace hand out memory.
-const C_HEAP: u64 = 0x7f10_0000_0000;
-const BULK: u64 = 0x7f18_0000_0000;
 /// vmStructs gives no length for a static array. This is room for any but the VM's symbols.
 const STATIC_ARRAY_SLOTS: u64 = 16;
 
@@ -29,6 +28,10 @@ pub(super) struct Process<'a> {
     pub symbols: FxHashMap<&'a str, u64>,
     /// The names of injected fields, in the order of the VM's own table of symbols.
     pub vm_symbols: Vec<&'a str>,
+    /// The `BasicLock` of the oldest frame that has locked each object.
+    pub basic_locks: FxHashMap<ObjectId, u64>,
+    /// The source of stale words, if the fixture has surroundings.
+    pub litter: Option<ChaCha8Rng>,
 }
 
 impl<'a> Process<'a> {
@@ -39,9 +42,11 @@ impl<'a> Process<'a> {
             tables.to_mut().rehome("ConstantPoolCache::_reference_map", "ConstantPool");
         }
         if options.shuffle_offsets {
-            tables = Cow::Owned(tables.shuffled(seed));
+            // An upcall's anchor is followed by members that vmStructs leaves out.
+            let kept: &[_] = if heap.has_upcalls() { &["JavaFrameAnchor"] } else { &[] };
+            tables = Cow::Owned(tables.shuffled(seed, kept));
         }
-        let mut library = Library::new();
+        let mut library = Library::new(heap.bases.library);
         let statics = tables.fields.iter().map(|field| match (field.offset, field.name) {
             (Some(_), _) => 0,
             (None, "_symbols[0]" | "_vm_symbols[0]") => {
@@ -56,11 +61,13 @@ impl<'a> Process<'a> {
             places: Places::new(heap, statics.collect()),
             tables,
             memory: Memory::default(),
-            c_heap: Arena::at(C_HEAP),
+            c_heap: Arena::at(heap.bases.c_heap),
             library,
-            bulk: Arena::at(BULK),
+            bulk: Arena::at(heap.bases.bulk),
             symbols: FxHashMap::default(),
             vm_symbols: Vec::new(),
+            basic_locks: FxHashMap::default(),
+            litter: options.surroundings.then(|| ChaCha8Rng::seed_from_u64(seed)),
         }
     }
 

@@ -55,7 +55,7 @@ impl Process<'_> {
             storage("JVMTI OopStorage", &[]),
             jni_global,
             storage("VM Weak", &[]),
-            storage("ObjectSynchronizer Weak", &[]),
+            storage("ObjectSynchronizer Weak", &storages.monitors),
             storage("JVMTI Tag Weak OopStorage", &[]),
             storage("StringTable Weak", &storages.vm_weak),
             storage("ResolvedMethodTable Weak", &[]),

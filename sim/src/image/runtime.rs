@@ -1,33 +1,21 @@
-//! What every HotSpot process has: a version, flags, an interpreter and a code cache.
+//! What every HotSpot process has: a version, flags, and a way to encode class pointers.
 
 use super::Options;
-use super::memory::{Access, BLOCK, Mapping};
+
 use super::process::Process;
-use crate::heap::CLASS_SPACE;
+
 use crate::layout::Header;
 use crate::layout::profile::{FlagType, FlagTypes, Version};
-
-/// Generated code. It is mapped, but holds no instructions.
-const CODE: u64 = 0x7f20_0000_0000;
-const INTERPRETER: std::ops::Range<u64> = CODE + BLOCK..CODE + 4 * BLOCK;
-/// Where the call stub resumes, which marks an entry frame.
-pub(super) const CALL_STUB_RETURN: u64 = CODE + 0x4c6;
-/// Where a continuation returns to its entry, and to thaw more frames. No frame here does either.
-const CONTINUATION_RETURN: u64 = CODE + 0x7d4;
-const RETURN_BARRIER: u64 = CODE + 0x9a0;
-/// Where an interpreted caller resumes.
-pub(super) const INTERPRETER_RETURN: u64 = INTERPRETER.start + 0x1a40;
-/// Where threads wait, outside generated code.
-pub(super) const NATIVE_PC: u64 = super::library::BASE + 0x140;
 
 impl Process<'_> {
     pub(super) fn write_runtime(&mut self, options: &Options) {
         self.write_version(options);
         self.write_flags();
         self.write_class_pointer_encoding();
-        self.write_code();
+
         // jhsdb demands these two symbols, whatever it is asked.
-        self.library.export("UseSharedSpaces", 1);
+        let is_shared = self.library.export("UseSharedSpaces", 1);
+        self.memory.put_int(is_shared, 1, self.heap.has_archive().into());
         self.library.vtable("Metadata");
     }
 
@@ -111,7 +99,7 @@ impl Process<'_> {
     fn write_class_pointer_encoding(&mut self) {
         let values = match self.heap.header {
             Header::Uncompressed => [self.profile.unused_klass_encoding; 2],
-            _ => [CLASS_SPACE, self.heap.narrow_klass_shift().into()],
+            _ => [self.heap.bases.class_space, self.heap.narrow_klass_shift().into()],
         };
         for (member, value) in ["_base", "_shift"].into_iter().zip(values) {
             let names = [
@@ -121,26 +109,5 @@ impl Process<'_> {
             ];
             self.set_static(self.spelling(&names), value);
         }
-    }
-
-    fn write_code(&mut self) {
-        let registers = self.heap.arch.first_stack_slot(self.profile.version.feature);
-        let code = Mapping::anonymous(CODE..INTERPRETER.end);
-        self.memory.mappings.push(Mapping { access: Access::ReadExecute, ..code });
-        let (queue, size) = (self.new_struct("StubQueue"), INTERPRETER.end - INTERPRETER.start);
-        self.set(queue, "StubQueue::_stub_buffer", INTERPRETER.start);
-        self.set(queue, "StubQueue::_buffer_limit", size);
-        self.set(queue, "StubQueue::_queue_end", size);
-        self.set_static("AbstractInterpreter::_code", queue);
-        self.set_static("StubRoutines::_call_stub_return_address", CALL_STUB_RETURN);
-
-        self.set_static_if_present("ContinuationEntry::_return_pc", CONTINUATION_RETURN);
-        self.set_static_if_present("StubRoutines::_cont_returnBarrier", RETURN_BARRIER);
-
-        let no_heaps = self.new_struct("GrowableArray<int>");
-        self.set_static("CodeCache::_heaps", no_heaps);
-        self.set_static("CodeCache::_low_bound", CODE);
-        self.set_static("CodeCache::_high_bound", INTERPRETER.end);
-        self.set_static("VMRegImpl::stack0", registers);
     }
 }

@@ -1,36 +1,41 @@
-//! Java threads: the list, each `JavaThread`, its handles and its stack watermark.
+//! Java threads: the list, each `JavaThread`, and its stack watermark.
 
 use super::memory::Arena;
 use super::process::Process;
-use super::runtime::{INTERPRETER_RETURN, NATIVE_PC};
+
 use super::stack::Stack;
 use super::{NativeThread, PROCESS_ID};
-use crate::heap::{JAVA_THREADS, RootId, Thread, ThreadState};
-
-const STACKS: u64 = 0x7f30_0000_0000;
-const JNI_BLOCK_SLOTS: usize = 32;
-/// The slots in each chunk of a handle area.
-const HANDLE_CHUNK_SLOTS: usize = 27;
+use crate::heap::{
+    Activation, Frame, MethodKind, Owner, SlotRole, THREAD_BYTES, Thread, ThreadField, ThreadState,
+};
 
 impl Process<'_> {
     pub(super) fn write_threads(&mut self) {
         let threads = &self.heap.threads;
-        let mut stacks = Arena::at(STACKS);
+        let mut stacks = Arena::at(self.heap.bases.stacks);
+        let mut ranges = Vec::new();
         for (thread, id) in threads.iter().zip(PROCESS_ID + 1..) {
-            let stack = self.write_stack(thread, &mut stacks);
+            let stack = self.write_stack(thread, id, &mut stacks);
             self.write_thread(thread, id, &stack);
-            let frames = stack.frames.clone();
+            let registers = self.last_registers(thread, &stack);
+            let has_crashed = thread.interruption.as_ref().is_some_and(|it| it.crash.is_some());
+            ranges.push(stack.range);
             self.places.threads.push(NativeThread {
                 id,
-                pc: NATIVE_PC,
-                sp: stack.native_sp(),
-                frames,
+                registers,
+                has_crashed,
+                frames: stack.frames,
             });
         }
         let addresses: Vec<_> = threads.iter().map(|thread| thread.address).collect();
         self.write_thread_list(&addresses);
-        let structs = addresses.iter().map(|&address| address..address + JAVA_THREADS.1);
-        self.memory.map_anonymous(structs.chain([stacks.used()]));
+        let structs = addresses.iter().map(|&address| address..address + THREAD_BYTES);
+        self.memory.map_anonymous(structs.chain(ranges));
+    }
+
+    /// Where threads wait, outside generated code.
+    pub(super) fn native_pc(&self) -> u64 {
+        self.library.base + 0x140
     }
 
     fn write_thread_list(&mut self, threads: &[u64]) {
@@ -56,14 +61,30 @@ impl Process<'_> {
         if self.profile.has_storage_set() {
             let object = self.handle(Some(thread.object));
             self.set(this, "JavaThread::_threadObj", object);
-            self.set_if_present(this, "JavaThread::_vthread", object);
+            self.set_if_present(
+                this,
+                "JavaThread::_vthread",
+                self.handle(thread.current.or(Some(thread.object))),
+            );
         } else {
             self.put_root(self.at(this, "JavaThread::_threadObj"), thread.object);
         }
-        if let Some(exception) = thread.pending_exception {
-            self.put_root(self.at(this, "ThreadShadow::_pending_exception"), exception);
+        for &(field, root) in &thread.fields {
+            let member = self.spelling(match field {
+                ThreadField::PendingException => &["ThreadShadow::_pending_exception"],
+                ThreadField::Unwinding => &["JavaThread::_exception_oop"],
+                ThreadField::VmResult => &["JavaThread::_vm_result", "JavaThread::_vm_result_oop"],
+            });
+            self.put_root(self.at(this, member), root);
         }
-        self.set(this, "JavaThread::_thread_state", self.tables.int("_thread_blocked") as u32);
+        let state = match thread.frames.last().map(|top| self.heap.method(top.method).kind) {
+            _ if thread.running_at().is_some() => "_thread_in_Java",
+            Some(MethodKind::Native) if thread.state == ThreadState::Runnable => {
+                "_thread_in_native"
+            }
+            _ => "_thread_blocked",
+        };
+        self.set(this, "JavaThread::_thread_state", self.tables.int(state) as u32);
         self.set(
             this,
             "JavaThread::_terminated",
@@ -71,31 +92,26 @@ impl Process<'_> {
         );
         self.set(this, "JavaThread::_stack_base", stack.range.end);
         self.set(this, "JavaThread::_stack_size", stack.range.end - stack.range.start);
-        self.write_anchor(self.at(this, "JavaThread::_anchor"), stack, id);
+        self.write_anchor(self.at(this, "JavaThread::_anchor"), stack.anchor);
         self.write_os_thread(thread, id);
 
-        let handles = self.new_jni_handles(&thread.jni_locals[stack.saved_jni_locals..]);
+        let handles = self
+            .new_jni_handles(&thread.jni_locals[stack.saved_jni_locals..], &thread.local_frames);
         self.set_any(this, &["JavaThread::_active_handles", "Thread::_active_handles"], handles);
         let area = self.new_handle_area(&thread.handles);
         self.set(this, "JavaThread::_handle_area", area);
         if self.tables.has("JavaThread::_lock_stack") {
-            // The top counts from the start of the thread. This stack is empty.
+            // The top counts from the start of the thread.
             let locks = self.at(this, "JavaThread::_lock_stack");
-            self.set(locks, "LockStack::_top", self.at(locks, "LockStack::_base[0]") - this);
+            let base = self.at(locks, "LockStack::_base[0]");
+            self.put_roots(base, &thread.lock_stack);
+            self.set(locks, "LockStack::_top", base - this + 8 * thread.lock_stack.len() as u64);
         }
+        let owner = self.heap.owner_on((id - PROCESS_ID - 1) as usize);
+        self.set_if_present(this, "JavaThread::_monitor_owner_id", Owner::id(owner));
         if self.profile.is_generational() {
             let watermark = self.new_watermark(thread, stack);
             self.set(this, "JavaThread::_stack_watermarks", watermark);
-        }
-    }
-
-    fn write_anchor(&mut self, anchor: u64, stack: &Stack, id: u32) {
-        let Some(top) = stack.frames.last() else { return };
-        self.set(anchor, "JavaFrameAnchor::_last_Java_sp", top.sp);
-        self.set(anchor, "JavaFrameAnchor::_last_Java_fp", top.fp);
-        // HotSpot often leaves the pc out, since it is the word below sp too.
-        if id.is_multiple_of(2) {
-            self.set(anchor, "JavaFrameAnchor::_last_Java_pc", INTERPRETER_RETURN);
         }
     }
 
@@ -103,46 +119,13 @@ impl Process<'_> {
         let state = match thread.state {
             ThreadState::Runnable => "RUNNABLE",
             ThreadState::Blocked => "MONITOR_WAIT",
+            _ if thread.awaits.is_some() => "OBJECT_WAIT",
             ThreadState::Waiting | ThreadState::TimedWaiting => "CONDVAR_WAIT",
         };
         let os_thread = self.new_struct("OSThread");
         self.set(os_thread, "OSThread::_thread_id", id);
         self.set(os_thread, "OSThread::_state", self.tables.int(state) as u32);
         self.set_any(thread.address, &["JavaThread::_osthread", "Thread::_osthread"], os_thread);
-    }
-
-    /// The first of a new chain of `JNIHandleBlock`s.
-    pub(super) fn new_jni_handles(&mut self, roots: &[RootId]) -> u64 {
-        let spare = self.new_struct("JNIHandleBlock");
-        roots.chunks(JNI_BLOCK_SLOTS).rev().fold(spare, |next, roots| {
-            let block = self.new_struct("JNIHandleBlock");
-            self.put_roots(self.at(block, "JNIHandleBlock::_handles"), roots);
-            self.set(block, "JNIHandleBlock::_top", roots.len() as u64);
-            self.set(block, "JNIHandleBlock::_next", next);
-            block
-        })
-    }
-
-    fn new_handle_area(&mut self, roots: &[RootId]) -> u64 {
-        const LENGTH: u64 = 8 * HANDLE_CHUNK_SLOTS as u64;
-        let data = self.tables.size("Chunk");
-        let count = roots.len().div_ceil(HANDLE_CHUNK_SLOTS).max(1);
-        let chunks: Vec<_> = (0..count).map(|_| self.c_heap.take(data + LENGTH)).collect();
-        for (index, &chunk) in chunks.iter().enumerate() {
-            self.set(chunk, "Chunk::_next", chunks.get(index + 1).copied().unwrap_or(0));
-            self.set(chunk, "Chunk::_len", LENGTH);
-        }
-        for (chunk, roots) in chunks.iter().zip(roots.chunks(HANDLE_CHUNK_SLOTS)) {
-            self.put_roots(chunk + data, roots);
-        }
-        let (first, last) = (chunks[0], chunks[count - 1]);
-        let in_last = roots.len() - (count - 1) * HANDLE_CHUNK_SLOTS;
-        let area = self.new_struct("HandleArea");
-        self.set(area, "HandleArea::_first", first);
-        self.set(area, "HandleArea::_chunk", last);
-        self.set(area, "HandleArea::_hwm", last + data + 8 * in_last as u64);
-        self.set(area, "HandleArea::_max", last + data + LENGTH);
-        area
     }
 
     fn new_watermark(&mut self, thread: &Thread, stack: &Stack) -> u64 {
@@ -153,7 +136,7 @@ impl Process<'_> {
             .frames
             .iter()
             .zip(&stack.frames)
-            .map(|(frame, at)| [frame.colour, at.sp])
+            .map(|(frame, at)| [frame.colour, self.watermark_of(frame, at)])
             .collect();
         runs.dedup_by_key(|[colour, _]| *colour);
         let processed = runs.pop_if(|[colour, _]| *colour == thread.colour);
@@ -170,6 +153,20 @@ impl Process<'_> {
             self.set(this, "ZStackWatermark::_old_watermarks_newest", runs.len() as u32 - 1);
         }
         this
+    }
+
+    /// The stack pointer that a watermark has once it has passed a frame, and the frame that
+    /// called it from outside Java. For a minimal method it is the unextended one.
+    fn watermark_of(&self, frame: &Frame, at: &Activation) -> u64 {
+        match at.entry {
+            _ if self.heap.method(frame.method).kind == MethodKind::Minimal
+                && frame.count(SlotRole::SavedHandle) == 0 =>
+            {
+                at.sp
+            }
+            Some(_) => at.fp + 16,
+            None => at.extended_sp,
+        }
     }
 
     /// The start of a `StackWatermarkFramesIterator` that has processed the frames up to `sp`.

@@ -42,6 +42,9 @@ impl<'a> Process<'a> {
         let (all, full) = (cycles(Generation::Young), cycles(Generation::Old));
         self.set(collected, "CollectedHeap::_total_collections", all);
         self.set(collected, "CollectedHeap::_total_full_collections", full);
+        let is_in_pause = self.heap.generations.iter().any(|state| state.is_in_pause);
+        let flag = ["CollectedHeap::_is_stw_gc_active", "CollectedHeap::_is_gc_active"];
+        self.set_any(collected, &flag, is_in_pause);
         if self.profile.reserved_region == ReservedRegion::AllViews {
             let reserved = self.at(collected, "CollectedHeap::_reserved");
             let base = self.heap.colours.heap_base();
@@ -71,7 +74,7 @@ impl<'a> Process<'a> {
         } else {
             let state = self.heap.generation(Generation::Single);
             globals.extend([
-                ("_ZGlobalPhase", state.phase() as u64),
+                ("_ZGlobalPhase", state.recorded_phase(self.profile) as u64),
                 ("_ZGlobalSeqNum", state.seqnum.into()),
                 ("_ZAddressMetadataMask", colours.good() | colours.bad()),
                 ("_ZAddressMetadataFinalizable", colours.finalizable_bit()),
@@ -150,7 +153,7 @@ impl<'a> Process<'a> {
         self.set(this, "ZGeneration::_page_table", page_table);
         self.set(this, "ZGeneration::_mark._generation", this);
         self.set(this, "ZGeneration::_relocate._generation", this);
-        self.set(this, "ZGeneration::_phase", state.phase() as u32);
+        self.set(this, "ZGeneration::_phase", state.recorded_phase(self.profile) as u32);
         self.set(this, "ZGeneration::_seqnum", state.seqnum);
 
         let forwardings =

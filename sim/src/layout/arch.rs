@@ -20,7 +20,9 @@ pub(crate) struct Arch {
 pub(crate) struct StatusNote {
     pub size: usize,
     pub pc: usize,
-    pub sp: usize,
+    /// Where the array of registers starts, and the index in it of each general one, by number.
+    pub registers: usize,
+    pub general: &'static [usize],
 }
 
 /// The slots of an interpreted frame, in words below its frame pointer.
@@ -49,7 +51,12 @@ impl Arch {
         vm_name: "amd64",
         elf_machine: 62,
         breakpoints: [0xcc; 16],
-        status: StatusNote { size: 336, pc: 112 + 8 * 16, sp: 112 + 8 * 19 },
+        status: StatusNote {
+            size: 336,
+            pc: 112 + 8 * 16,
+            registers: 112,
+            general: &[10, 11, 12, 5, 19, 4, 13, 14, 9, 8, 7, 6, 3, 2, 1, 0],
+        },
         registers: &[(11, 576), (17, 584), (25, 616)],
         interpreted: InterpretedFrame {
             sender_sp: 1,

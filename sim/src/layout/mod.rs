@@ -1,6 +1,7 @@
 //! What differs between JDKs, as data: a profile and vmStructs tables for each.
 
 mod arch;
+pub(crate) mod execution;
 mod forwarding;
 mod header;
 pub(crate) mod profile;

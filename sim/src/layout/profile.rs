@@ -5,6 +5,7 @@
 
 use std::ops::RangeInclusive;
 
+use super::execution::Execution;
 use super::{EntryFormat, GRANULE, Header};
 
 /// All that the simulator knows of one release, besides its tables.
@@ -47,6 +48,7 @@ pub(crate) struct Profile {
     pub thread_status: ThreadStatus,
     pub accessors: Accessors,
     pub frame_links: FrameLinks,
+    pub execution: Execution,
     pub reserved_region: ReservedRegion,
     pub flag_types: FlagTypes,
     /// The flags that it has, of those that some releases lack.
@@ -287,6 +289,11 @@ impl Profile {
     /// Whether a medium page may be smaller than [`Self::medium_page_size`].
     pub fn has_variable_medium_pages(&self) -> bool {
         self.medium_pages == MediumPages::Variable
+    }
+
+    /// Whether the collector unloads classes, which came with the barriers on nmethods.
+    pub fn unloads_classes(&self) -> bool {
+        !self.execution.keeps_idle_code()
     }
 
     pub fn has_storage_set(&self) -> bool {

@@ -1,6 +1,7 @@
 //! The profile of each release, as what it changes in the one before.
 
 use super::Header::{Compact, Compressed, Uncompressed};
+use super::execution::Execution;
 use super::profile::*;
 
 /// Declares each layout once, oldest first, with its profile.
@@ -70,6 +71,7 @@ const JDK11: Profile = Profile {
     thread_status: ThreadStatus::InThread,
     accessors: Accessors::Generated,
     frame_links: FrameLinks::Absolute,
+    execution: Execution::JDK11,
     reserved_region: ReservedRegion::AllViews,
     flag_types: FlagTypes::Named,
     flags: &["UseCompressedClassPointers", "OldSize"],
@@ -86,6 +88,7 @@ const JDK13: Profile = Profile {
     reservation_ratio: 7,
     forwarding_home: ForwardingHome::GranuleMap,
     pause_roots: PauseRoots::StaticsAndThreads,
+    execution: Execution::JDK13,
     ..JDK11
 };
 
@@ -102,6 +105,7 @@ const JDK17: Profile = Profile {
     headers: &[Compressed, Uncompressed],
     hidden_classes: HiddenClasses::AccessFlag,
     vm_roots: VmRoots::Storages,
+    execution: Execution::JDK17,
     reserved_region: ReservedRegion::Empty,
     flag_types: FlagTypes::Numbered,
     ..JDK13
@@ -117,6 +121,7 @@ const JDK21_SINGLE: Profile = Profile {
     reference_types: ReferenceTypes::StrengthsOnly,
     thread_status: ThreadStatus::InFieldHolder,
     frame_links: FrameLinks::RelativeLocals,
+    execution: Execution::JDK21,
     flags: &["UseCompressedClassPointers", "ZGenerational", "OldSize"],
     alignment_flag: FlagType::Int,
     ..JDK17
@@ -145,6 +150,7 @@ const JDK25: Profile = Profile {
     hidden_classes: HiddenClasses::MiscFlag,
     accessors: Accessors::MethodHandles,
     frame_links: FrameLinks::Relative,
+    execution: Execution::JDK25,
     flags: &["UseCompressedClassPointers", "UseCompactObjectHeaders", "LockingMode"],
     ..JDK21
 };
@@ -154,6 +160,7 @@ const JDK26: Profile = Profile {
     description: "JDK 26: as jdk25, with bootstrap methods in two arrays",
     version: Version { feature: 26, update: 2, build: 1, text: "26.0.2.1+1" },
     tables: include_str!("tables/jdk26.txt"),
+    execution: Execution::JDK26,
     flags: &["UseCompressedClassPointers", "UseCompactObjectHeaders", "UseObjectMonitorTable"],
     ..JDK25
 };
@@ -174,6 +181,7 @@ const JDK28: Profile = Profile {
     description: "JDK 28 (early access): value classes, refined array classes",
     version: Version { feature: 28, update: 0, build: 18, text: "28-ea+18" },
     tables: include_str!("tables/jdk28.txt"),
+    execution: Execution::JDK28,
     object_model: ObjectModel::Values,
     flags: &["UseCompactObjectHeaders"],
     ..JDK27

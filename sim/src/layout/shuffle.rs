@@ -43,15 +43,17 @@ const STAYS: &str = "_ref_count";
 const WORD: u64 = 8;
 
 impl Tables {
-    /// These tables with each type's fields in a new order, behind the type's old end.
-    pub(crate) fn shuffled(&self, seed: u64) -> Self {
+    /// These tables with each type's fields in a new order, behind the type's old end. The
+    /// types in `kept` stay as they are.
+    pub(crate) fn shuffled(&self, seed: u64, kept: &[&str]) -> Self {
         let mut rng = ChaCha8Rng::seed_from_u64(seed);
         let mut tables = self.clone();
         // JDK 13 exports so little of a forwarding table that decoders must know all its offsets.
         let is_opaque =
             self.has("ZForwarding::_virtual") && !self.field("ZForwarding::_virtual").exported;
         let names = SHUFFLED.iter().filter(|&&name| !(is_opaque && name == "ZForwarding"));
-        for ty in names.filter_map(|name| self.find_type(name)) {
+        for ty in names.filter(|name| !kept.contains(name)).filter_map(|name| self.find_type(name))
+        {
             tables.shuffle_type(ty, &mut rng);
         }
         tables
@@ -118,7 +120,7 @@ mod tests {
     #[test]
     fn fields_move_and_take_their_unexported_neighbours_along() {
         for &layout in Layout::ALL {
-            let (real, moved) = (layout.tables(), layout.tables().shuffled(1));
+            let (real, moved) = (layout.tables(), layout.tables().shuffled(1, &[]));
             for member in ["ZPage::_virtual", "ZHeap::_page_allocator", "Klass::_name"] {
                 assert_ne!(moved.offset(member), real.offset(member), "{layout} {member}");
             }

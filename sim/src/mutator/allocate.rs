@@ -2,15 +2,15 @@
 
 use super::{Mutator, Refusal, Result};
 use crate::heap::{
-    CLASS_SPACE, ClassId, ObjectId, Offset, OpenPage, PageKind, ReferenceKind, SMALL_OBJECT_LIMIT,
-    Shape, Size, reference_slot,
+    ClassId, ObjectId, Offset, OpenPage, PageKind, ReferenceKind, SMALL_OBJECT_LIMIT, Shape, Size,
+    reference_slot,
 };
 use crate::layout::probe_sequence;
 use crate::limits;
 
 const EDEN: OpenPage = OpenPage { kind: PageKind::Small, age: 0, worker: false };
 /// Where the Klass of an unloaded class was: in the class space, past all that are loaded.
-const UNLOADED_KLASS: u64 = CLASS_SPACE + 0x3f00_0000;
+const UNLOADED_KLASS: u64 = 0x3f00_0000;
 /// The most words of junk that are written at the end of a TLAB.
 const JUNK_WORDS: u64 = 256;
 
@@ -33,7 +33,7 @@ impl Mutator {
         Ok(object)
     }
 
-    fn claim_shared(&mut self, size: u64) -> Result<Offset> {
+    pub(super) fn claim_shared(&mut self, size: u64) -> Result<Offset> {
         let open = OpenPage { kind: self.heap.page_kind_for(size), ..EDEN };
         let object = self.heap.allocate_in(open, size).ok_or_else(|| self.full())?;
         self.heap.memory.overwrite(object, size, 0);
@@ -156,7 +156,7 @@ impl Mutator {
     /// Leaves the remains of an object whose class is gone.
     pub fn leave_unloaded(&mut self) -> Result<()> {
         let object = self.claim(32)?;
-        self.heap.write_header(object, UNLOADED_KLASS, 0);
+        self.heap.write_header(object, self.heap.bases.class_space + UNLOADED_KLASS, 0);
         Ok(())
     }
 
@@ -178,7 +178,7 @@ impl Mutator {
 
     /// Sets a reference field that the object's class is known to have.
     pub(super) fn set_reference(&mut self, object: ObjectId, name: &str, value: Option<ObjectId>) {
-        let slot = self.slot_names(object).into_iter().position(|slot| slot == name);
+        let slot = self.slot_names(object).into_iter().rposition(|slot| slot == name);
         self.store(object, slot.expect("the library declares it"), value);
     }
 

@@ -2,8 +2,8 @@
 
 use super::{Mutator, Refusal, Result};
 use crate::heap::{
-    Array, BasicType, Class, ClassId, Consistency, KLASS_ALIGNMENT, LOADER_DATA, Loader, LoaderId,
-    ObjectId, ReferenceKind, Refinement, RootId, RootKind, Shape,
+    Array, BasicType, Class, ClassId, Consistency, KLASS_ALIGNMENT, LOADER_BYTES, Loader, LoaderId,
+    LoaderState, ObjectId, ReferenceKind, Refinement, RootId, RootKind, Shape,
 };
 use crate::layout::profile::HiddenClasses;
 use crate::limits;
@@ -278,12 +278,13 @@ impl Mutator {
         let id = LoaderId(self.heap.loaders.len() as u32);
         self.names.add_loader(name, id);
         self.heap.loaders.push(Loader {
-            address: LOADER_DATA.0 + u64::from(id.0) * LOADER_DATA.1,
+            address: self.heap.bases.loaders + u64::from(id.0) * LOADER_BYTES,
             name: name.to_owned(),
             object: None,
             holds_hidden_class,
             handles: Vec::new(),
             classes: Vec::new(),
+            state: LoaderState::Live,
         });
         self.heap.loaders[id.0 as usize].object = object.map(|object| self.add_handle(id, object));
         id

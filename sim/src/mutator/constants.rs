@@ -112,7 +112,7 @@ fn name_and_type(pool: &mut ConstantPool, name: &str, descriptor: &str) -> u16 {
 }
 
 /// A reference to a member of `java.lang.Object`.
-fn member(pool: &mut ConstantPool, tag: u8, name: &str, descriptor: &str) -> u16 {
+pub(super) fn member(pool: &mut ConstantPool, tag: u8, name: &str, descriptor: &str) -> u16 {
     let holder = pool.utf8("java/lang/Object");
     let low = pool.intern(Constant::Class {
         tag: tag::CLASS,

@@ -3,7 +3,10 @@
 use rustc_hash::FxHashMap;
 
 use super::{ClassSpec, Declaration, Mutator, Refusal, Result};
-use crate::heap::{BasicType, ClassId, LoaderId, MirrorOffsets, ReferenceKind};
+use crate::heap::{
+    ARCHIVE_BYTES, BasicType, ClassId, KLASS_ALIGNMENT, LoaderId, LoaderState, MirrorOffsets,
+    ReferenceKind,
+};
 use crate::layout::profile::{Accessors, Profile, ThreadStatus};
 
 const OBJECT: &str = "java.lang.Object";
@@ -80,7 +83,7 @@ fn library_class(name: &str, profile: &Profile) -> Option<(&'static str, &'stati
         "java.lang.reflect.Method" | "java.sql.DriverManager" | ACCESSOR_BASE => (OBJECT, ""),
         "Accessor" => (ACCESSOR_BASE, ""),
         "Node" => (OBJECT, "Object next; Object link; Object data; int id"),
-        _ => return None,
+        _ => return super::continuations::library_class(name, profile),
     })
 }
 
@@ -112,7 +115,36 @@ impl Mutator {
             statics: heap.class(class).instance().map_or(0, |instance| instance.size),
         };
         self.class_named("String")?;
-        self.class_named("byte[]").map(drop)
+        self.class_named("byte[]")?;
+        if self.heap.has_archive() {
+            self.heap.class_space.resize((ARCHIVE_BYTES / KLASS_ALIGNMENT) as usize, None);
+        }
+        Ok(())
+    }
+
+    /// Leaves a loader that nothing leads to any more, with a class and an instance of that.
+    pub fn abandon_loader(&mut self) -> Result<()> {
+        let loader = format!("abandoned-{}", self.heap.loaders.len());
+        let name = format!("abandoned.Plugin{}", self.heap.loaders.len());
+        // Whatever the scenario has given those names keeps them.
+        let shadowed = (self.names.loaders.remove(&loader), self.names.classes.remove(&name));
+        let superclass = Some(ClassId::OBJECT);
+        let class = self.define(&ClassSpec {
+            name: &name,
+            superclass,
+            loader: &loader,
+            ..ClassSpec::default()
+        })?;
+        self.allocate_for_vm(class, 0)?;
+        let id = self.heap.class(class).loader;
+        if self.heap.profile.unloads_classes() {
+            self.heap.loaders[id.0 as usize].state = LoaderState::Dying;
+        }
+        self.names.loaders.remove(&loader);
+        self.names.classes.remove(&name);
+        self.names.loaders.extend(shadowed.0.map(|id| (loader, id)));
+        self.names.classes.extend(shadowed.1.map(|ids| (name, ids)));
+        Ok(())
     }
 
     /// Gives the first classes their mirrors, before the program allocates anything.

@@ -3,20 +3,29 @@
 mod allocate;
 mod classes;
 mod constants;
+mod continuations;
 mod field_layout;
+mod frames;
 mod held;
+mod interrupt;
+mod invoke;
 mod library;
+mod locks;
+mod methods;
 mod random;
 mod threads;
 mod values;
 
 pub(crate) use classes::{ClassSpec, Declaration};
+pub(crate) use frames::Call;
 use held::Held;
 pub(crate) use held::HeldRoot;
+pub use interrupt::Task;
+pub use invoke::Tier;
+pub(crate) use invoke::{Invoke, Objects};
 use library::Names;
 pub use random::Graph;
 pub(crate) use random::Random;
-pub(crate) use threads::Call;
 pub use threads::Hold;
 
 use crate::collector::Collector;
@@ -110,6 +119,8 @@ pub(crate) struct Mutator {
     /// The class `Node` and the offset of its `id`, which holds the object's number.
     node_id: Option<(ClassId, u32)>,
     booted: bool,
+    /// Whether a thread is between two safepoints.
+    has_interruptions: bool,
 }
 
 impl Mutator {
@@ -126,6 +137,7 @@ impl Mutator {
             candidates: Default::default(),
             node_id: None,
             booted: false,
+            has_interruptions: false,
         };
         mutator.load_first_classes()?;
         Ok(mutator)
@@ -138,6 +150,7 @@ impl Mutator {
 
     /// Forgets the registers, as the collector is about to take a step.
     pub fn safepoint(&mut self) {
+        self.end_interruptions();
         (self.in_registers, self.knows_reachable) = Default::default();
     }
 
@@ -216,10 +229,10 @@ impl Mutator {
     }
 
     /// Makes a root slot. The caller lists it where it belongs.
-    fn new_root(&mut self, kind: RootKind, object: ObjectId) -> RootId {
+    fn new_root(&mut self, kind: RootKind, object: impl Into<Option<ObjectId>>) -> RootId {
         let id = RootId(self.heap.roots.len() as u32);
         self.heap.roots.push(Root { kind, raw: 0, target: None });
-        self.collector().store_root(id, Some(object));
+        self.collector().store_root(id, object.into());
         id
     }
 

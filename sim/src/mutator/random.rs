@@ -6,9 +6,8 @@ use rand_chacha::ChaCha8Rng;
 use serde::{Deserialize, Serialize};
 
 use super::{Call, ClassSpec, Declaration, Hold, Mutator, Result};
-use crate::heap::{
-    BasicType, ClassId, Consistency, LocalKind, ObjectId, ReferenceKind, Shape, ThreadState,
-};
+use crate::code::LocalKind;
+use crate::heap::{BasicType, ClassId, Consistency, ObjectId, ReferenceKind, Shape, ThreadState};
 
 /// The graph that [`Op::Populate`](crate::Op::Populate) builds.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

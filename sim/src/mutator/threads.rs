@@ -1,17 +1,17 @@
-//! Threads, their frames, and the roots that the program makes.
+//! Threads, and the roots that the program makes.
 
 use serde::{Deserialize, Serialize};
 
 use super::library::{FIELD_HOLDER, PLUMBING};
 use super::{HeldRoot, Mutator, Refusal, Result};
 use crate::heap::{
-    ClassId, Frame, FrameKind, FrameSlot, JAVA_THREADS, LocalKind, Method, ObjectId, RootKind,
-    Shape, SlotRole, SlotValue, Thread, ThreadState,
+    ClassId, ObjectId, Owner, RootId, RootKind, Storages, THREAD_BYTES, Thread, ThreadField,
+    ThreadState,
 };
 use crate::layout::profile::ThreadStatus;
 use crate::limits;
 
-/// Where a scenario can hold an object. The last three belong to the latest thread.
+/// Where a scenario can hold an object. All but the first three belong to the latest thread.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[non_exhaustive]
@@ -29,6 +29,12 @@ pub enum Hold {
     Handle,
     /// The pending exception.
     Exception,
+    /// The exception for which compiled code is looking for a handler.
+    Unwinding,
+    /// What a call into the VM is about to return.
+    VmResult,
+    /// A JNI local reference in a new frame of them, which puts the earlier ones aside.
+    LocalFrame,
 }
 
 impl Hold {
@@ -40,58 +46,60 @@ impl Hold {
         Self::JniLocal,
         Self::Handle,
         Self::Exception,
+        Self::Unwinding,
+        Self::VmResult,
+        Self::LocalFrame,
     ];
-}
-
-/// A frame to push.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Call<'a> {
-    pub method: &'a str,
-    pub line: Option<u16>,
-    pub locals: Vec<(LocalKind, ObjectId)>,
-    pub operands: Vec<ObjectId>,
-    pub monitors: Vec<ObjectId>,
 }
 
 impl Mutator {
     /// Gives an object a root that the program can load and drop.
     pub fn hold(&mut self, object: ObjectId, hold: Hold) -> Result<()> {
-        let kind = match hold {
-            Hold::JniGlobal => RootKind::JniGlobal,
-            Hold::VmGlobal => RootKind::VmGlobal,
-            Hold::Weak => RootKind::Weak,
-            Hold::JniLocal => RootKind::JniLocal,
-            Hold::Handle | Hold::Exception => RootKind::Thread,
-        };
         self.check_root_limit(1)?;
-        if !kind.is_thread_local() {
-            let root = self.new_root(kind, object);
-            match hold {
-                Hold::JniGlobal => self.heap.storages.jni_global.push(root),
-                Hold::VmGlobal => self.heap.storages.vm_global.push(root),
-                _ => self.heap.storages.jni_weak.push(root),
-            }
-            self.held.push(HeldRoot { root, thread: None, object });
-            return Ok(());
-        }
-        let position = self.ensure_thread()? - 1;
-        self.collector().process_stack(position, 1);
-        let root = self.new_root(kind, object);
-        let thread = &mut self.heap.threads[position];
-        match hold {
-            Hold::JniLocal => thread.jni_locals.push(root),
-            Hold::Handle => thread.handles.push(root),
+        let (kind, list): (_, fn(&mut Storages) -> &mut Vec<RootId>) = match hold {
+            Hold::JniGlobal => (RootKind::JniGlobal, |it| &mut it.jni_global),
+            Hold::VmGlobal => (RootKind::VmGlobal, |it| &mut it.vm_global),
+            Hold::Weak => (RootKind::Weak, |it| &mut it.jni_weak),
             _ => {
-                if let Some(replaced) = thread.pending_exception.replace(root) {
-                    self.held.remove(replaced);
-                }
+                let thread = self.ensure_thread()? - 1;
+                let root = self.hold_on(thread, object, hold);
+                self.held.push(HeldRoot { root, thread: Some(thread), object });
+                return Ok(());
             }
-        }
-        self.held.push(HeldRoot { root, thread: Some(position), object });
+        };
+        let root = self.new_root(kind, object);
+        list(&mut self.heap.storages).push(root);
+        self.held.push(HeldRoot { root, thread: None, object });
         Ok(())
     }
 
-    fn check_root_limit(&self, more: usize) -> Result<()> {
+    /// Gives an object one of a thread's own roots.
+    pub(super) fn hold_on(&mut self, position: usize, object: ObjectId, hold: Hold) -> RootId {
+        self.collector().process_stack(position, 1);
+        let is_local = matches!(hold, Hold::JniLocal | Hold::LocalFrame);
+        let root =
+            self.new_root(if is_local { RootKind::JniLocal } else { RootKind::Thread }, object);
+        let thread = &mut self.heap.threads[position];
+        let field = match hold {
+            Hold::Exception => ThreadField::PendingException,
+            Hold::Unwinding => ThreadField::Unwinding,
+            Hold::VmResult => ThreadField::VmResult,
+            _ => {
+                thread
+                    .local_frames
+                    .extend((hold == Hold::LocalFrame).then_some(thread.jni_locals.len()));
+                if is_local { &mut thread.jni_locals } else { &mut thread.handles }.push(root);
+                return root;
+            }
+        };
+        for (_, replaced) in thread.fields.extract_if(.., |(known, _)| *known == field) {
+            self.held.remove(replaced);
+        }
+        thread.fields.push((field, root));
+        root
+    }
+
+    pub(super) fn check_root_limit(&self, more: usize) -> Result<()> {
         if self.heap.roots.len() + more > limits::ROOTS {
             return Err(Refusal::Invalid(format!("a heap has at most {} roots", limits::ROOTS)));
         }
@@ -116,12 +124,12 @@ impl Mutator {
                 limits::THREADS
             )));
         }
-        let address = JAVA_THREADS.0 + position as u64 * JAVA_THREADS.1;
+        let address = self.heap.bases.threads + position as u64 * THREAD_BYTES;
         let class = self.class_named("Thread")?;
         let (object, text) = (self.allocate_for_vm(class, 0)?, self.new_vm_string(name)?);
         self.set_reference(object, "name", Some(text));
         self.set_primitive(object, "eetop", address);
-        self.set_primitive(object, "tid", position as u64 + 1);
+        self.set_primitive(object, "tid", Owner::Platform(position).id());
         let mut holder = object;
         if self.heap.profile.thread_status == ThreadStatus::InFieldHolder {
             let class = self.class_named(FIELD_HOLDER)?;
@@ -135,18 +143,21 @@ impl Mutator {
         let object =
             self.new_root(if in_storage { RootKind::VmGlobal } else { RootKind::Thread }, object);
         self.heap.storages.threads.extend(in_storage.then_some(object));
-        self.heap.threads.push(Thread {
-            address,
-            name: name.to_owned(),
-            state,
-            object,
-            frames: Vec::new(),
-            jni_locals: Vec::new(),
-            handles: Vec::new(),
-            pending_exception: None,
-            colour: self.heap.colours.good(),
-        });
+        self.heap.threads.push(Thread::new(address, name, state, object, self.heap.colours.good()));
         Ok(position)
+    }
+
+    /// Records a thread's new state, in its `java.lang.Thread` too.
+    pub(super) fn set_state(&mut self, thread: usize, state: ThreadState, status: u32) {
+        self.heap.threads[thread].state = state;
+        let Some(object) = self.heap.root(self.heap.threads[thread].object).target else { return };
+        let slot = self.slot_names(object).into_iter().position(|name| name == "holder");
+        let holder = slot.and_then(|slot| self.load(object, slot)).unwrap_or(object);
+        self.set_primitive(holder, "threadStatus", status.into());
+    }
+
+    pub(super) fn set_runnable(&mut self, thread: usize) {
+        self.set_state(thread, ThreadState::Runnable, ThreadState::Runnable.in_java().1);
     }
 
     /// A class for a frame: one of the program's, or one of the boot, platform or reflection code.
@@ -156,74 +167,5 @@ impl Mutator {
             Some(&class) => Ok(class),
             None => self.class_named(PLUMBING[index - self.program_classes.len()]),
         }
-    }
-
-    pub fn call(&mut self, thread: usize, class: ClassId, call: &Call) -> Result<()> {
-        let slots = call.locals.len() + call.operands.len() + call.monitors.len();
-        if slots > limits::FRAME_SLOTS {
-            return Err(Refusal::Invalid(format!(
-                "a frame has at most {} slots",
-                limits::FRAME_SLOTS
-            )));
-        }
-        self.check_root_limit(slots + 1)?;
-        let method = self.method_for(class, call)?;
-        let mirror =
-            self.mirror_of(class).expect("the program runs after every class has a mirror");
-        self.collector().process_stack(thread, 1);
-        for &object in &call.monitors {
-            let object = self.collector().acquire(object);
-            self.heap.lock_header(object);
-        }
-        let reference = |role| move |&object| (role, LocalKind::Reference, object);
-        let slots = [(SlotRole::Mirror, LocalKind::Reference, mirror)]
-            .into_iter()
-            .chain(call.locals.iter().map(|&(kind, object)| (SlotRole::Local, kind, object)))
-            .chain(call.operands.iter().map(reference(SlotRole::Operand)))
-            .chain(call.monitors.iter().map(reference(SlotRole::Monitor)))
-            .map(|(role, kind, object)| FrameSlot { role, value: self.slot_value(kind, object) })
-            .collect();
-        let colour = self.heap.colours.good();
-        let frame = Frame { kind: FrameKind::Interpreted, class, method, slots, colour };
-        self.heap.threads[thread].frames.push(frame);
-        Ok(())
-    }
-
-    fn slot_value(&mut self, kind: LocalKind, object: ObjectId) -> SlotValue {
-        if kind == LocalKind::Reference {
-            return SlotValue::Reference(self.new_root(RootKind::Frame, object));
-        }
-        let target = self.collector().acquire(object);
-        SlotValue::Bits(self.heap.root_bits(self.heap.is_plain(RootKind::Frame), Some(target)))
-    }
-
-    /// The position of a method that suits `call`, which is added unless the class has one.
-    fn method_for(&mut self, class: ClassId, call: &Call) -> Result<usize> {
-        let Shape::Instance(instance) = &mut self.heap.classes[class.0 as usize].shape else {
-            return Err(Refusal::Invalid("an array class has no methods".to_owned()));
-        };
-        if instance.methods.len() >= limits::METHODS {
-            return Err(Refusal::Invalid(format!(
-                "a class has at most {} methods",
-                limits::METHODS
-            )));
-        }
-        let method = Method {
-            name: call.method.to_owned(),
-            name_index: instance.pool.utf8(call.method),
-            descriptor_index: instance.pool.utf8("()V"),
-            line: call.line,
-            locals: call.locals.iter().map(|&(kind, _)| kind).collect(),
-        };
-        Ok(instance.methods.iter().position(|known| *known == method).unwrap_or_else(|| {
-            instance.methods.push(method);
-            instance.methods.len() - 1
-        }))
-    }
-
-    /// Pops a thread's top frame, if it has one. It then runs in the caller.
-    pub fn return_from(&mut self, thread: usize) {
-        self.collector().process_stack(thread, 2);
-        self.heap.threads[thread].frames.pop();
     }
 }

@@ -3,18 +3,20 @@
 use rustc_hash::FxHashMap;
 
 use super::{Hold, Op, Pick};
-use crate::heap::{ClassId, Consistency, LocalKind, ObjectId};
+use crate::heap::{ClassId, Consistency, ObjectId};
 use crate::limits;
-use crate::mutator::{Call, ClassSpec, Declaration, Mutator, Purpose, Random, Refusal, Result};
+use crate::mutator::{ClassSpec, Declaration, Mutator, Purpose, Random, Refusal, Result};
 
 /// What an operation did, or `None` if it had nothing to work on.
-type Outcome = Result<Option<String>>;
+pub(super) type Outcome = Result<Option<String>>;
 
 macro_rules! did {
     ($($sentence:tt)*) => {
         Ok(Some(format!($($sentence)*)))
     };
 }
+
+pub(super) use did;
 
 /// The program of a scenario: it turns operations into the mutator's actions.
 pub(super) struct Interpreter {
@@ -32,6 +34,10 @@ impl Interpreter {
     pub(super) fn perform(&mut self, op: &Op, scenario_seed: u64) -> Outcome {
         if !matches!(op, Op::Tune { .. }) {
             self.mutator.boot()?;
+        }
+        match op {
+            Op::Interrupt(_) => self.mutator.collector().end_pause(),
+            _ => self.mutator.end_interruptions(),
         }
         match op {
             &Op::Populate { objects, garbage, graph, seed } => {
@@ -117,62 +123,21 @@ impl Interpreter {
                 config.tenuring_threshold = tenuring_threshold.unwrap_or(config.tenuring_threshold);
                 Ok(None)
             }
-            _ => self.perform_on_thread(op),
+            Op::AbandonLoader {} => {
+                self.mutator.abandon_loader()?;
+                did!("It drops a class loader, which the next old cycle will unload.")
+            }
+            &Op::Pause { generation } => {
+                self.mutator.safepoint();
+                let is_paused = self.mutator.collector().start_pause(generation);
+                Ok(is_paused
+                    .then(|| "The pause of a relocate start has flipped the colours.".into()))
+            }
+            _ => self.perform_on_thread(op, scenario_seed),
         }
     }
 
-    fn perform_on_thread(&mut self, op: &Op) -> Outcome {
-        match op {
-            Op::Thread { name, state } => {
-                self.mutator.start_thread(name, *state)?;
-                did!("It starts the thread {name}.")
-            }
-            Op::Call { thread, class, method, line, locals, dead, ints, operands, monitors } => {
-                let thread = self.pick_thread(thread)?;
-                let class = match class {
-                    Pick::Index(index) => self.mutator.frame_class(*index),
-                    Pick::Name(name) => self.mutator.class_named(name),
-                }?;
-                let operands = self.pick_objects(operands, Purpose::Any)?;
-                let monitors = self.pick_objects(monitors, Purpose::Identity)?;
-                let mut call = Call { method, line: *line, locals: Vec::new(), operands, monitors };
-                for (kind, picks) in [
-                    (LocalKind::Dead, dead),
-                    (LocalKind::Reference, locals),
-                    (LocalKind::Int, ints),
-                ] {
-                    let objects = self.pick_objects(picks, Purpose::Any)?;
-                    call.locals.extend(objects.into_iter().map(|id| (kind, id)));
-                }
-                self.mutator.call(thread, class, &call)?;
-                did!(
-                    "{} calls {}.{method}.",
-                    self.thread_label(thread),
-                    self.mutator.heap.class(class).name
-                )
-            }
-            Op::Return { thread } => {
-                let thread = self.pick_thread(thread)?;
-                self.mutator.return_from(thread);
-                did!("{} returns from its top frame.", self.thread_label(thread))
-            }
-            Op::Wake { thread, frames } => {
-                let thread = self.pick_thread(thread)?;
-                self.mutator.collector().process_stack(thread, *frames as usize);
-                did!(
-                    "{} runs, so the top of its stack is brought up to date.",
-                    self.thread_label(thread)
-                )
-            }
-            _ => Ok(None),
-        }
-    }
-
-    fn thread_label(&self, thread: usize) -> String {
-        format!("The thread {}", self.mutator.heap.threads[thread].name)
-    }
-
-    fn label(&self, object: ObjectId) -> String {
+    pub(super) fn label(&self, object: ObjectId) -> String {
         let class = &self.mutator.heap.class(self.mutator.heap.graph.node(object).class).name;
         self.labels.get(&object).map_or_else(|| format!("a {class}"), String::clone)
     }

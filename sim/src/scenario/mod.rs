@@ -16,11 +16,13 @@
 
 mod error;
 mod interpreter;
+mod invocation;
 mod named;
 mod op;
 mod picks;
 mod run;
 mod text;
+mod threads;
 mod trace;
 mod validate;
 mod value;
@@ -28,6 +30,7 @@ mod value;
 use serde::{Deserialize, Serialize};
 
 pub use error::{Error, Problem};
+pub use invocation::{Interruption, Invocation, Via};
 pub use named::{Named, find, named};
 pub use op::{Op, Pick};
 pub use run::{Moment, StopAt};
@@ -35,9 +38,10 @@ pub use trace::TraceStep;
 
 pub use crate::collector::Event;
 use crate::fixture;
+pub use crate::heap::Point;
 use crate::heap::{Generation, HeapConfig, Step};
 use crate::layout::Layout;
-pub use crate::mutator::{Graph, Hold, Refusal};
+pub use crate::mutator::{Graph, Hold, Refusal, Task, Tier};
 use crate::truth::HardState;
 use op::is_default;
 

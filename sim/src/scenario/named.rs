@@ -29,7 +29,11 @@ const SOURCES: &[(&str, &str)] = sources! {
     "stale-stack" "half-processed-stack" "dead-slots" "threads" "class-shapes" "constant-pools"
     "compact-headers" "wide-headers" "numa" "short-medium-pages" "walkable" "walkable-medium"
     "walkable-relocating" "walkable-marking" "old-under-young-table" "shuffled-offsets"
-    "compressed-headers" "flat-fields" "flat-arrays"
+    "compressed-headers" "flat-fields" "flat-arrays" "bytecodes" "thread-roots" "monitors"
+    "compiled-frames" "spilled-references" "deoptimised" "code-roots" "code-colour" "embedded-oops"
+    "native-frames" "linking" "mixed-stale-stack" "redefined" "parked-threads" "chained-chunks"
+    "mounted-threads" "running" "half-done" "crashed" "alternate-stack" "unloading"
+    "pending-references" "inside-pause" "shared-archive" "surroundings"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use super::{Interruption, Invocation};
 use crate::heap::{Generation, ReferenceKind, Selection, Step, ThreadState};
 use crate::mutator::{Graph, Hold};
 
@@ -209,7 +210,7 @@ pub enum Op {
         #[serde(default, skip_serializing_if = "is_default")]
         state: ThreadState,
     },
-    /// Pushes an interpreted frame. If there is no thread yet, it starts `main`.
+    /// Pushes an interpreted frame of a minimal method. If there is no thread yet, it starts `main`.
     Call {
         /// The thread.
         #[serde(default, skip_serializing_if = "is_default")]
@@ -238,6 +239,78 @@ pub enum Op {
         /// Objects that it locks.
         #[serde(default, skip_serializing_if = "is_default")]
         monitors: Vec<Pick>,
+    },
+    /// Pushes a frame of any kind, whose method has real bytecode.
+    Invoke(Box<Invocation>),
+    /// Stops the top frame at a call that the VM must link first, if it is a Java frame of `invoke`.
+    Link {
+        /// The thread.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+        /// Up to eight objects that it passes.
+        #[serde(default, skip_serializing_if = "is_default")]
+        arguments: Vec<Pick>,
+    },
+    /// Throws away the code of a compiled frame. It is freed once its frames have returned.
+    Deoptimise {
+        /// The thread.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+        /// Which of its compiled frames, from the top.
+        #[serde(default, skip_serializing_if = "is_default")]
+        frame: u32,
+    },
+    /// Redefines a class, which makes its methods obsolete and deoptimises their frames.
+    Redefine {
+        /// The class.
+        #[serde(default = "node")]
+        class: Pick,
+    },
+    /// Has a thread wait at an object's monitor until it next calls or returns: in `Object.wait`
+    /// if a frame of `invoke` has locked the object for it, and else to enter.
+    Block {
+        /// The thread.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+        /// The object.
+        object: Pick,
+    },
+    /// Starts a virtual thread under a new root, and mounts it. It needs JDK 21.
+    VirtualThread {
+        /// Its name, which is also that of its object unless another has it.
+        name: String,
+        /// The carrier, which must hold no lock and carry no other.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+    },
+    /// Parks a virtual thread, and moves its frames to a new stack chunk, unless it is pinned.
+    Park {
+        /// The carrier.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+    },
+    /// Mounts a parked virtual thread again.
+    Resume {
+        /// The virtual thread.
+        #[serde(default, skip_serializing_if = "is_default")]
+        parked: Pick,
+        /// The carrier.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+        /// How many frames of its newest chunk to thaw. The rest stay behind a return barrier.
+        #[serde(default = "one", skip_serializing_if = "is_one")]
+        frames: u32,
+    },
+    /// Leaves a thread running or crashed. Any later operation of another kind undoes that.
+    Interrupt(Interruption),
+    /// Leaves a class loader that nothing leads to, with a class and an instance.
+    AbandonLoader {},
+    /// Stops inside the pause of a relocate start, if that is the next step. Any later operation
+    /// ends the pause.
+    Pause {
+        /// The generation.
+        #[serde(default = "young", skip_serializing_if = "is_young")]
+        generation: Generation,
     },
     /// Pops a frame.
     Return {

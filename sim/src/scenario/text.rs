@@ -11,7 +11,11 @@ use crate::limits;
 
 const PLAIN: &str = "a scenario is plain data";
 /// The keys whose values are our own words, which may be written in any case.
-const KEYWORD_KEYS: [&str; 11] = [
+const KEYWORD_KEYS: [&str; 15] = [
+    "tier",
+    "via",
+    "at",
+    "task",
     "op",
     "hold",
     "kind",

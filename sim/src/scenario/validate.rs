@@ -1,6 +1,7 @@
 //! Checks a scenario's settings and sizes before anything is built.
 
 use super::{Error, Op, Pick, Problem, Refusal, Scenario};
+use crate::code::Signature;
 use crate::heap::{OLD_AGE, SMALL_OBJECT_LIMIT, Size};
 use crate::layout::GRANULE;
 use crate::limits;
@@ -112,7 +113,14 @@ impl Op {
                 }
                 at_most("`length`", (*length).into(), limits::ARRAY_LENGTH.into())
             }
-            Self::Thread { name: text, .. } | Self::Call { method: text, .. } => name(text),
+            Self::Invoke(invocation) => name(&invocation.method),
+            Self::Link { arguments, .. } => {
+                let most = Signature::MOST_REFERENCES as u64;
+                at_most("the number of `arguments`", arguments.len() as u64, most)
+            }
+            Self::VirtualThread { name: text, .. }
+            | Self::Thread { name: text, .. }
+            | Self::Call { method: text, .. } => name(text),
             Self::Tune { tenuring_threshold: Some(age), .. } => {
                 at_most("`tenuring-threshold`", (*age).into(), (OLD_AGE - 1).into())
             }

@@ -6,21 +6,25 @@ use super::survey::Survey;
 use super::{
     Cycle, Forwarding, HardState, Link, Move, Object, Page, Reference, Root, Totals, Truth,
 };
-use crate::heap::{ClassId, Heap, ObjectId, ObjectSet, Pointer, RootKind};
+use crate::heap::{ClassId, Heap, ObjectId, ObjectSet, Pointer, RootId, RootKind};
 
 pub(super) struct TruthBuilder<'a> {
     pub heap: &'a Heap,
     pub reachable: ObjectSet,
+    inactive: BTreeSet<RootId>,
     root_slots: &'a [u64],
     survey: Survey<'a>,
 }
 
 impl<'a> TruthBuilder<'a> {
     pub fn new(heap: &'a Heap, root_slots: &'a [u64]) -> Self {
-        let roots = heap.root_pointers().into_iter().map(|(id, ..)| heap.root(id));
+        let mut inactive = heap.inactive_roots();
+        inactive.extend(super::leeway::doubtful_roots(heap));
+        let all = heap.root_pointers().into_iter();
+        let roots = all.filter(|(id, ..)| !inactive.contains(id)).map(|(id, ..)| heap.root(id));
         let targets = roots.filter(|root| counts(heap, root.kind)).filter_map(|root| root.target);
         let reachable = heap.graph.reach(targets, |_, _| true);
-        Self { heap, reachable, root_slots, survey: Survey::new(heap) }
+        Self { heap, reachable, inactive, root_slots, survey: Survey::new(heap) }
     }
 
     /// The truth without its objects, forwarding tables and states.
@@ -31,6 +35,7 @@ impl<'a> TruthBuilder<'a> {
             roots: self.roots(),
             types: self.types(),
             threads: self.threads(),
+            leeway: self.leeway(),
             names: names.map(|(name, id)| (id.get(), name.clone())).collect(),
             ..Truth::new(self.heap.layout, self.heap.recipe.clone(), self.totals())
         }
@@ -50,7 +55,7 @@ impl<'a> TruthBuilder<'a> {
         let cycles = heap.generations.iter().map(|state| Cycle {
             generation: state.id,
             step: state.step,
-            phase: state.phase(),
+            phase: state.recorded_phase(heap.profile),
             seqnum: state.seqnum,
         });
         Totals {
@@ -96,9 +101,19 @@ impl<'a> TruthBuilder<'a> {
         let heap = self.heap;
         let roots = heap.root_pointers().into_iter().filter_map(|(id, pointer, thread)| {
             let root = heap.root(id);
-            let target = root.target.filter(|_| counts(heap, root.kind))?;
-            let moved =
-                if thread.is_some() { HardState::StaleStackSlot } else { HardState::StaleRoot };
+            // The frames of a running thread are in the leeway.
+            let is_loose =
+                root.kind == RootKind::Frame && thread.is_some_and(|it| it.running_at().is_some());
+            let is_listed = counts(heap, root.kind) && !is_loose && !self.inactive.contains(&id);
+            let target = root.target.filter(|_| is_listed)?;
+            let moved = match thread {
+                _ if heap.generations.iter().any(|state| state.is_in_pause) => {
+                    HardState::InsidePause
+                }
+                None if root.kind == RootKind::Code => HardState::StaleCodeRoot,
+                None => HardState::StaleRoot,
+                Some(_) => HardState::StaleStackSlot,
+            };
             let link = Link { raw: root.raw, ..self.link(pointer, target, moved) };
             let thread = thread.and_then(|thread| heap.threads.element_offset(thread));
             let slot = self.root_slots[id.index()];
@@ -143,11 +158,16 @@ impl<'a> TruthBuilder<'a> {
     pub fn references(&self, id: ObjectId) -> impl Iterator<Item = Reference> {
         let heap = self.heap;
         let (object, slots) = (heap.graph.offset(id), heap.slots_of(heap.type_of(id)));
+        let chunk = heap.chunk(heap.type_of(id));
         heap.graph.edges(id).iter().enumerate().filter_map(move |(slot, target)| {
             let offset = heap.slot_offset(slots, slot);
             let pointer = heap.pointer_at(object + offset);
             self.survey.note_if(target.is_none() && pointer.0 != 0, HardState::ColouredNull);
-            Some(Reference { offset, link: self.link(pointer, (*target)?, HardState::StaleField) })
+            let fresh = chunk.filter(|chunk| slot >= slots.fields && !chunk.is_visited);
+            let moved = fresh.map_or(HardState::StaleField, |_| HardState::StaleFreshChunk);
+            let link = self.link(pointer, (*target)?, moved);
+            let raw = fresh.map_or(link.raw, |_| heap.frozen_bits(id, slot));
+            Some(Reference { offset, link: Link { raw, ..link } })
         })
     }
 }

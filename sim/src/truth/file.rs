@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::builder::TruthBuilder;
 use super::sections::{self, Items, Sections, VERSION, Writer};
-use super::{Forwarding, HardState, Object, Reference, Stored, Truth};
+use super::{Forwarding, HardState, Leeway, Object, Reference, Stored, Truth};
 use crate::heap::Heap;
 use crate::layout::Layout;
 
@@ -109,6 +109,7 @@ fn write_sections<W: Write>(
     file.section("types", |file| file.list(outline.types))?;
     file.section("flat-arrays", |file| file.list(flat))?;
     file.section("threads", |file| file.list(outline.threads))?;
+    file.section("leeway", |file| outline.leeway.write(file))?;
     file.section("names", |file| file.list(outline.names))?;
     file.section("forwarding", |file| file.list(forwarding))?;
     file.section("objects", |file| objects(file).and_then(|()| file.item(None::<Object>)))?;
@@ -149,6 +150,7 @@ pub(super) fn read(mut file: impl Read) -> Result<Truth, ReadError> {
                 }
             }
             "threads" => truth.threads = items.list()?,
+            "leeway" => truth.leeway = Leeway::read(&mut items)?,
             "names" => truth.names = items.list()?.into_iter().collect(),
             "forwarding" => truth.forwarding = items.list()?,
             "objects" => truth.objects = read_objects(&mut items, |object: Object| object)?,

@@ -144,7 +144,7 @@ pub struct Reference {
     pub link: Link,
 }
 
-/// A loaded class, array classes too, and its row of the histogram.
+/// A class, array classes too, and its row of the histogram.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Type {
@@ -158,7 +158,7 @@ pub struct Type {
     pub bytes: u64,
     /// For an array class, the offset of the first element.
     pub array_base: Option<u32>,
-    /// For any other, its shape.
+    /// For any other, its shape, unless it has been unloaded.
     pub class: Option<Class>,
     /// For the class of flat arrays, the shape of an element.
     #[serde(default, skip_serializing_if = "Option::is_none")]
@@ -274,4 +274,41 @@ pub struct Frame {
     pub method: String,
     /// The line that it stands at, if the method has a line table.
     pub line: Option<u32>,
+}
+
+/// What no decoder can be sure of: what running threads hold, loaders that are about to go, and a
+/// static of the VM that holds offset 0.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Leeway {
+    /// The kind and the object's address of each root that may be listed, in any slot.
+    pub roots: Vec<(RootKind, u64)>,
+    /// The objects that only such roots lead to.
+    pub objects: Vec<Object>,
+    /// The objects that are half made. Their references mean nothing.
+    pub unfinished: Vec<Unfinished>,
+    /// The threads that run Java code.
+    pub threads: Vec<Running>,
+}
+
+/// A new object that is not yet cleared, or a copy that is not yet complete.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Unfinished {
+    /// Where it is.
+    pub address: u64,
+    /// The position of its class in [`Truth::types`](super::Truth::types).
+    pub class: u32,
+    /// Its size in bytes.
+    pub size: u64,
+}
+
+/// A thread that is between two safepoints.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Running {
+    /// Its position in [`Truth::threads`](super::Truth::threads).
+    pub thread: u32,
+    /// How many of its newest frames may be missing, or stand at another line.
+    pub loose_frames: u32,
 }

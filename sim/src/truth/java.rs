@@ -1,8 +1,10 @@
-//! Builds the truth of classes, constant pools and threads.
+//! Builds the truth of classes and constant pools.
 
 use super::builder::TruthBuilder;
-use super::{Class, ConstantPool, Field, FlatElement, Frame, PoolEntry, Thread, Type};
-use crate::heap::{self, BasicType, ClassId, Constant, Instance, ObjectId, RootId, Shape};
+use super::{Class, ConstantPool, Field, FlatElement, PoolEntry, Type};
+use crate::heap::{
+    self, BasicType, ClassId, Constant, Instance, LoaderState, ObjectId, RootId, Shape,
+};
 
 impl TruthBuilder<'_> {
     pub fn types(&self) -> Vec<Type> {
@@ -13,7 +15,9 @@ impl TruthBuilder<'_> {
             instances: 0,
             bytes: 0,
             array_base: if let Shape::Array(array) = class.shape { Some(array.base) } else { None },
-            class: class.instance().map(|instance| self.class(ClassId(id), instance)),
+            class: (class.instance())
+                .filter(|_| self.loader_of(ClassId(id)).state != LoaderState::Unlinked)
+                .map(|instance| self.class(ClassId(id), instance)),
             flat: class.array().and_then(|array| {
                 let value = array.flat()?.class;
                 let payload_offset = heap.value_class(value).0.payload_offset;
@@ -29,15 +33,15 @@ impl TruthBuilder<'_> {
         types
     }
 
-    fn held_by(&self, root: Option<RootId>) -> Option<ObjectId> {
+    pub fn held_by(&self, root: Option<RootId>) -> Option<ObjectId> {
         self.heap.root(root?).target
     }
 
-    fn loader_of(&self, class: ClassId) -> &heap::Loader {
+    pub fn loader_of(&self, class: ClassId) -> &heap::Loader {
         &self.heap.loaders[self.heap.class(class).loader.0 as usize]
     }
 
-    fn loader_address(&self, class: ClassId) -> Option<u64> {
+    pub fn loader_address(&self, class: ClassId) -> Option<u64> {
         self.held_by(self.loader_of(class).object).map(|id| self.address(id))
     }
 
@@ -89,28 +93,6 @@ impl TruthBuilder<'_> {
             resolved_references: resolved.map(|id| id.map_or(0, |id| self.address(id))).collect(),
             reference_map: pool.reference_map.clone(),
         }
-    }
-
-    pub fn threads(&self) -> Vec<Thread> {
-        let threads = self.heap.threads.iter().map(|thread| {
-            let is_users = |frame: &&heap::Frame| self.loader_of(frame.class).is_user_defined();
-            let latest = thread.frames.iter().rev().find(is_users);
-            Thread {
-                object: self.held_by(Some(thread.object)).map_or(0, |id| self.address(id)),
-                name: thread.name.clone(),
-                state: thread.state.in_java().0.to_owned(),
-                frames: thread.frames.iter().rev().filter_map(|frame| self.frame(frame)).collect(),
-                user_loader: latest.and_then(|frame| self.loader_address(frame.class)),
-            }
-        });
-        threads.collect()
-    }
-
-    fn frame(&self, frame: &heap::Frame) -> Option<Frame> {
-        let class = self.heap.class(frame.class);
-        let method = &class.instance()?.methods[frame.method];
-        let line = method.line.map(u32::from);
-        Some(Frame { class: class.name.clone(), method: method.name.clone(), line })
     }
 }
 

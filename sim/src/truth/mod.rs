@@ -7,8 +7,11 @@ mod builder;
 mod file;
 mod items;
 mod java;
+mod leeway;
 mod records;
 mod sections;
+mod stack_states;
+mod stacks;
 mod states;
 mod survey;
 
@@ -46,12 +49,14 @@ pub struct Truth {
     pub objects: Vec<Object>,
     /// The loaded classes, with the histogram.
     pub types: Vec<Type>,
-    /// The Java threads.
+    /// The platform threads, and then the virtual ones that are alive and reachable.
     pub threads: Vec<Thread>,
     /// The names that the scenario gave to objects, by id.
     pub names: BTreeMap<u32, String>,
     /// The hard states that the heap is in.
     pub states: BTreeSet<HardState>,
+    /// What a decoder may count besides. The rest of the truth is the least that it must.
+    pub leeway: Leeway,
 }
 
 impl Truth {
@@ -84,6 +89,7 @@ impl Truth {
             threads: Vec::new(),
             names: BTreeMap::new(),
             states: BTreeSet::new(),
+            leeway: Leeway::default(),
         }
     }
 

@@ -119,7 +119,7 @@ enums! {
     Phase: Mark MarkComplete Relocate;
     PageKind: Small Medium Large;
     Stale: No Single Young Old Both;
-    RootKind: JniGlobal VmGlobal Weak ClassLoader Frame JniLocal Thread;
+    RootKind: JniGlobal VmGlobal Weak ClassLoader Frame JniLocal Thread Code;
 }
 
 records! {
@@ -159,6 +159,8 @@ records! {
         user_loader: Option<u64>,
     };
     Frame { class: String, method: String, line: Option<u32> };
+    Running { thread: u32, loose_frames: u32 };
+    Unfinished { address: u64, class: u32, size: u64 };
 }
 
 /// A reference without the address of its object, which is stored once, with the object.

@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::layout::profile::PauseRoots;
+use crate::layout::profile::{Locking, PauseRoots};
 use crate::layout::{Header, Layout, Profile};
 
 /// Declares each state once, with its name and the test for the layouts that can be in it.
@@ -130,6 +130,68 @@ hard_states! {
     FlatField "flat-field" Profile::has_value_classes,
     /// A reachable array has flat elements.
     FlatArray "flat-array" Profile::has_value_classes,
+/// A local that is no root has held a reference on some path, in a method with real bytecode.
+    RetypedLocal "retyped-local" any,
+    /// A stack has a compiled frame.
+    CompiledFrame "compiled-frame" any,
+    /// A compiled frame stands for several methods.
+    InlinedFrame "inlined-frame" any,
+    /// A frame returns to its nmethod's deoptimisation handler.
+    DeoptimisedFrame "deoptimised-frame" any,
+    /// A compiled frame holds a pointer into an object.
+    DerivedPointer "derived-pointer" any,
+    /// A compiled frame's reference lies where a callee or a stub has saved a register.
+    SavedRegister "saved-register" any,
+    /// A stack has the frame of a native method.
+    NativeFrame "native-frame" any,
+    /// An entry frame or an upcall lies between Java frames.
+    NestedEntry "nested-entry" any,
+    /// The arguments of a call wait while the VM links it.
+    LinkingCall "linking-call" any,
+    /// An nmethod's oop is the address that its object has left.
+    StaleCodeRoot "stale-code-root" has_lazy_stacks,
+    /// An nmethod with oops has no frame, or is freed.
+    IdleCode "idle-code" any,
+    /// A frame runs a method of a class that has been redefined since.
+    ObsoleteMethod "obsolete-method" any,
+    /// A reachable object has an `ObjectMonitor`.
+    InflatedMonitor "inflated-monitor" any,
+    /// A thread's lock stack is not empty.
+    LockStack "lock-stack" has_lock_stack,
+    /// A thread holds a reference in a field of its own, or has put JNI locals aside.
+    ThreadLocalRoot "thread-local-root" any,
+    /// A stack chunk that the collector has not seen holds the address that an object has left.
+    StaleFreshChunk "stale-fresh-chunk" has_virtual_threads,
+    /// The collector has seen a stack chunk that has frames.
+    VisitedChunk "visited-chunk" has_virtual_threads,
+    /// A virtual thread has frames in several stack chunks.
+    ChainedChunks "chained-chunks" has_virtual_threads,
+    /// A thread carries a virtual thread.
+    MountedThread "mounted-thread" has_virtual_threads,
+    /// A mounted virtual thread has frames left in a stack chunk.
+    ReturnBarrier "return-barrier" has_virtual_threads,
+    /// A thread runs Java code, so it has no anchor and its registers hold references.
+    RunningThread "running-thread" any,
+    /// A thread is in the handler of a fatal signal.
+    CrashedThread "crashed-thread" any,
+    /// An object is half allocated or half copied.
+    UnfinishedObject "unfinished-object" any,
+    /// A class loader is about to be unloaded, or has been.
+    UnloadingClasses "unloading-classes" Profile::unloads_classes,
+    /// A Reference is on the VM's pending list.
+    PendingReference "pending-reference" any,
+    /// A pause has flipped the colours, and not yet recorded the phase or healed every root.
+    InsidePause "inside-pause" any,
+    /// Classes lie in a shared archive.
+    SharedArchive "shared-archive" Profile::has_storage_set,
+}
+
+fn has_lock_stack(profile: &Profile) -> bool {
+    profile.locking != Locking::Displacing
+}
+
+fn has_virtual_threads(profile: &Profile) -> bool {
+    profile.execution.has_virtual_threads()
 }
 
 fn any(_: &Profile) -> bool {

@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::HardState::{self, *};
 use crate::heap::{
     Forwarding, Generation, GenerationState, Heap, ObjectSet, Offset, PageKind, Phase, Pointer,
-    Relocation, RootKind, SlotValue, Stale, Step, colour,
+    Relocation, RootKind, Stale, Step, colour,
 };
 use crate::layout::{GRANULE, Header};
 
@@ -78,7 +78,7 @@ impl<'a> Survey<'a> {
         self.tables();
         self.pages();
         self.classes();
-        self.threads();
+        super::stack_states::survey(self.heap, reachable, |state| self.note_if(true, state));
         self.values(reachable);
         self.look_for(WeaklyReachable, || self.has_weakly_reachable(reachable));
         HardState::ALL.iter().copied().filter(|&state| self.has(state)).collect()
@@ -161,20 +161,6 @@ impl<'a> Survey<'a> {
             let array = heap.class(class).array();
             self.note_if(array.is_some_and(|array| array.flat().is_some()), FlatArray);
             self.note_if(heap.instance_fields(class).any(|(_, it)| it.flat.is_some()), FlatField);
-        }
-    }
-
-    fn threads(&self) {
-        let heap = self.heap;
-        for frames in heap.threads.iter().map(|thread| &thread.frames) {
-            let is_users =
-                |class| heap.loaders[heap.class(class).loader.0 as usize].is_user_defined();
-            for [below, above] in frames.array_windows() {
-                self.note_if(below.colour != above.colour, HalfProcessedStack);
-                self.note_if(is_users(below.class) && !is_users(above.class), PlumbingFrame);
-            }
-            let mut slots = frames.iter().flat_map(|frame| &frame.slots);
-            self.note_if(slots.any(|slot| matches!(slot.value, SlotValue::Bits(_))), DeadSlot);
         }
     }
 
