@@ -1,6 +1,8 @@
 //! The suite must catch bugs: each catalogued defect is patched into the example decoder, and the
 //! named scenarios alone must fail it.
 
+mod stacks;
+
 use std::collections::BTreeMap;
 use std::path::Path;
 
