@@ -18,10 +18,10 @@ const LAYERS: &[&str] = &[
     "hotspot",
     "graph",
     "output",
-    "explorer",
     "live_set",
-    "jvm",
     "open",
+    "jvm",
+    "explorer",
 ];
 
 /// The code of a module and of those within it, without comments.

@@ -18,7 +18,7 @@ fn objects_references_and_roots_are_those_of_the_truth() {
             assert_eq!(object.size(), expected.size);
             let found =
                 object.references().into_iter().map(|it| (it.offset, it.target.address().0));
-            let links = expected.references.iter().map(|it| (it.offset.into(), it.link.object));
+            let links = expected.references.iter().map(|it| (it.offset, it.link.object));
             assert_eq!(Vec::from_iter(found), Vec::from_iter(links), "{object:?}");
         }
         let roots = live.roots().map(|root| (root.slot.0, root.object.address().0));

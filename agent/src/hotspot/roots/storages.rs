@@ -8,6 +8,10 @@ use crate::report::RootKind;
 use crate::space::{Address, Budget, words};
 use crate::zgc::set_bits;
 
+/// The storages that every JVM with a set of them has, besides that of JNI globals.
+const ALWAYS_THERE: [&str; 5] =
+    ["VM Global", "VM Weak", "JNI Weak", "StringTable Weak", "ResolvedMethodTable Weak"];
+
 struct Storage {
     address: Address,
     name: String,
@@ -20,7 +24,9 @@ pub(super) fn add(set: &mut RootSet<'_>) -> Decoded<()> {
     let jni_global = process.static_pointer("JNIHandles::_global_handles")?;
     let mut storages = vec![jni_global];
     if process.profile.hotspot.global_handles == GlobalHandles::StorageSet {
-        storages = set.log.salvage(find_storage_set(process, jni_global)).unwrap_or(storages);
+        let found = set.log.salvage(find_storage_set(process, jni_global));
+        set.log.salvage(found.as_deref().map_or(Ok(()), |found| check_whole(process, found)));
+        storages = found.unwrap_or(storages);
     }
     let budget = process.space.budget("global handles", crate::limits::TABLE_ALLOWANCE);
     for address in storages {
@@ -66,6 +72,16 @@ fn find_storage_set(process: &Process, jni_global: Address) -> Decoded<Vec<Addre
     longest.ok_or_else(|| {
         DamageKind::BadRoots
             .at(jni_global, "the VM's OopStorages cannot be found, so only JNI globals are roots")
+    })
+}
+
+/// A storage that is beyond recognition hides those behind it in the array.
+fn check_whole(process: &Process, storages: &[Address]) -> Decoded<()> {
+    let names: Vec<_> = storages.iter().filter_map(|&at| Storage::name(process, at)).collect();
+    let is_found = |wanted: &&str| names.iter().any(|name| name.eq_ignore_ascii_case(wanted));
+    ALWAYS_THERE.into_iter().find(|wanted| !is_found(wanted)).map_or(Ok(()), |lost| {
+        let message = format!("the storage \"{lost}\" cannot be found, so some roots are lost");
+        Err(DamageKind::BadRoots.because(message))
     })
 }
 
