@@ -28,6 +28,7 @@ mod janitor;
 mod text;
 
 mod edition;
+mod feature;
 mod files;
 
 mod cases;
@@ -40,6 +41,7 @@ mod shrink;
 
 mod reports;
 
+mod check;
 mod suite;
 
 pub use zgc_agent::report;
@@ -55,6 +57,7 @@ pub use decoders::{
 };
 pub use edition::Edition;
 pub use error::Error;
+pub use feature::Feature;
 pub use reports::{CaseResult, KnownFailures, Reached, Results, Shrunk, Status};
 /// The earlier name of [`RunEvent`].
 pub use suite::RunEvent as Progress;

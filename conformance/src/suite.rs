@@ -12,8 +12,9 @@ use zgc_agent::report::{RootKind, Section};
 
 use crate::cases::{Case, Fixture, Selection};
 use crate::compare::{Criteria, Judgement, Verdict};
-use crate::decoders::{self, Decoder, Failure, Input, Limits};
+use crate::decoders::{self, Core, Decoder, Failure, Input, Limits};
 use crate::edition::Requirement;
+use crate::feature::{Feature, Support};
 use crate::janitor::Scratch;
 use crate::reports::{CaseResult, Expectation, KnownFailures, Reached, Results, Shrunk, Status};
 use crate::text::printable;
@@ -29,6 +30,9 @@ pub struct Suite {
     pub sections: Vec<Section>,
     /// Compares only roots of these kinds, if there are any.
     pub root_kinds: Vec<RootKind>,
+    /// What the decoder can read. It is not asked about a case that needs more, and may leave out
+    /// what only other roots hold. The default is [`Feature::ALL`].
+    pub supports: Vec<Feature>,
     /// Whether the decoder must give every object that is recoverable from a damaged fixture.
     pub recovery: bool,
     /// What the decoder may spend on a case.
@@ -54,6 +58,7 @@ impl Default for Suite {
             cases: Selection::default(),
             sections: Section::ALL.to_vec(),
             root_kinds: Vec::new(),
+            supports: Feature::ALL.to_vec(),
             recovery: false,
             limits: Limits::default(),
             known_failures: KnownFailures::default(),
@@ -98,16 +103,37 @@ impl Suite {
     ) -> Result<Results, Error> {
         let (pinned, least) = (self.cases.edition, decoder.default_edition());
         let edition = Requirement::resolve(&self.requirements(), pinned, least)?;
-        let mut sections = edition.sections();
-        sections.retain(|section| self.sections.contains(section));
-        if sections.is_empty() {
-            return Err(Error::Options("no section is selected".into()));
+        let support = Support::new(&self.supports);
+        if self.recovery && !Feature::ALL.iter().all(|&feature| support.has(feature)) {
+            return Err(Error::Options(
+                "recovery is for a decoder that supports everything".into(),
+            ));
         }
+        let sections = self.sections_of(edition, &support)?;
         let (decoder, scratch) = (Arc::new(decoder), Scratch::new()?);
-        let run = Run { suite: self, edition, sections, decoder, scratch, progress };
+        let run = Run { suite: self, edition, sections, support, decoder, scratch, progress };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from));
         let pool = pool.build().map_err(|error| Error::Options(error.to_string()))?;
         pool.install(|| run.all(&self.cases.cases_in(edition)?))
+    }
+
+    pub(crate) fn sections_of(
+        &self,
+        edition: Edition,
+        support: &Support,
+    ) -> Result<Vec<Section>, Error> {
+        let mut sections = edition.sections();
+        sections
+            .retain(|&section| self.sections.contains(&section) && support.has_section(section));
+        if sections.is_empty() {
+            return Err(Error::Options("no section is selected that the decoder supports".into()));
+        }
+        Ok(sections)
+    }
+
+    pub(crate) fn input(&self, core: Core, sections: &[Section]) -> Input {
+        let (limits, stop) = (self.limits.clone(), Arc::clone(&self.stop));
+        Input { core, sections: sections.to_vec(), limits, stop }
     }
 
     /// The edition that each thing that it names needs.
@@ -128,6 +154,7 @@ struct Run<'a> {
     suite: &'a Suite,
     edition: Edition,
     sections: Vec<Section>,
+    support: Support,
     decoder: Arc<dyn Decoder>,
     scratch: Scratch,
     progress: &'a (dyn Fn(RunEvent) + Sync),
@@ -184,6 +211,13 @@ impl Run<'_> {
     fn one(&self, case: &Case) -> Result<(CaseResult, Vec<&'static str>), Error> {
         let Trial { fixture, asked, judgement, seconds } = self.try_case(case)?;
         let mut result = CaseResult::skipped(case.name());
+        if let Some(feature) = self.support.lacks_for(fixture.truth()) {
+            result.details.push(format!("it needs {feature}"));
+            return Ok((CaseResult { needs: Some(feature), ..result }, Vec::new()));
+        }
+        let next =
+            [Feature::Stacks, Feature::CompiledCode].into_iter().find(|&it| !self.support.has(it));
+        result.needs = next.filter(|_| judgement.is_narrowed);
         result.skipped = self.sections.iter().copied().filter(|s| !asked.contains(s)).collect();
         if asked.is_empty() {
             result.details.push("the decoder supports none of these sections here".into());
@@ -206,14 +240,10 @@ impl Run<'_> {
     fn try_case(&self, case: &Case) -> Result<Trial, Error> {
         self.check_stop()?;
         let fixture = Arc::new(case.build(&self.scratch)?);
-        let mut input = Input {
-            fixture: Arc::clone(&fixture),
-            sections: self.sections.clone(),
-            limits: self.suite.limits.clone(),
-            stop: Arc::clone(&self.suite.stop),
-        };
+        let mut input = self.suite.input(Core::Simulated(Arc::clone(&fixture)), &self.sections);
+        let is_readable = self.support.lacks_for(fixture.truth()).is_none();
         let mut asked = self.sections.clone();
-        asked.retain(|&section| self.decoder.supports(&input, section));
+        asked.retain(|&section| is_readable && self.decoder.supports(&input, section));
         if asked.is_empty() {
             return Ok(Trial { fixture, asked, judgement: Judgement::pass(), seconds: 0.0 });
         }
@@ -228,7 +258,8 @@ impl Run<'_> {
         let Suite { root_kinds, recovery, .. } = self.suite;
         let of_edition = self.edition.root_kinds().filter(|_| root_kinds.is_empty());
         let root_kinds = of_edition.unwrap_or(root_kinds);
-        let criteria = Criteria { sections: &asked, root_kinds, recovery: *recovery };
+        let criteria =
+            Criteria { sections: &asked, root_kinds, support: &self.support, recovery: *recovery };
         Ok(Trial { judgement: criteria.judge(&fixture, answer), fixture, asked, seconds })
     }
 

@@ -41,7 +41,8 @@ fn a_random_failure_shrinks_to_a_few_operations_and_replays() {
         (Some(Verdict::WrongAnswer), &[Section::Objects][..])
     );
     let shrunk = case.shrunk.as_ref().unwrap();
-    assert!(Scenario::from_toml(&shrunk.scenario).unwrap().ops.len() <= 4, "{}", shrunk.scenario);
+    let is_short = Scenario::from_toml(&shrunk.scenario).unwrap().ops.len() <= 6;
+    assert!(is_short && !shrunk.scenario.contains("populate"), "{}", shrunk.scenario);
     assert!(shrunk.objects < shrunk.objects_before);
     for words in ["field `", "that is stale for", "the object moved from", "you gave the old copy"]
     {
@@ -81,4 +82,14 @@ fn damage_shrinks_too() {
     suite.shrink = 0;
     assert!(suite.cases.only[0].is_damaged());
     assert_eq!(suite.run(chokes).unwrap().cases[0].details, shrunk.details);
+}
+
+#[test]
+fn one_shrunk_case_is_reported_once() {
+    let mut suite = Suite::default();
+    let from = |name| Case::find(format!("jdk25/{name}")).unwrap();
+    suite.cases.only = vec![from("stale-root"), from("probe-wrap")];
+    let text = suite.run(|_: &Input| Err(Failure::Crash("always".into()))).unwrap().to_string();
+    assert_eq!(text.matches("scenario:").count(), 1, "{text}");
+    assert!(text.contains("it shrinks to the same case as jdk25/stale-root"), "{text}");
 }

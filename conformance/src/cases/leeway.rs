@@ -73,18 +73,19 @@ fn concede_rows(truth: &Truth, expected: &mut Vec<HistogramRow>, got: &[Histogra
         (*instances, *bytes) = (*instances + 1, *bytes + size);
     }
     for (name, more) in more {
-        let sums = |rows: &[HistogramRow]| {
-            let own = rows.iter().filter(|row| row.class == name);
-            own.fold([0_u64; 2], |[instances, bytes], row| {
-                [instances.saturating_add(row.instances), bytes.saturating_add(row.bytes.0)]
-            })
-        };
-        let (least, found) = (sums(expected), sums(got));
+        let (least, found) = (row_sums(expected, name), row_sums(got, name));
         if (0..2).all(|at| (least[at]..=least[at] + more[at]).contains(&found[at])) {
             expected.retain(|row| row.class != name);
             expected.extend(got.iter().filter(|row| row.class == name).cloned());
         }
     }
+}
+
+/// The instances and bytes of all classes called `name`.
+pub(crate) fn row_sums(rows: &[HistogramRow], name: &str) -> [u64; 2] {
+    rows.iter().filter(|row| row.class == name).fold([0; 2], |[instances, bytes], row| {
+        [instances.saturating_add(row.instances), bytes.saturating_add(row.bytes.0)]
+    })
 }
 
 /// Any of the `loose` newest frames may be missing or at another line, but none may be made up.

@@ -21,7 +21,7 @@ pub use corpus::{export_corpus, export_corpus_of};
 use damage::Damage;
 pub(crate) use damage::Harm;
 pub(crate) use fixture::Fixture;
-pub(crate) use leeway::concede;
+pub(crate) use leeway::{concede, row_sums};
 pub(crate) use random::held;
 pub use random::{scenarios, scenarios_of};
 pub use select::{Pattern, Selection, Shard};
@@ -94,6 +94,7 @@ impl Case {
         // What the original said of itself need not hold for this one.
         scenario.description = format!("Cut down from {}", self.name);
         scenario.reaches.clear();
+        scenario.layouts.clear();
         Self { damage: self.damage.clone(), ..Self::new(&self.name, scenario) }
     }
 

@@ -1,6 +1,9 @@
 //! The command line.
 
+mod check;
+mod decoder_options;
 mod output_file;
+mod results;
 mod run;
 mod signals;
 
@@ -11,7 +14,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use zgc_conformance::report::Section;
-use zgc_conformance::{Edition, Error, Layout, Pattern, Selection, Shard};
+use zgc_conformance::{Edition, Error, Layout, Pattern, Selection, Shard, Suite};
 
 const FINDING: u8 = 1;
 const UNUSABLE: u8 = 2;
@@ -30,6 +33,8 @@ struct Cli {
 enum Command {
     /// Run the named scenarios and some random cases through a decoder
     Run(Box<run::Run>),
+    /// Hold a decoder to the agent, on cores of real JVMs
+    Check(Box<check::Check>),
     /// Export every named scenario and catalogued fault as plain files, with expected.json
     Corpus {
         /// The folder to write
@@ -118,6 +123,7 @@ pub fn main() -> ExitCode {
 fn dispatch(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return run.execute(),
+        Command::Check(check) => return check.execute(),
         Command::Decode { core, sections } => return decode(&core, &sections),
         Command::Corpus { output, layout, edition } => {
             let cases = zgc_conformance::export_corpus_of(edition, &output, &or_all(&layout))?;
@@ -139,6 +145,11 @@ fn decode(core: &Path, sections: &[Section]) -> Result<u8, Error> {
     let report = report.map_err(|error| Error::Options(error.to_string()))?;
     print(&zgc_conformance::format_report(&report))?;
     Ok(if report.problems.is_empty() { 0 } else { FINDING })
+}
+
+fn stop_on_signal(suite: &Suite) -> Result<(), Error> {
+    signals::stop_on_signal(suite.stop.clone())
+        .map_err(|error| Error::Options(format!("cannot watch for signals: {error}")))
 }
 
 fn print(text: &str) -> Result<(), Error> {

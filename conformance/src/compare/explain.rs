@@ -1,40 +1,150 @@
 //! Differences in words, with what the truth knows about the pointers behind them.
 
 use serde_json::Value;
-use zgc_agent::report::Section;
+use zgc_agent::report::{self, Hex, Report, Section};
 use zgc_sim::Stale;
 use zgc_sim::truth::{Link, Object, Truth};
 
 use super::diff::{Change, Difference, plain};
 
-/// Describes the `most` important differences of one section, and counts the rest.
-pub(super) fn describe(truth: &Truth, found: &[Difference], most: usize) -> Vec<String> {
-    let mut found: Vec<_> = found.iter().collect();
-    // One misread pointer leaves objects missing and extra too, so it goes first.
-    found.sort_by_key(|it| !matches!(&it.change, Change::Wrong { field, .. } if field == "object"));
-    let sentence = |it: &&Difference| format!("{}: {}", it.section, explain(truth, it));
-    let mut lines: Vec<_> = found.iter().take(most).map(sentence).collect();
-    if let Some(next) = found.get(most) {
-        lines.push(format!("{}: and {} more", next.section, found.len() - most));
-    }
-    lines
+/// What is known of a core besides the two answers.
+pub(super) struct Facts<'a> {
+    /// The right report, with its pages, forwarding tables, roots and objects.
+    pub whole: &'a Report,
+    /// The address of the heap.
+    pub base: u64,
+    /// Only a fixture has one.
+    pub truth: Option<&'a Truth>,
 }
 
-fn explain(truth: &Truth, difference: &Difference) -> String {
-    if let Some((slot, link)) = slot(truth, difference) {
-        let gave = match &difference.change {
-            Change::Wrong { field, got, .. } if field == "object" => hex(&plain(got)),
-            Change::Missing(_) => {
-                return format!("{slot} {}; you left it out", holds(truth, link));
+/// A root or a field.
+struct Slot<'a> {
+    /// Which one it is, and what it holds.
+    account: String,
+    object: u64,
+    link: Option<&'a Link>,
+}
+
+impl<'a> Facts<'a> {
+    /// Describes the `most` important differences of one section, and counts the rest.
+    pub(super) fn describe(&self, found: &[Difference], most: usize) -> Vec<String> {
+        let mut found: Vec<_> = found.iter().collect();
+        // One misread pointer leaves objects missing and extra too, so it goes first.
+        found.sort_by_key(
+            |it| !matches!(&it.change, Change::Wrong { field, .. } if field == "object"),
+        );
+        let sentence = |it: &&Difference| format!("{}: {}", it.section, self.explain(it));
+        let mut lines: Vec<_> = found.iter().take(most).map(sentence).collect();
+        if let Some(next) = found.get(most) {
+            lines.push(format!("{}: and {} more", next.section, found.len() - most));
+        }
+        lines
+    }
+
+    fn explain(&self, difference: &Difference) -> String {
+        let slot = match self.truth {
+            Some(truth) => slot_in_truth(truth, difference),
+            None => self.slot_in_report(difference),
+        };
+        match (&slot, &difference.change) {
+            (Some(slot), Change::Missing(_)) => {
+                return format!("{}; you left it out", slot.account);
+            }
+            (Some(slot), Change::Wrong { field, got, .. }) if field == "object" => {
+                if let Some(gave) = hex(&plain(got)) {
+                    return format!("{}; you gave {}", slot.account, self.what(slot, gave));
+                }
+            }
+            _ => {}
+        }
+        let hint = self.hint(difference).map(|hint| format!(" ({hint})")).unwrap_or_default();
+        format!("{}{hint}", literally(difference))
+    }
+
+    fn object_at(&self, address: u64) -> Option<&'a report::Object> {
+        self.whole.objects.iter().flatten().find(|object| object.address.0 == address)
+    }
+
+    /// Each forwarding entry as two addresses, with its table.
+    fn moves(&self) -> impl Iterator<Item = (&'a report::Forwarding, u64, u64)> {
+        let base = self.base;
+        self.whole.forwarding.iter().flatten().flat_map(move |table| {
+            table.entries.iter().map(move |entry| (table, base + entry.from.0, base + entry.to.0))
+        })
+    }
+
+    fn slot_in_report(&self, difference: &Difference) -> Option<Slot<'a>> {
+        let address = subject(difference)?;
+        let (place, Hex(object)) = match difference.section {
+            Section::Roots => {
+                let root = self.whole.roots.iter().flatten().find(|root| root.slot.0 == address)?;
+                (root_name(root.kind, address)?, root.object)
+            }
+            Section::Objects => {
+                let (holder, offset) = (self.object_at(address)?, offset(difference)?);
+                let reference = holder.references.iter().find(|it| it.offset == offset)?;
+                (
+                    format!("the slot at offset {offset} of {address:#x} ({})", holder.class),
+                    reference.object,
+                )
+            }
+            _ => return None,
+        };
+        Some(Slot { account: format!("{place} leads to {object:#x}"), object, link: None })
+    }
+
+    /// What the address that the decoder gave for `slot` really is.
+    fn what(&self, slot: &Slot<'_>, gave: u64) -> String {
+        let (base, points_at) = (self.base, slot.link.map(|link| link.points_at));
+        let is_old_copy = match points_at {
+            Some(points_at) => gave == points_at,
+            None => self.moves().any(|(_, from, to)| (from, to) == (gave, slot.object)),
+        };
+        let from = points_at.unwrap_or(slot.object);
+        let meaning = if is_old_copy {
+            return "the old copy".to_owned();
+        } else if gave == slot.object.wrapping_sub(base) {
+            format!("its offset, without the heap base {base:#x}")
+        } else if slot.link.is_some_and(|link| gave == link.raw) {
+            "the pointer itself, colour and all".to_owned()
+        } else if let Some((table, ..)) = self.moves().find(|it| (it.1, it.2) == (from, gave)) {
+            format!("from a lookup in the {} table, which does not apply here", table.generation)
+        } else if let Some(other) = self.object_at(gave) {
+            let named =
+                self.truth.and_then(|truth| Some(truth.object_name(object_at(truth, gave)?.id)));
+            format!("which is another object ({})", named.as_ref().unwrap_or(&other.class))
+        } else {
+            "where no reachable object starts".to_owned()
+        };
+        format!("{gave:#x}, {meaning}")
+    }
+
+    /// The likely reason for an item that is missing, extra or repeated.
+    fn hint(&self, difference: &Difference) -> Option<String> {
+        let address = subject(difference).filter(|_| difference.path.len() == 1)?;
+        match (difference.section, &difference.change) {
+            (Section::Pages, Change::Repeated) => {
+                Some("a page fills a page table slot for each granule that it covers".into())
+            }
+            (Section::Objects, Change::Missing(_)) => {
+                let root = self.whole.roots.iter().flatten().find(|root| root.object.0 == address);
+                let holds_it = |holder: &&report::Object| {
+                    holder.references.iter().any(|it| it.object.0 == address)
+                };
+                let holder = self.whole.objects.iter().flatten().find(holds_it);
+                let root = root.map(|root| format!("the root at {} holds it", root.slot));
+                root.or(holder.map(|holder| format!("object {} refers to it", holder.address)))
+            }
+            (Section::Objects, Change::Extra(_)) => {
+                let moved =
+                    self.moves().filter(|it| it.1 == address).find_map(|it| self.object_at(it.2));
+                Some(moved.map_or("nothing reachable starts there".into(), |object| {
+                    format!("it is the old copy of {}", object.address)
+                }))
             }
             _ => None,
-        };
-        if let Some(gave) = gave {
-            return format!("{slot} {}; you gave {}", holds(truth, link), what(truth, link, gave));
         }
     }
-    let hint = hint(truth, difference).map(|hint| format!(" ({hint})")).unwrap_or_default();
-    format!("{}{hint}", literally(difference))
 }
 
 fn literally(Difference { path, change, .. }: &Difference) -> String {
@@ -61,7 +171,7 @@ fn outline(item: &Value) -> String {
     fields.map(|(key, value)| format!("{key} {}", plain(value))).collect::<Vec<_>>().join(", ")
 }
 
-fn hex(text: &str) -> Option<u64> {
+pub(super) fn hex(text: &str) -> Option<u64> {
     u64::from_str_radix(text.strip_prefix("0x")?, 16).ok()
 }
 
@@ -74,24 +184,36 @@ fn object_at(truth: &Truth, address: u64) -> Option<&Object> {
     truth.objects.iter().find(|object| object.address == address)
 }
 
-/// The root or field that the difference is in, if it is in one: its description and its content.
-fn slot<'a>(truth: &'a Truth, difference: &Difference) -> Option<(String, &'a Link)> {
+/// The offset of the reference that the difference is in.
+fn offset(difference: &Difference) -> Option<u64> {
+    difference.path.get(1)?.key.first()?.parse().ok()
+}
+
+fn root_name(kind: impl serde::Serialize, slot: u64) -> Option<String> {
+    Some(format!("the {} root at {slot:#x}", plain(&serde_json::to_value(kind).ok()?)))
+}
+
+/// The root or field that the difference is in, if it is in one.
+fn slot_in_truth<'a>(truth: &'a Truth, difference: &Difference) -> Option<Slot<'a>> {
     let address = subject(difference)?;
-    match difference.section {
+    let (place, link) = match difference.section {
         Section::Roots => {
             let root = truth.roots.iter().find(|root| root.slot == address)?;
-            let kind = plain(&serde_json::to_value(root.kind).ok()?);
-            Some((format!("the {kind} root at {address:#x}"), &root.link))
+            (root_name(root.kind, address)?, &root.link)
         }
         Section::Objects => {
-            let holder = object_at(truth, address)?;
-            let offset: u64 = difference.path.get(1)?.key.first()?.parse().ok()?;
+            let (holder, offset) = (object_at(truth, address)?, offset(difference)?);
             let reference = holder.references.iter().find(|it| it.offset == offset)?;
             let (field, holder) = (truth.field_name(holder, offset), truth.object_name(holder.id));
-            Some((format!("field `{field}` of {address:#x} ({holder})"), &reference.link))
+            (format!("field `{field}` of {address:#x} ({holder})"), &reference.link)
         }
-        _ => None,
-    }
+        _ => return None,
+    };
+    Some(Slot {
+        account: format!("{place} {}", holds(truth, link)),
+        object: link.object,
+        link: Some(link),
+    })
 }
 
 fn holds(truth: &Truth, link: &Link) -> String {
@@ -112,54 +234,4 @@ fn holds(truth: &Truth, link: &Link) -> String {
         format!("the object moved from {points_at:#x} to {object:#x}")
     };
     format!("holds {raw:#x}, {pointer} that is stale{staleness}{by}; {fate}")
-}
-
-/// What the address that the decoder gave for `link` really is.
-fn what(truth: &Truth, link: &Link, gave: u64) -> String {
-    let base = truth.totals.base;
-    let (from, to) = (link.points_at.wrapping_sub(base), gave.wrapping_sub(base));
-    let leads_there = |table: &&zgc_sim::truth::Forwarding| {
-        table.entries.iter().any(|entry| entry.from == from && entry.to == to)
-    };
-    let meaning = if gave == link.points_at {
-        return "the old copy".to_owned();
-    } else if gave == link.object.wrapping_sub(base) {
-        format!("its offset, without the heap base {base:#x}")
-    } else if gave == link.raw {
-        "the pointer itself, colour and all".to_owned()
-    } else if let Some(table) = truth.forwarding.iter().find(leads_there) {
-        format!("from a lookup in the {} table, which does not apply here", table.generation.name())
-    } else if let Some(other) = object_at(truth, gave) {
-        format!("which is another object ({})", truth.object_name(other.id))
-    } else {
-        "where no reachable object starts".to_owned()
-    };
-    format!("{gave:#x}, {meaning}")
-}
-
-/// The likely reason for an item that is missing, extra or repeated.
-fn hint(truth: &Truth, difference: &Difference) -> Option<String> {
-    let address = subject(difference).filter(|_| difference.path.len() == 1)?;
-    match (difference.section, &difference.change) {
-        (Section::Pages, Change::Repeated) => {
-            Some("a page fills a page table slot for each granule that it covers".into())
-        }
-        (Section::Objects, Change::Missing(_)) => {
-            let is_it = |link: &Link| link.object == address;
-            let root = truth.roots.iter().find(|root| is_it(&root.link));
-            let holds_it = |holder: &&Object| holder.references.iter().any(|it| is_it(&it.link));
-            let holder = truth.objects.iter().find(holds_it);
-            let root = root.map(|root| format!("the root at {:#x} holds it", root.slot));
-            root.or(holder.map(|holder| format!("object {:#x} refers to it", holder.address)))
-        }
-        (Section::Objects, Change::Extra(_)) => {
-            let offset = address.wrapping_sub(truth.totals.base);
-            let mut moves = truth.forwarding.iter().flat_map(|table| &table.entries);
-            let moved = moves.find(|it| it.from == offset).and_then(|it| truth.object(it.id));
-            Some(moved.map_or("nothing reachable starts there".into(), |object| {
-                format!("it is the old copy of {:#x}", object.address)
-            }))
-        }
-        _ => None,
-    }
 }

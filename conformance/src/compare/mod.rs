@@ -2,15 +2,20 @@
 
 mod diff;
 mod explain;
+mod lost_pages;
+mod narrow;
 
 use std::collections::BTreeSet;
 use std::fmt;
 
+use explain::Facts;
+use lost_pages::LostPages;
 use serde::Serialize;
 use zgc_agent::report::{Hex, Report, RootKind, Section};
 
 use crate::cases::{Fixture, Harm, concede};
 use crate::decoders::Failure;
+use crate::feature::Support;
 use crate::text::{count, shorten};
 
 /// Differences shown for the first wrong section. Later ones, often its echo, get one each.
@@ -57,11 +62,18 @@ pub(crate) struct Judgement {
     /// The sections that were wrong.
     pub sections: Vec<Section>,
     pub details: Vec<String>,
+    /// Whether there were roots that the decoder does not support.
+    pub is_narrowed: bool,
 }
 
 impl Judgement {
     pub fn pass() -> Self {
-        Self { verdict: Verdict::Pass, sections: Vec::new(), details: Vec::new() }
+        Self {
+            verdict: Verdict::Pass,
+            sections: Vec::new(),
+            details: Vec::new(),
+            is_narrowed: false,
+        }
     }
 
     pub fn passed(&self) -> bool {
@@ -83,7 +95,7 @@ impl From<Failure> for Judgement {
             Failure::Timeout(_) => Verdict::Timeout,
             Failure::Unreadable(_) => Verdict::UnreadableOutput,
         };
-        Self { verdict, sections: Vec::new(), details: vec![failure.to_string()] }
+        Self { verdict, details: vec![failure.to_string()], ..Self::pass() }
     }
 }
 
@@ -92,6 +104,7 @@ pub(crate) struct Criteria<'a> {
     pub sections: &'a [Section],
     /// Empty for all kinds.
     pub root_kinds: &'a [RootKind],
+    pub support: &'a Support,
     /// Whether it must give what is recoverable from a damaged core.
     pub recovery: bool,
 }
@@ -137,26 +150,47 @@ impl Criteria<'_> {
         }
     }
 
-    fn compare(&self, fixture: &Fixture, mut got: Report) -> Judgement {
-        let mut expected = fixture.expected().clone();
-        concede(fixture.truth(), &mut expected, &got);
+    fn compare(&self, fixture: &Fixture, got: Report) -> Judgement {
+        let (truth, mut expected) = (fixture.truth(), fixture.expected().clone());
+        concede(truth, &mut expected, &got);
+        let facts =
+            Facts { whole: fixture.expected(), base: truth.totals.base, truth: Some(truth) };
+        self.compare_with(&facts, expected, got)
+    }
+
+    /// Judges the report of a real core, whose heap starts at `base`, by the agent's.
+    pub fn judge_real(
+        &self,
+        agents: &Report,
+        base: u64,
+        answer: Result<Report, Failure>,
+    ) -> Judgement {
+        let facts = Facts { whole: agents, base, truth: None };
+        answer.map_or_else(Judgement::from, |got| self.compare_with(&facts, agents.clone(), got))
+    }
+
+    fn compare_with(&self, facts: &Facts<'_>, mut expected: Report, mut got: Report) -> Judgement {
+        let is_narrowed = narrow::narrow(self.support, &mut expected, &mut got);
         for report in [&mut expected, &mut got] {
             if let Some(roots) = report.roots.as_mut().filter(|_| !self.root_kinds.is_empty()) {
                 roots.retain(|root| self.root_kinds.contains(&root.kind));
             }
             diff::normalize(report);
         }
-        let mut judgement = Judgement::pass();
+        let mut judgement = Judgement { is_narrowed, ..Judgement::pass() };
+        let lost = LostPages::find(facts, &expected, &got);
         for problem in got.problems.iter().take(SHOWN) {
             let at = problem.address.map(|address| format!(" at {address}")).unwrap_or_default();
             let (kind, message) = (&problem.kind, &problem.message);
             judgement.fault(None, [format!("the core is sound; you gave {kind}{at}: {message}")]);
         }
         for &section in self.sections {
-            let found = diff::differences(section, &expected, &got);
+            let mut found = diff::differences(section, &expected, &got);
             if !found.is_empty() {
                 let most = if judgement.sections.is_empty() { SHOWN } else { 1 };
-                judgement.fault(Some(section), explain::describe(fixture.truth(), &found, most));
+                let pages = lost.fold(section, &mut found, most);
+                judgement
+                    .fault(Some(section), pages.into_iter().chain(facts.describe(&found, most)));
             }
         }
         judgement

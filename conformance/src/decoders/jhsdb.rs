@@ -20,6 +20,7 @@ use zgc_sim::truth::{Object, Truth};
 
 use super::{Decoder, Failure, Input, process};
 use crate::Error;
+use crate::cases::Fixture;
 
 const JVM_OPTIONS: &[&str] = &[
     "-J-Dsun.jvm.hotspot.runtime.VM.disableVersionCheck=true",
@@ -102,7 +103,10 @@ impl JhsdbDecoder {
 
 impl Decoder for JhsdbDecoder {
     fn decode(&self, input: &Input) -> Result<Report, Failure> {
-        let truth = input.fixture.truth();
+        let fixture = input
+            .fixture()
+            .ok_or_else(|| Failure::Refusal("jhsdb is judged on fixtures only".into()))?;
+        let truth = fixture.truth();
         let wants = |section| input.sections().contains(&section);
         let holders = truth.objects.iter().filter(|it| wants(Section::Objects) && is_holder(it));
         let holders = holders.take(INSPECTED);
@@ -112,7 +116,7 @@ impl Decoder for JhsdbDecoder {
         let mut answers = self.session(input, &commands)?.into_iter();
         let mut next = || answers.next().unwrap_or_default();
 
-        let mut report = input.fixture.expected().clone();
+        let mut report = fixture.expected().clone();
         let [used, capacity, max] = totals(&next())?;
         if let Some(heap) = &mut report.heap {
             (heap.used, heap.capacity, heap.max_capacity) = (used, capacity, max);
@@ -127,7 +131,7 @@ impl Decoder for JhsdbDecoder {
     }
 
     fn supports(&self, input: &Input, section: Section) -> bool {
-        let truth = input.fixture.truth();
+        let Some(truth) = input.fixture().map(Fixture::truth) else { return false };
         let can_walk = !truth.layout.is_generational();
         self.layouts.contains(&truth.layout)
             && match section {

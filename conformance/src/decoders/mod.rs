@@ -59,10 +59,17 @@ where
     }
 }
 
+/// What a decoder is asked about.
+#[derive(Clone)]
+pub(crate) enum Core {
+    Simulated(Arc<Fixture>),
+    Real { path: PathBuf, layout: Layout },
+}
+
 /// One question for a [`Decoder`].
 #[derive(Clone)]
 pub struct Input {
-    pub(crate) fixture: Arc<Fixture>,
+    pub(crate) core: Core,
     pub(crate) sections: Vec<Section>,
     pub(crate) limits: Limits,
     pub(crate) stop: Arc<AtomicBool>,
@@ -71,17 +78,33 @@ pub struct Input {
 impl Input {
     /// The core file.
     pub fn core(&self) -> PathBuf {
-        self.fixture.core()
+        match &self.core {
+            Core::Simulated(fixture) => fixture.core(),
+            Core::Real { path, .. } => path.clone(),
+        }
     }
 
     /// The folder that holds the core and its stubs.
     pub fn dir(&self) -> &Path {
-        self.fixture.dir()
+        match &self.core {
+            Core::Simulated(fixture) => fixture.dir(),
+            Core::Real { path, .. } => path.parent().unwrap_or(path),
+        }
     }
 
     /// The layout of the core, for [`Decoder::supports`]. A real core comes without this hint.
     pub fn layout(&self) -> Layout {
-        self.fixture.layout()
+        match &self.core {
+            Core::Simulated(fixture) => fixture.layout(),
+            Core::Real { layout, .. } => *layout,
+        }
+    }
+
+    pub(crate) fn fixture(&self) -> Option<&Fixture> {
+        match &self.core {
+            Core::Simulated(fixture) => Some(fixture),
+            Core::Real { .. } => None,
+        }
     }
 
     /// The sections that will be compared.

@@ -14,8 +14,8 @@ use zgc_agent::report::Section;
 pub(crate) use known::Expectation;
 pub use known::KnownFailures;
 
-use crate::Edition;
 use crate::compare::Verdict;
+use crate::{Edition, Feature};
 
 /// The version of the JSON results.
 const VERSION: u32 = 1;
@@ -65,6 +65,9 @@ pub struct CaseResult {
     /// The sections that the decoder does not support in this case.
     #[serde(serialize_with = "section_names")]
     pub skipped: Vec<Section>,
+    /// The feature without which the case was skipped, or was judged without some of its roots.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub needs: Option<Feature>,
     /// What went wrong, or why the case was skipped.
     pub details: Vec<String>,
     /// The command that runs a failing case again.
@@ -83,6 +86,7 @@ impl CaseResult {
             verdict: None,
             sections: Vec::new(),
             skipped: Vec::new(),
+            needs: None,
             details: Vec::new(),
             replay: None,
             shrunk: None,

@@ -5,8 +5,8 @@ use std::fmt::{self, Write};
 use zgc_agent::report::Section;
 
 use super::{CaseResult, Reached, Results, Status};
-use crate::Edition;
 use crate::text::{count, printable, shorten};
+use crate::{Edition, Feature};
 
 /// Failures that are shown in full, besides those that were shrunk.
 const SHOWN_IN_FULL: usize = 5;
@@ -30,6 +30,15 @@ impl CaseResult {
             Status::KnownFailure => format!("known failure: {failure}"),
             _ => failure,
         }
+    }
+
+    /// Whether both were shrunk to one scenario, and fail alike there.
+    fn shrinks_as(&self, other: &Self) -> bool {
+        let (Some(ours), Some(theirs)) = (&self.shrunk, &other.shrunk) else { return false };
+        // The description says where each came from.
+        let [a, b] = [ours, theirs]
+            .map(|it| it.scenario.lines().filter(|line| !line.starts_with("description")));
+        ours.details == theirs.details && a.eq(b)
     }
 
     /// What went wrong, in the smallest form known, and how to see it again.
@@ -85,8 +94,12 @@ impl Results {
         failures.sort_by_key(|case| case.shrunk.is_none());
         let shrunk = failures.iter().filter(|case| case.shrunk.is_some()).count();
         let (in_full, brief) = failures.split_at(SHOWN_IN_FULL.max(shrunk).min(failures.len()));
-        for case in in_full {
+        for (at, case) in in_full.iter().enumerate() {
             writeln!(out, "FAIL {}: {}", case.name, case.headline())?;
+            if let Some(first) = in_full[..at].iter().find(|other| other.shrinks_as(case)) {
+                writeln!(out, "    it shrinks to the same case as {}\n", first.name)?;
+                continue;
+            }
             for line in case.account().lines() {
                 writeln!(out, "    {line}")?;
             }
@@ -101,7 +114,33 @@ impl Results {
         if brief.len() > LISTED {
             writeln!(out, "and {} more; --json and --junit list them all", brief.len() - LISTED)?;
         }
-        if brief.is_empty() { Ok(()) } else { writeln!(out, "Shrink any one with --case NAME.\n") }
+        if brief.iter().all(|case| case.replay.is_none()) {
+            Ok(())
+        } else {
+            writeln!(out, "Shrink any one with --case NAME.\n")
+        }
+    }
+
+    /// What was left out for want of a feature.
+    fn write_needs(&self, out: &mut String) -> fmt::Result {
+        for &feature in Feature::ALL {
+            let cases = self.cases.iter().filter(|case| case.needs == Some(feature));
+            let (skipped, narrowed): (Vec<_>, Vec<_>) =
+                cases.partition(|case| case.status == Status::Skipped);
+            let parts =
+                [(skipped, "left out"), (narrowed, "judged without the roots that need it")];
+            let parts = parts.iter().filter(|(cases, _)| !cases.is_empty());
+            let parts: Vec<_> = parts
+                .map(|(cases, fate)| format!("{} {fate}", count(cases.len(), "case")))
+                .collect();
+            if !parts.is_empty() {
+                writeln!(out, "{feature} is not supported: {}", parts.join(", and "))?;
+            }
+        }
+        match self.cases.iter().filter_map(|case| case.needs).min() {
+            Some(next) => writeln!(out, "Add {next} to the decoder and to --supports next."),
+            None => Ok(()),
+        }
     }
 
     fn write_totals(&self, out: &mut String) -> fmt::Result {
@@ -111,6 +150,7 @@ impl Results {
                 n => writeln!(out, "{section}: not supported in {}", count(n, "case"))?,
             }
         }
+        self.write_needs(out)?;
         if !self.is_pinned && self.edition < Edition::LATEST {
             let (this, latest) = (self.edition, Edition::LATEST);
             writeln!(

@@ -5,10 +5,11 @@
 
 mod list;
 mod simpler;
+mod stories;
 
 use std::time::{Duration, Instant};
 
-use zgc_sim::scenario::Scenario;
+use zgc_sim::scenario::{Op, Scenario};
 
 use crate::cases::Case;
 use crate::compare::Judgement;
@@ -32,6 +33,7 @@ pub(crate) fn shrink(case: &Case, still_fails: impl FnMut(&Case) -> bool) -> Cas
         search.drop_damage();
         search.drop_operations();
         search.simplify();
+        search.spell_out();
         if search.best == before {
             return search.best;
         }
@@ -77,6 +79,20 @@ impl<F: FnMut(&Case) -> bool> Search<F> {
             self.descend(|scenario| simpler::operations(scenario, index));
         }
         self.descend(simpler::settings);
+    }
+
+    /// Tries explicit steps in place of each random graph that is left.
+    fn spell_out(&mut self) {
+        for (index, op) in self.best.scenario().ops.iter().enumerate().rev() {
+            if matches!(op, Op::Populate { .. }) {
+                let scenario = self.best.scenario();
+                stories::stories(index).into_iter().any(|story| {
+                    let mut told = scenario.clone();
+                    told.ops.splice(index..=index, story);
+                    self.offer_scenario(told)
+                });
+            }
+        }
     }
 
     /// Takes the first variant that still fails, until none does.

@@ -44,6 +44,7 @@ pub(super) fn settings(scenario: &Scenario) -> Vec<Scenario> {
         .map(|heap| changed(scenario, |it| it.heap = heap))
         .chain(fixtures.map(|fixture| changed(scenario, |it| it.fixture = fixture)))
         .chain(unstopped)
+        .chain((scenario.seed != 0).then(|| changed(scenario, |it| it.seed = 0)))
         .collect()
 }
 
