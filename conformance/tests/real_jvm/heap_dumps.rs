@@ -47,7 +47,11 @@ fn reads_as_the_jvms_own(config: Config) {
     let Idle { core, hprof, .. } = idle(config);
     let ours = read(&dump(core, &format!("hprof-{}", config.name)), &["count", "value", "local"]);
     let theirs = read(hprof, &["count", "value", "local"]);
-    assert_eq!(topic(&ours, "count"), topic(&theirs, "count"));
+    // From JDK 26 on the heap can hold the archive's mirrors of classes that are not loaded. The
+    // JVM's own dump leaves those out, although an array refers to them.
+    let is_compared = |row: &&str| config.release < 26 || !row.starts_with("java.lang.Class ");
+    let counts = |output| Vec::from_iter(topic(output, "count").into_iter().filter(is_compared));
+    assert_eq!(counts(&ours), counts(&theirs));
 
     let (values, expected) = (topic(&ours, "value"), topic(&theirs, "value"));
     assert!(expected.len() as u64 > Idle::NODES);
