@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 use std::panic::catch_unwind;
 use std::path::Path;
 
-use zgc_agent::{Error, Frame, FrameKind, Jvm, LiveSet, Object, Progress, Threads};
+use zgc_agent::{DamageKind, Error, Frame, FrameKind, Jvm, LiveSet, Object, Progress, Threads};
 
 /// `soak.Table` has 8,192 needles, and replaces one at a time.
 const LEAST_NEEDLES: usize = 8191;
@@ -16,6 +16,10 @@ pub struct Verdict {
     pub needles: usize,
     pub has_running_thread: bool,
     pub is_relocating: bool,
+    /// The agent says that an object is torn by a copy, and that the JVM was healthy.
+    pub is_half_copied: bool,
+    /// The agent marks a frame of a running thread as unreadable, and calls that no damage.
+    pub has_marked_frame: bool,
 }
 
 pub fn check(core: &Path, activities: &[&str]) -> Verdict {
@@ -33,7 +37,12 @@ impl Verdict {
         let (live, threads) = (jvm.live_set()?, jvm.threads()?);
         // What `verify`, `histo` and `threads` would each complain of.
         for log in [&jvm.verify()?, live.damage(), threads.damage()] {
-            log.iter().for_each(|damage| verdict.fail(damage.to_string()));
+            for damage in log.iter() {
+                match damage.kind() {
+                    DamageKind::HalfCopied => verdict.is_half_copied = true,
+                    _ => verdict.fail(damage.to_string()),
+                }
+            }
         }
         verdict.look_for_needles(live, activities);
         verdict.look_at_stacks(&threads, activities);
@@ -91,8 +100,13 @@ impl Verdict {
             }
         }
         for thread in threads.iter() {
-            if thread.frames.iter().any(|frame| frame.kind == FrameKind::Unreadable) {
-                self.fail(format!("thread {:?} has an unreadable frame", thread.name));
+            let is_marked = thread.frames.iter().any(|frame| frame.kind == FrameKind::Unreadable);
+            self.has_marked_frame |= is_marked;
+            if is_marked && !thread.is_running {
+                self.fail(format!(
+                    "thread {:?} is at rest, and has an unreadable frame",
+                    thread.name
+                ));
             }
         }
     }

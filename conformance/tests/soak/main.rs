@@ -52,6 +52,8 @@ struct Tally {
     needles: usize,
     running: usize,
     relocating: usize,
+    half_copied: usize,
+    marked: usize,
     /// The number of snapshots with each kind of failure.
     kinds: BTreeMap<String, usize>,
 }
@@ -64,6 +66,8 @@ impl Tally {
         self.needles += verdict.needles;
         self.running += usize::from(verdict.has_running_thread);
         self.relocating += usize::from(verdict.is_relocating);
+        self.half_copied += usize::from(verdict.is_half_copied);
+        self.marked += usize::from(verdict.has_marked_frame);
         let kept = keep.join(format!("{}-{}.core", name.replace('/', "-"), self.snapshots));
         for (kind, example) in verdict.failures {
             let count = self.kinds.entry(kind).or_default();
@@ -110,7 +114,7 @@ fn soak(runs: &[Run], each: usize, keep: &Path) -> ExitCode {
         println!("{}: {} snapshots so far, {} failed", run.name, tally.snapshots, tally.failed);
     });
 
-    let Tally { snapshots, failed, needles, running, relocating, kinds } =
+    let Tally { snapshots, failed, needles, running, relocating, half_copied, marked, kinds } =
         tally.into_inner().unwrap();
     kinds.iter().for_each(|(kind, count)| println!("{count:>6}  {kind}"));
     println!(
@@ -118,6 +122,7 @@ fn soak(runs: &[Run], each: usize, keep: &Path) -> ExitCode {
          running, and {relocating} a relocation under way. {needles} needles were looked for.",
         runs.len()
     );
+    println!("{half_copied} had a half-copied object, and {marked} a frame marked unreadable.");
     ExitCode::from(u8::from(failed > 0))
 }
 

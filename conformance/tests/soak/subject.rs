@@ -33,6 +33,8 @@ impl<'a> Subject<'a> {
 
     pub fn next_snapshot(&mut self) -> PathBuf {
         self.burst();
+        // A file that replaces another is written to the disk at once. There is none at first.
+        let _ = fs::remove_file(self.folder.join("core"));
         self.jvm.snapshot("core")
     }
 
