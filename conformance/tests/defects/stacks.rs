@@ -1,35 +1,46 @@
-//! Defects in reading code, stacks and stack chunks, each patched into a decoder that does that.
+//! Defects in reading code, stacks and stack chunks, each patched into the full example decoder.
 
 use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
 
-use zgc_conformance::report::Section;
 use zgc_conformance::{Case, CommandDecoder, Edition, Layout, Selection, Suite};
 
 use super::{Defect, EXAMPLE};
 
-const SOURCES: [(&str, &str); 2] =
-    [("stacks.py", include_str!("stacks.py")), ("methods.py", include_str!("methods.py"))];
-/// The decoder does not unwind a running thread, so it is asked only for its objects.
-const RUNNING: [&str; 3] = ["jdk25/running", "jdk25/half-done", "jdk25/alternate-stack"];
+const EXAMPLES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/examples");
 
 fn catalogue() -> BTreeMap<String, Defect> {
     toml::from_str(include_str!("stacks.toml")).unwrap()
 }
 
+/// The text of each module, by its path among the examples.
+fn modules() -> Vec<(PathBuf, String)> {
+    let files = fs::read_dir(Path::new(EXAMPLES).join("hotspot")).unwrap();
+    let files = files.map(|file| file.unwrap().path()).filter(|path| path.is_file());
+    let read = |path: PathBuf| {
+        (path.strip_prefix(EXAMPLES).unwrap().to_owned(), fs::read_to_string(&path).unwrap())
+    };
+    files.map(read).collect()
+}
+
+fn decoder_in(dir: &Path) -> CommandDecoder {
+    let script = dir.join("full_decoder.py").display().to_string();
+    CommandDecoder::new(&shell_words::join(["python3", "-S", &script, "{core}"])).unwrap()
+}
+
 /// What the decoder gets wrong in a case, with `from` replaced by `to`.
 fn mistakes(case: &str, [from, to]: [&str; 2]) -> Option<String> {
     let dir = tempfile::tempdir().unwrap();
-    std::fs::write(dir.path().join("decoder.py"), EXAMPLE).unwrap();
-    for (name, source) in SOURCES {
-        std::fs::write(dir.path().join(name), source.replace(from, to)).unwrap();
-    }
-    let script = dir.path().join("stacks.py").display().to_string();
-    let words = ["python3", "-S", &script, env!("CARGO_BIN_EXE_zgc-conformance"), "{core}"];
+    let write = |path: &Path, text: &str| fs::write(dir.path().join(path), text).unwrap();
+    write("decoder.py".as_ref(), EXAMPLE);
+    write("full_decoder.py".as_ref(), include_str!("../../examples/full_decoder.py"));
+    fs::create_dir(dir.path().join("hotspot")).unwrap();
+    modules().iter().for_each(|(path, source)| write(path, &source.replace(from, to)));
     let mut suite = Suite::default();
-    suite.sections = vec![Section::Objects, Section::Roots, Section::Threads];
-    suite.sections.truncate(if RUNNING.contains(&case) { 1 } else { 3 });
+    suite.cases.edition = Some(Edition::LATEST);
     (suite.cases.only, suite.shrink) = (vec![Case::find(case).unwrap()], 0);
-    let results = suite.run(CommandDecoder::new(&shell_words::join(words)).unwrap()).unwrap();
+    let results = suite.run(decoder_in(dir.path())).unwrap();
     (!results.passed()).then(|| results.to_string())
 }
 
@@ -37,24 +48,33 @@ fn mistakes(case: &str, [from, to]: [&str; 2]) -> Option<String> {
 fn every_patch_applies_in_one_place_and_names_a_case_of_the_default_run() {
     let mut selection = Selection::default();
     (selection.edition, selection.layouts) = (Some(Edition::LATEST), vec![Layout::Jdk25]);
-    let cases = selection.cases().unwrap();
+    let (cases, modules) = (selection.cases().unwrap(), modules());
     for (name, defect) in catalogue() {
-        let places = SOURCES.iter().map(|(_, source)| source.matches(&defect.from).count());
+        let places = modules.iter().map(|(_, source)| source.matches(&defect.from).count());
         assert_eq!(places.sum::<usize>(), 1, "{name}");
         assert!(cases.iter().any(|case| case.name() == defect.caught_by), "{name}");
     }
 }
 
+fn assert_passes(random: usize) {
+    let mut suite = Suite::default();
+    (suite.cases.edition, suite.cases.layouts) = (Some(Edition::LATEST), vec![Layout::Jdk25]);
+    suite.cases.random = random;
+    suite.run(decoder_in(EXAMPLES.as_ref())).unwrap().assert_passed();
+}
+
+#[test]
+#[ignore = "needs python3"]
+fn the_clean_example_passes_the_named_scenarios() {
+    assert_passes(0);
+}
+
 /// A patch that broke the script would fail every case, so each must pass a plain one.
 #[test]
 #[ignore = "needs python3"]
-fn each_scenario_passes_the_clean_decoder_and_catches_its_defects() {
-    let catalogue = catalogue();
-    let mut cases: Vec<_> = catalogue.values().map(|defect| &defect.caught_by[..]).collect();
-    cases.sort_unstable();
-    cases.dedup();
-    let mut wrong: Vec<_> = cases.iter().filter_map(|case| mistakes(case, ["", ""])).collect();
-    for (name, defect) in &catalogue {
+fn the_named_scenarios_catch_every_defect() {
+    let mut wrong = Vec::new();
+    for (name, defect) in catalogue() {
         let patch = [&defect.from[..], &defect.to];
         wrong.extend(
             mistakes("jdk25/stale-root", patch).map(|it| format!("{name} breaks all: {it}")),
@@ -64,4 +84,12 @@ fn each_scenario_passes_the_clean_decoder_and_catches_its_defects() {
         }
     }
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+mod long {
+    #[test]
+    #[ignore = "needs python3"]
+    fn the_clean_example_passes_random_cases() {
+        super::assert_passes(300);
+    }
 }

@@ -1,8 +1,7 @@
 //! The simulator against real JVMs, so that it and the agent cannot be wrong together.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::fs;
-use std::process::Command;
 
 use zgc_sim::fixture::Fixture;
 use zgc_sim::layout::{Export, probe_sequence};
@@ -247,29 +246,4 @@ fn simulated_layouts(header: Header) -> String {
         printed.push('\n');
     }
     printed
-}
-
-on_each!(a_decoder_of_fixtures_reads_a_real_core: jdk25);
-/// The decoder into which defects are planted knows only what the named scenarios hold.
-fn a_decoder_of_fixtures_reads_a_real_core(config: Config) {
-    let (root, program) = (env!("CARGO_MANIFEST_DIR"), env!("CARGO_BIN_EXE_zgc-conformance"));
-    let core = &idle(config).core;
-    let mut python = Command::new("python3");
-    python.env("PYTHONPATH", format!("{root}/examples"));
-    python.args(["-B", &format!("{root}/tests/defects/stacks.py"), program]).arg(core);
-    let mut agent = Command::new(program);
-    agent.arg("decode").arg(core).arg("roots,objects,threads");
-    let [ours, theirs] = [agent, python].map(|mut command| {
-        let output = command.output().unwrap();
-        assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-        let report = zgc_conformance::parse_report(&output.stdout).unwrap();
-        let mut objects = report.objects.unwrap();
-        objects.iter_mut().for_each(|object| object.references.sort());
-        let roots = BTreeSet::from_iter(report.roots.unwrap());
-        (roots, BTreeSet::from_iter(objects), BTreeSet::from_iter(report.threads.unwrap()))
-    });
-    assert_eq!(ours.0.symmetric_difference(&theirs.0).next(), None);
-    assert_eq!(ours.1.symmetric_difference(&theirs.1).next(), None);
-    assert_eq!(ours.2.symmetric_difference(&theirs.2).next(), None);
-    assert!(ours.2.len() > 600, "the workload has that many virtual threads");
 }

@@ -6,6 +6,7 @@ mod arriving;
 mod collecting;
 mod constant_pools;
 mod core_file;
+mod example;
 mod fidelity;
 mod heap_dumps;
 mod hiding;
