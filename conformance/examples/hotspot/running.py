@@ -1,9 +1,10 @@
 """A thread that was caught between two safepoints, where the JVM has no map of it.
 
-This knows the usual prologue and epilogue of a compiled method, and takes an interpreted frame to
-be whole. It refuses a thread that is in a stub or in C code.
+This knows the usual prologue and epilogue of a compiled method, vtable stubs, and C functions that
+keep a frame pointer. It takes an interpreted frame to be whole, and refuses any other stub.
 """
 
+import contextlib
 import re
 import struct
 from collections.abc import Iterator
@@ -58,14 +59,23 @@ def registers_in_notes(core: Core, thread_id: int) -> Registers:
     raise Refusal(f"the core has no registers of thread {thread_id}")
 
 
-def registers_of_fault(core: Core, sp: int) -> Registers:
+def registers_of_fault(core: Core, sp: int) -> Registers | None:
     """Those in the `ucontext_t` on the stack of a signal handler. The `siginfo_t` follows it."""
-    for context in range(sp & ~7, sp + HANDLER_BYTES, 8):
-        if core.u32(context + 184) == USER_CODE_SEGMENT and core.u32(context + 304) == SIGSEGV:
-            general = core.words(context + 40, 17)
-            floating = vectors(core.read(core.u64(context + 224), 512))
-            return Registers(general[16], general[15], general[10], [*general[:15], *floating])
-    raise Refusal(f"the running thread at {sp:#x} is in C code")
+    with contextlib.suppress(Refusal):  # where the stack ends
+        for context in range(sp & ~7, sp + HANDLER_BYTES, 8):
+            if core.u32(context + 184) == USER_CODE_SEGMENT and core.u32(context + 304) == SIGSEGV:
+                general = core.words(context + 40, 17)
+                words = [*general[:15], *vectors(core.read(core.u64(context + 224), 512))]
+                return Registers(general[16], general[15], general[10], words)
+    return None
+
+
+def registers_of_caller(core: Core, registers: Registers) -> Registers:
+    """Leaves a C function by its frame pointer. The saved one may be a reference."""
+    if registers.fp < registers.sp:
+        raise Refusal(f"the C function at {registers.pc:#x} keeps no frame pointer")
+    fp, pc = core.words(registers.fp, 2)
+    return Registers(pc, registers.fp + 16, fp, [*registers.words, fp])
 
 
 def words_in_frame(blob: Blob, pc: int) -> int:
@@ -87,19 +97,26 @@ class Interruption:
     def __init__(self, objects: Objects, thread_id: int) -> None:
         self.objects, vm = objects, objects.vm
         self.registers = registers_in_notes(vm.core, thread_id)
-        if not self.frame().is_interpreted and not Blob.at(vm, self.registers.pc):
-            self.registers = registers_of_fault(vm.core, self.registers.sp)
+        if self.is_in_c():
+            self.registers = registers_of_fault(vm.core, self.registers.sp) or self.registers
+        while self.is_in_c():
+            self.registers = registers_of_caller(vm.core, self.registers)
         frame = self.frame()
-        self.blob = None if frame.is_interpreted else frame.blob
-        if not self.blob:
-            self.scope = Scope(Method(vm, frame.word(METHOD)), None)
+        self.nmethod = None
+        self.scopes: list[Scope] = []
+        if frame.is_interpreted:
+            self.scopes = [Scope(Method(vm, frame.word(METHOD)), None)]
             self.caller = frame.sender()
             return
-        if not self.blob.is_nmethod:
-            raise Refusal(f"thread {thread_id} is running in {self.blob.name}")
-        self.scope = Scope(self.blob.method(), None)
-        words = words_in_frame(self.blob, frame.pc)
-        callee = Callee(parameter_words=len(self.scope.method.parameters))
+        if frame.blob.is_nmethod:
+            self.nmethod, method = frame.blob, frame.blob.method()
+            self.scopes = [Scope(method, None)]
+            words = words_in_frame(frame.blob, frame.pc)
+            callee = Callee(parameter_words=len(method.parameters))
+        elif frame.blob.name == "vtable chunks":
+            words, callee = 1, Callee(is_linking=True)
+        else:
+            raise Refusal(f"thread {thread_id} is running in {frame.blob.name}")
         self.caller = Frame.above(objects, frame.sp + 8 * words, callee)
         if words == 1:
             self.caller.fp, callee.saved = frame.fp, {}
@@ -108,11 +125,14 @@ class Interruption:
         at = self.registers
         return Frame(self.objects, at.sp, at.pc, at.fp, at.sp, Callee())
 
+    def is_in_c(self) -> bool:
+        return not self.frame().is_interpreted and not Blob.at(self.objects.vm, self.registers.pc)
+
     def references(self, colour: int) -> Iterator[int]:
         """What the registers and the frame seem to hold, with its arguments in the caller's."""
         caller, sp = self.caller, self.registers.sp
         has_fp = caller.is_interpreted or caller.is_entry
-        arguments = 8 * len(self.scope.method.parameters)
+        arguments = 8 * (caller.callee.parameter_words or 0)
         end = caller.fp if has_fp else caller.unextended + arguments
         for word in self.registers.words + self.objects.core.words(sp, (end - sp) // 8):
             address = self.objects.probe(word, colour)

@@ -124,7 +124,7 @@ class JavaThread:
     def scopes(self) -> tuple[list[Scope], list[Scope]]:
         """The methods of the virtual thread that it carries, and then its own."""
         carried: list[Scope] = []
-        scopes = [self.interruption.scope] if self.interruption else []
+        scopes = list(self.interruption.scopes) if self.interruption else []
         for part in self.stack:
             if isinstance(part, Frame):
                 scopes += part.scopes
@@ -183,8 +183,8 @@ class JavaThread:
             for number, address in enumerate(self.interruption.references(self.colour)):
                 # A register has no address, so this makes up one that no slot can have.
                 yield "frame", self.address + 2 * number + 1, address
-            if self.interruption.blob:
-                yield from self.constants(self.interruption.blob)
+            if self.interruption.nmethod:
+                yield from self.constants(self.interruption.nmethod)
         for part in self.stack:
             colour = self.colour_at(part.sp)
             if isinstance(part, NativeCall):
