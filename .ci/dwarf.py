@@ -18,6 +18,8 @@ BOTH_DESIGNS = range(21, 24)
 # Debian has DWARF for these, so none may be missing.
 RELEASES = (11, 17, 21, 25, 26, 27, 28)
 NO_END = 999
+# Their members are static, so a row gives the distance between two addresses.
+ALL_STATIC = ("VMError",)
 
 
 @dataclass(frozen=True, order=True)
@@ -109,6 +111,8 @@ def to_gdb(total: str, jvm: Jvm) -> str:
         holder, _, member = inner.rpartition("::")
         is_member = bool(holder) and not member[0].isupper()
         thing = f"(('{holder}' *) 0)->{member}" if is_member else f"'{inner}'"
+        if holder in ALL_STATIC:
+            thing = f"'{inner}'"
         if inner != text:
             return f"(long) sizeof({thing})"
         return f"(long) &{thing}" if is_member else text

@@ -70,6 +70,8 @@ pub(crate) const STACK_ALLOWANCE: u64 = 4 << 20;
 /// Instructions that are followed to find the way out of one function. A large compiled method has
 /// more, but an oop map is never far.
 pub(crate) const MAX_INSTRUCTIONS_AHEAD: usize = 50_000;
+/// Words among libjvm.so's variables that are tried as the id of a fatal error. It has about 2 MiB.
+pub(crate) const MAX_ERROR_CANDIDATES: usize = 1 << 18;
 /// Frames of stubs, C functions and signal handlers above a running thread's Java frames.
 pub(crate) const MAX_INTERRUPTED_FRAMES: usize = 256;
 /// Bytes of a stack that are searched for a signal frame. The JVM's own handler uses about 30 KiB.

@@ -1,8 +1,13 @@
 //! References in odd places, and threads at moments or of sizes that could pass for damage.
 
 use std::fs;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
+use zgc_agent::Value;
+
+use crate::core_file::{CoreFile, REGISTERS};
+use crate::ladder::static_field;
 use crate::support::*;
 
 /// Timing decides only how many tries a moment takes: the core says whether it was caught.
@@ -16,7 +21,6 @@ fn start(config: Config, name: &str, command: &str) -> Jvm {
         "-XX:CompileCommand=quiet",
         "-XX:CompileCommand=exclude,workload.Hiding::rest",
         "-XX:CompileCommand=dontinline,workload.Hiding::held",
-        "-XX:CompileCommand=dontinline,workload.Hiding::copy",
         "-XX:CompileCommand=dontinline,workload.Hiding::useConstant",
     ]);
     let jvm = launch.start(&scratch(&format!("{name}-{}", config.name)));
@@ -66,14 +70,28 @@ fn an_array_that_is_not_yet_cleared_is_no_damage(config: Config) {
     }
 }
 
-on_each!(an_array_that_is_being_copied_is_a_root: jdk25);
-fn an_array_that_is_being_copied_is_a_root(config: Config) {
-    let jvm = start(config, "copy", "copy");
-    for _ in 0..6 {
-        let core = jvm.snapshot("core");
-        assert!(look(&core, "workload.Hiding$InArray", "copying").0 >= 25, "{}", core.display());
-        fs::remove_file(core).unwrap();
+// A stub that copies an array seldom has the only pointer to it, so this makes up that moment.
+on_each!(a_pointer_into_an_array_keeps_it: jdk25);
+fn a_pointer_into_an_array_keeps_it(config: Config) {
+    const R9: u64 = 8 * 8;
+    let jvm = start(config, "store", "store");
+    let class = "workload.Hiding$InArray";
+    let mut cores = (0..TRIES).map(|_| jvm.snapshot("core"));
+    let path = cores.find(|core| look(core, class, "spinning") == (25, true)).unwrap();
+    let opened = zgc_agent::Jvm::open(&path).unwrap();
+    let (slot, Value::Object(array)) = static_field(&opened, "workload.Hiding", "escaped") else {
+        panic!("there is no array");
+    };
+
+    let core = CoreFile::open(&path);
+    core.write(slot, &[0; 8]);
+    assert_eq!(look(&path, class, "spinning").0, 0);
+    for status in core.statuses() {
+        let second_element = array.address.0 + 24;
+        core.file.write_all_at(&second_element.to_le_bytes(), status + REGISTERS + R9).unwrap();
     }
+    assert_eq!(look(&path, class, "spinning").0, 25);
+    fs::remove_file(path).unwrap();
 }
 
 on_each!(a_big_method_is_analysed_once: jdk25);

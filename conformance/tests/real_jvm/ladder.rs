@@ -23,6 +23,7 @@ const RUNGS: [&str; 12] = [
     "Computing",
     "Last",
 ];
+pub const LADDER: &str = "workload.Ladder";
 pub const HELD: &str = "workload.Ladder$Held";
 
 /// What runs the ladder.
@@ -52,7 +53,7 @@ pub struct Ladder {
 impl Ladder {
     /// Starts it in `folder`, and waits until it is warm.
     pub fn start(config: Config, mode: Mode, folder: PathBuf, preload: Option<&Path>) -> Self {
-        let launch = Launch { program: vec!["workload.Ladder".into()], ..Launch::new(config, 0) };
+        let launch = Launch { program: vec![LADDER.into()], ..Launch::new(config, 0) };
         let launch = launch.flags(&[
             if config.release < 17 { "-Xmx128m" } else { "-Xmx32m" },
             "-XX:CompressedClassSpaceSize=16m",
@@ -86,7 +87,8 @@ impl Ladder {
         let tasks = fs::read_dir(format!("/proc/{}/task", self.jvm.id())).unwrap();
         let is_climber = |task: &PathBuf| {
             let name = fs::read_to_string(task.join("comm")).unwrap_or_default();
-            name.starts_with("climber") || name.starts_with("ForkJoinPool-1-")
+            // Releases shorten a carrier's name in different ways.
+            name.starts_with("climber") || name.starts_with("ForkJoi")
         };
         let task = tasks.map(|task| task.unwrap().path()).find(is_climber).unwrap();
         Pid::from_raw(task.file_name().unwrap().to_str().unwrap().parse().unwrap())
@@ -112,7 +114,9 @@ impl Climber {
         let jvm = zgc_agent::Jvm::open(core).unwrap();
         let damage = jvm.verify().unwrap();
         assert!(damage.is_empty(), "{}: {damage:#?}", core.display());
-        let Value::Int(depth) = static_field(&jvm, "depth").1 else { panic!("it is an int") };
+        let Value::Int(depth) = static_field(&jvm, LADDER, "depth").1 else {
+            panic!("it is an int")
+        };
         let threads = jvm.threads().unwrap();
         let climber = Self::among(jvm, &threads, depth as usize);
         let context = core.display();
@@ -159,9 +163,9 @@ impl Climber {
     }
 }
 
-/// The address and the value of one of the ladder's static fields.
-pub fn static_field(jvm: &zgc_agent::Jvm, name: &str) -> (u64, Value) {
-    let shape = &jvm.class_shapes("workload.Ladder", &mut DamageLog::default()).unwrap()[0];
+/// The address and the value of a static field.
+pub fn static_field(jvm: &zgc_agent::Jvm, class: &str, name: &str) -> (u64, Value) {
+    let shape = &jvm.class_shapes(class, &mut DamageLog::default()).unwrap()[0];
     let found = shape.statics.iter().find(|it| it.field.name == name).unwrap();
     (shape.mirror.unwrap().0 + u64::from(found.field.offset), found.value.clone())
 }

@@ -13,7 +13,7 @@ use nix::unistd::Pid;
 use zgc_agent::DamageKind;
 
 use crate::core_file::{CoreFile, REGISTERS, THREAD_ID};
-use crate::ladder::{Climber, Ladder, Mode, static_field};
+use crate::ladder::{Climber, LADDER, Ladder, Mode, static_field};
 use crate::support::*;
 
 /// Enough for the rare rounds too, in which the ladder throws an exception.
@@ -67,7 +67,8 @@ fn step_through(config: Config, mode: Mode) -> (usize, usize) {
     ladder.jvm.signal(Signal::SIGSTOP);
     let (path, id) = (ladder.jvm.snapshot("core"), ladder.climber());
     let first = Climber::checked(&path);
-    let [depth, waiting] = ["depth", "waiting"].map(|name| static_field(&first.jvm, name).0);
+    let [depth, waiting] =
+        ["depth", "waiting"].map(|name| static_field(&first.jvm, LADDER, name).0);
     let bottom = first.thread.frames.last().unwrap().address.0;
 
     let core = CoreFile::open(&path);

@@ -3,6 +3,7 @@
 //! None is exported. They lie in two groups among libjvm.so's variables, with padding between.
 
 use crate::damage::Decoded;
+use crate::limits::MAX_ERROR_CANDIDATES;
 use crate::profile::Process;
 use crate::profile::arch::Context;
 use crate::space::{Address, words};
@@ -33,12 +34,12 @@ impl VmError {
     pub(super) fn find(process: &Process) -> Option<Self> {
         let to_detail = process.offset("VMError::_detail_msg").ok()?;
         let to_siginfo = process.offset("VMError::_siginfo").ok()?;
-        let mut ids = process.library_data().flat_map(|(start, bytes)| {
+        let ids = process.library_data().flat_map(|(start, bytes)| {
             let ids =
                 (0..).zip(words(bytes)).map(move |(index, word)| (start.word(index), word as u32));
             ids.filter(|(_, id)| SIGNALS.contains(id) || INTERNAL.contains(id))
         });
-        ids.find_map(|(at_id, id)| {
+        ids.take(MAX_ERROR_CANDIDATES).find_map(|(at_id, id)| {
             DISTANCES.into_iter().find_map(|distance| {
                 let members = Members { process, at_id, at_thread: at_id + to_detail - distance };
                 match SIGNALS.contains(&id) {

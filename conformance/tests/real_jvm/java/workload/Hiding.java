@@ -64,15 +64,13 @@ public final class Hiding {
                 }
                 System.gc();
                 break;
-            case "copy":
-                for (int i = 0; i < CALLS_TO_COMPILE; i++) {
-                    escaped = new Object[1];
-                    copy();
-                }
-                Object[] first = new Object[100_000];
-                first[first.length - 1] = chain(InArray::new);
-                escaped = first;
-                repeat("copying", Hiding::copy);
+            case "store":
+                // No word of a live thread has seen the array.
+                Thread maker =
+                        new Thread(() -> escaped = new Object[] {null, chain(InArray::new)});
+                maker.start();
+                maker.join();
+                repeat("spinning", Thread::onSpinWait);
                 break;
             case "pause":
                 repeat("pausing", Thread::getAllStackTraces);
@@ -147,13 +145,6 @@ public final class Hiding {
         }
         boolean isWhole = p.next != null & q.next != null & r.next != null & s.next != null;
         return isWhole ? a + b + c + d + e + f + g + h + j + k + l : 0;
-    }
-
-    /** While the stub copies, there are only pointers into the two arrays. */
-    private static void copy() {
-        Object[] array = (Object[]) escaped;
-        escaped = null;
-        escaped = Arrays.copyOf(array, array.length);
     }
 
     /** An array of references, over memory that held numbers. */
