@@ -104,6 +104,7 @@ impl<'a> Unwinder<'_, 'a> {
             self.has_reached_java = true;
             stack.set_thread(&mut machine);
             if (has_returned || is_resuming(&code, &machine)) && is_stop(stack, &machine) {
+                self.come_to(machine.sp()?);
                 return self.position(&machine);
             }
             if let Code::Blob(blob) = &code {
@@ -136,21 +137,29 @@ impl<'a> Unwinder<'_, 'a> {
         Some(Position::new(machine.pc, sp, machine.fp().unwrap_or_default()))
     }
 
+    /// An exception leads from a method through a stub to the same frame again, at `sp`.
+    fn come_to(&mut self, sp: Address) {
+        self.newest.pop_if(|frame| frame.sp >= sp);
+    }
+
     /// Lists the frame of a compiled method. `None` if nothing can be said of its callers.
     fn add_compiled(&mut self, blob: &Arc<Blob>, machine: &Machine<'_>) -> Option<()> {
         /// A deopt handler makes up its own return address.
         const HANDLER_BYTES: u64 = 16;
         let BlobKind::Method { method, deopt_handlers, .. } = &blob.kind else { return Some(()) };
+        // The linker of a method handle only passes the call on.
+        if blob.frame_bytes < LINK_BYTES {
+            return Some(());
+        }
         let method = self.stack.universe.methods.at(*method).ok()?;
         // These move frames between the stack and the heap.
         if method.is_native && method.class == "jdk.internal.vm.Continuation" {
             return None;
         }
-        // The linker of a method handle only passes the call on.
-        if blob.frame_bytes >= LINK_BYTES {
-            let content = Content::Compiled { blob: blob.clone(), method, pc: None };
-            self.newest.push(MachineFrame::bare(machine.sp()?, content));
-        }
+        let (sp, content) =
+            (machine.sp()?, Content::Compiled { blob: blob.clone(), method, pc: None });
+        self.come_to(sp);
+        self.newest.push(MachineFrame::bare(sp, content));
         deopt_handlers
             .iter()
             .all(|&handler| machine.pc.since(handler) >= HANDLER_BYTES)
