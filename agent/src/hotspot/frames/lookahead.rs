@@ -69,7 +69,9 @@ pub(super) struct Lookahead<'s, 'a> {
     stack: &'s Stack<'a>,
     budget: &'s Budget,
     waiting: Vec<Path<'a>>,
-    seen: FxHashSet<Address>,
+    /// With whether the stack was aligned, since a path that runs astray after a call that never
+    /// returns must not hide the right one.
+    seen: FxHashSet<(Address, bool)>,
     /// Where a jump to an unknown address probably leads.
     guess: Option<Machine<'a>>,
 }
@@ -104,7 +106,8 @@ impl<'s, 'a> Lookahead<'s, 'a> {
             if matches!(path.code, Code::Interpreter) && self.is_interpreting(&path.machine) {
                 return Some(Exit::Interpreting(path.machine));
             }
-            if self.seen.len() >= MAX_INSTRUCTIONS_AHEAD || !self.seen.insert(path.machine.pc) {
+            let place = (path.machine.pc, is_aligned(&path.machine));
+            if self.seen.len() >= MAX_INSTRUCTIONS_AHEAD || !self.seen.insert(place) {
                 return None;
             }
             self.budget.spend(64).ok()?;

@@ -8,7 +8,7 @@ use crate::damage::{Damage, DamageKind, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::code::FixedCode;
 use crate::profile::arch::{Arch, Machine};
-use crate::space::{Address, AddressSpace};
+use crate::space::{Address, AddressSpace, Budget, words};
 
 /// Where the frames are.
 #[derive(Clone, Debug)]
@@ -56,6 +56,13 @@ impl<'a> Stack<'a> {
 
     pub(super) fn is_interpreter(&self, pc: Address) -> bool {
         self.fixed.interpreter.contains(&pc)
+    }
+
+    /// Whether it has the return address of a call from the VM, which may be stale.
+    pub(crate) fn has_called_java(&self, budget: &Budget) -> bool {
+        let start = Address(self.range.start.0 & !7);
+        let bytes = self.space.metered(budget, start, self.range.end.since(start));
+        bytes.is_ok_and(|bytes| words(&bytes).any(|word| word == self.fixed.call_stub_return.0))
     }
 
     /// The innermost `ContinuationEntry` from `sp` up.

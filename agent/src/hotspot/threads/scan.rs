@@ -89,15 +89,41 @@ impl Shared<'_> {
         let colours = universe.heap.colours;
         let watermark = colours.is_generational().then(|| Watermark::find(&thread, colours));
         let watermark = watermark.transpose()?;
+        let in_java = thread.activity == Activity::InJava || self.is_between_anchors(&thread);
         let mut scan = |is_running| {
             let (thread, watermark, found) = (&thread, watermark.as_ref(), Stacks::default());
             let is_doubtful = is_running;
-            Scan { universe, shared: self, thread, watermark, is_running, is_doubtful, found }.run()
+            Scan {
+                universe,
+                shared: self,
+                thread,
+                watermark,
+                in_java,
+                is_running,
+                is_doubtful,
+                found,
+            }
+            .run()
         };
-        let found = scan(thread.activity == Activity::InJava);
+        let found = scan(in_java);
         // A thread in the VM can be halfway through rebuilding its frames or moving its handles.
-        let is_in_flux = thread.activity == Activity::InVm && !found.damage.is_empty();
+        let is_in_flux = !in_java && thread.activity == Activity::InVm && !found.damage.is_empty();
         Ok(if is_in_flux { scan(true) } else { found })
+    }
+
+    /// Whether it has Java frames that its anchor does not name. When a call from the VM returns,
+    /// the thread is back in the VM a moment before the anchor is.
+    fn is_between_anchors(&self, thread: &JavaThread<'_>) -> bool {
+        let unwinds = || {
+            let context = self.contexts.on(&thread.stack)?;
+            let place = Place::Thread { thread: thread.address, continuations: Vec::new() };
+            let stack = Stack::new(self.universe, place, context.sp..thread.stack.end).ok()?;
+            stack.has_called_java(&self.lookahead).then_some(())?;
+            Interruption::unwind(stack, context, &self.lookahead).unmapped_end
+        };
+        thread.activity == Activity::InVm
+            && matches!(thread.last_frame(), Ok(None))
+            && unwinds().is_some()
     }
 }
 
@@ -107,6 +133,8 @@ struct Scan<'a, 'r> {
     shared: &'a mut Shared<'r>,
     thread: &'a JavaThread<'a>,
     watermark: Option<&'a Watermark>,
+    /// Only its registers lead to its frames.
+    in_java: bool,
     is_running: bool,
     /// Nothing in the part being read is certain, so nothing in it is damage.
     is_doubtful: bool,
@@ -250,13 +278,10 @@ impl<'r> Scan<'_, 'r> {
         };
         let outermost = continuations.first().copied();
         let stack = self.stack_from(sp, continuations)?;
-        let Interruption { context, newest, older, unmapped_end } = match (thread.activity, context)
-        {
+        let Interruption { context, newest, older, unmapped_end } = match (self.in_java, context) {
             (_, context) if thread.is_deoptimising() => Interruption::lost(stack, context),
-            (Activity::InJava, Some(context)) => {
-                Interruption::unwind(stack, context, &self.shared.lookahead)
-            }
-            (Activity::InJava, None) => Interruption::lost(stack, None),
+            (true, Some(context)) => Interruption::unwind(stack, context, &self.shared.lookahead),
+            (true, None) => Interruption::lost(stack, None),
             (_, context) => Interruption {
                 context,
                 newest: Vec::new(),
@@ -348,9 +373,24 @@ impl<'r> Scan<'_, 'r> {
                 // A thread brings a frame and its caller up to date before it runs in it.
                 let band = self.watermark.filter(|_| self.is_doubtful).map(|it| it.colour_at(slot));
                 self.add_candidate(slot, word, band.or(self.colour()));
+                if word == self.thread.address.0 {
+                    self.add_saved_locals(slot);
+                }
             }
         }
         Ok(())
+    }
+
+    /// A call into Java puts the JNI locals aside before it has a frame, in a record that names the
+    /// thread and then their block. `record` may be one.
+    fn add_saved_locals(&mut self, record: Address) {
+        let process = &self.universe.process;
+        let block = process.pointer(record, "JavaCallWrapper::_handles");
+        for slot in block.and_then(|block| self.handles().jni_locals(block)).unwrap_or_default() {
+            if let Ok(word) = process.space.u64(slot) {
+                self.add_candidate(slot, word, self.colour());
+            }
+        }
     }
 
     fn add_candidate(&mut self, slot: Address, word: u64, colour: Option<Colour>) {
