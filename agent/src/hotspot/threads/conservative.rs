@@ -15,7 +15,7 @@ use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::oop::Oop;
 use crate::limits::{MAX_VETTED_OBJECTS, VETTING_ALLOWANCE};
 use crate::report::{PageKind, Phase};
-use crate::space::{Address, Budget, words};
+use crate::space::{Address, Budget};
 use crate::zgc::{LiveMap, Offset, Pointer};
 
 /// Tells the words that can be references to live objects from those that cannot.
@@ -74,18 +74,15 @@ impl<'a> Vetter<'a> {
         let page = heap
             .page_at(Offset(offset.0.checked_sub(8)?))
             .filter(|_| offset.0.is_multiple_of(8))?;
-        let before = heap
-            .stored_bytes(page)
-            .get(..offset.since(page.start) as usize)
-            .filter(|_| offset <= page.limit)?;
-        let is_element = |&word: &u64| {
-            self.searches.spend(8).is_ok() && heap.barrier().start(Pointer(word)).is_ok()
+        let within = Some(offset.since(page.start)).filter(|_| offset <= page.limit)?;
+        let is_element = |end: &u64| {
+            let word = self.universe.process.space.u64(page.view + *end - 8);
+            self.searches.spend(8).is_ok()
+                && word.is_ok_and(|it| heap.barrier().start(Pointer(it)).is_ok())
         };
         let header_end = match page.kind {
             PageKind::Large => 8,
-            _ => {
-                before.len() as u64 - 8 * words(before).rev().take_while(is_element).count() as u64
-            }
+            _ => (1..=within / 8).rev().map(|words| 8 * words).find(|end| !is_element(end))?,
         };
         let starts = (1..=HEADER_WORDS).filter_map(|back| header_end.checked_sub(8 * back));
         let mut objects = starts
