@@ -117,7 +117,13 @@ fn on_thread(u: &mut Unstructured<'_>, layout: Layout) -> Result<Op> {
         6 => {
             let mut it = Interruption::default();
             (it.thread, it.dead) = (thread, picks(u)?);
-            it.at = *u.choose(&[Point::Body, Point::Prologue, Point::Epilogue])?;
+            it.at = *u.choose(&[
+                Point::Body,
+                Point::Leaf,
+                Point::Dispatch,
+                Point::Prologue,
+                Point::Epilogue,
+            ])?;
             it.task = *u.choose(&[Task::Computing, Task::Allocating, Task::Copying])?;
             [it.crash, it.alternate_stack] = u.arbitrary()?;
             Op::Interrupt(it)

@@ -100,7 +100,7 @@ prop_compose! {
 prop_compose! {
     fn interruption()(
         (thread, dead) in (pick(), vec(pick(), 0..4)),
-        at in select(&[Point::Body, Point::Body, Point::Prologue, Point::Epilogue]),
+        at in select(&[Point::Body, Point::Leaf, Point::Dispatch, Point::Prologue, Point::Epilogue]),
         task in select(&[Task::Computing, Task::Allocating, Task::Copying]),
         (crash, alternate_stack) in (weighted(0.3), weighted(0.3)),
     ) -> Op {

@@ -13,6 +13,8 @@ const PUSH_RBP: u8 = 0x55;
 const MOV_RBP_RSP: [u8; 3] = [0x48, 0x8b, 0xec];
 /// `mov [rsp - 0x14000], eax`
 const BANG_STACK: [u8; 7] = [0x89, 0x84, 0x24, 0x00, 0xc0, 0xfe, 0xff];
+/// `mov r10d, [rsi + 8]`, `cmp r10d, [rax + 8]` and `jne`: the check of an inline cache.
+const CHECK_RECEIVER: [u8; 14] = [0x44, 0x8b, 0x56, 8, 0x44, 0x3b, 0x50, 8, 0x0f, 0x85, 0, 0, 0, 0];
 /// `mov r10, imm64`
 const MOV_R10: [u8; 2] = [0x49, 0xba];
 /// `add r11, 1`
@@ -25,6 +27,8 @@ pub(crate) struct MachineCode {
     relocations: Vec<(u32, Relocation)>,
     /// The end of each call whose target is still to be filled in.
     calls: Vec<(u32, Stub)>,
+    /// Where a caller enters that knows the receiver's class.
+    pub verified_entry: u32,
     /// Just after the prologue's `push rbp`.
     pub pushed_rbp: u32,
     pub frame_complete: u32,
@@ -34,7 +38,7 @@ pub(crate) struct MachineCode {
     pub immediates: Vec<u32>,
     pub method: Option<u32>,
     pub sites: Vec<(u32, Site)>,
-    /// An instruction of the body that has no oop map.
+    /// An instruction of the body that has no oop map. It follows the call of a leaf function.
     pub between_sites: u32,
     /// Just after the epilogue's `pop rbp`.
     pub popped_rbp: u32,
@@ -107,6 +111,11 @@ impl MachineCode {
     }
 
     fn prologue(&mut self, compilation: &Compilation, profile: &Profile) {
+        if !compilation.signature.is_static() {
+            self.bytes.extend(CHECK_RECEIVER);
+            self.bytes.resize(64, 0x90);
+        }
+        self.verified_entry = self.here();
         self.bytes.extend(BANG_STACK);
         self.bytes.push(PUSH_RBP);
         self.pushed_rbp = self.here();
@@ -168,7 +177,7 @@ impl MachineCode {
         } else {
             self.call(compilation.stub, Some(Site::Stop), profile);
         }
-        self.bytes.extend(WORK);
+        self.call(Stub::C2Runtime, None, profile);
         self.between_sites = self.here();
         self.bytes.extend(WORK);
         for signature in Signature::all() {

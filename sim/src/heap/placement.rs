@@ -233,12 +233,12 @@ fn compiled_slots(
         }
     };
     let mut places: Vec<_> = match running {
-        None | Some(Point::Body) => {
+        None | Some(Point::Body | Point::Leaf) => {
             plan.values.iter().map(|value| place(value.location(at.site))).collect()
         }
         Some(point) => {
             let registers: &[u8] =
-                if point == Point::Prologue { &Register::ARGUMENTS } else { &[0] };
+                if point == Point::Epilogue { &[0] } else { &Register::ARGUMENTS };
             let mut registers = registers.iter().map(|&it| Place::Register(Register::General(it)));
             let values = frame.slots[..plan.values.len()].iter();
             let kept = values.map(|slot| match slot.value {

@@ -98,6 +98,10 @@ pub enum Point {
     Prologue,
     /// After a compiled frame is gone, with its result in a register.
     Epilogue,
+    /// In a C function that compiled code has called without leaving an anchor.
+    Leaf,
+    /// In the vtable stub that is about to jump to a compiled method.
+    Dispatch,
 }
 
 /// What the core catches a thread doing.
@@ -178,6 +182,13 @@ impl Thread {
     /// Where its top frame was caught, if it runs Java code and so has no anchor.
     pub fn running_at(&self) -> Option<Point> {
         self.interruption.as_ref()?.point
+    }
+}
+
+impl Point {
+    /// Whether the top frame is all there.
+    pub(crate) fn has_frame(self) -> bool {
+        matches!(self, Self::Body | Self::Leaf)
     }
 }
 

@@ -194,7 +194,7 @@ impl<'a> Process<'a> {
             HiddenClasses::AccessFlag => {
                 self.set(klass, "Klass::_access_flags", ACC_PUBLIC_SUPER | ACC_IS_HIDDEN_CLASS);
             }
-            HiddenClasses::MiscFlag => {}
+            HiddenClasses::MiscFlag => self.set(klass, "Klass::_misc_flags._flags", true),
         }
     }
 

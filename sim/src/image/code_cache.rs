@@ -19,6 +19,8 @@ const COMMITTED: u64 = 64 << 10;
 const SEGMENT_SHIFT: u32 = 7;
 /// Bytes of code in a stub, and the offset in them that its one call returns to.
 const STUB_CODE: (u64, u32) = (160, 100);
+/// `mov rbx, [rax + 0x1c0]` and `jmp [rbx + 0x40]`
+const DISPATCH: [u8; 10] = [0x48, 0x8b, 0x98, 0xc0, 1, 0, 0, 0xff, 0x63, 0x40];
 /// The offset of an upcall stub's `FrameData` from its stack pointer.
 pub(super) const FRAME_DATA: u64 = 48;
 
@@ -29,6 +31,8 @@ pub(crate) struct CodePlaces {
     pub interpreter: u64,
     pub return_barrier: u64,
     pub upcall: u64,
+    /// The start of a vtable stub.
+    pub dispatch: u64,
     /// In the order of [`Stub::ALL`].
     stubs: Vec<u64>,
     pub nmethods: Vec<NmethodPlace>,
@@ -182,6 +186,10 @@ impl Process<'_> {
             self.set_any(place.address, &[&names[0], &names[1]], stub == Stub::Resolve);
             self.places.code.stubs.push(place.code + u64::from(pc));
         }
+        let names = ["BufferBlob", "Vtable", "vtable chunks"];
+        self.places.code.dispatch =
+            self.new_blob(heap, &Blob { names, code_bytes, ..Blob::default() }).code;
+        self.memory.put(self.places.code.dispatch, &DISPATCH);
         if self.profile.execution.has_virtual_threads() {
             let names = ["UpcallStub", "Upcall", "upcall_stub_(L)V"];
             let frame_words = UPCALL_WORDS as u32;

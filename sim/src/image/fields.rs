@@ -22,6 +22,8 @@ struct Info {
     is_injected: bool,
     /// Whether it has a generic signature, which makes its record longer.
     is_generic: bool,
+    /// Whether it has a contention group, which does that too.
+    is_contended: bool,
     flat: Option<LayoutKind>,
     null_marker: Option<u32>,
 }
@@ -62,6 +64,7 @@ impl<'a> Process<'a> {
             signature,
             offset: field.offset,
             access,
+            is_contended: self.litter.is_some() && field.descriptor == "J" && !field.injected,
             is_injected: field.injected,
             // As `T referent` has. The descriptor stands in for the signature.
             is_generic: !field.injected && field.descriptor == "Ljava/lang/Object;",
@@ -92,6 +95,7 @@ impl<'a> Process<'a> {
         for info in infos {
             let flags = self.field_flag("injected", info.is_injected)
                 | self.field_flag("generic", info.is_generic)
+                | self.field_flag("contended", info.is_contended)
                 | self.field_flag("flat", info.flat.is_some())
                 | self.field_flag(
                     "null_free_value_type",
@@ -101,7 +105,12 @@ impl<'a> Process<'a> {
             let record =
                 [info.name.into(), info.signature.into(), info.offset, info.access.into(), flags];
             let generic = info.is_generic.then_some(info.signature.into());
-            let optional = [generic, info.flat.map(|kind| kind as u32), info.null_marker];
+            let optional = [
+                generic,
+                info.is_contended.then_some(1),
+                info.flat.map(|kind| kind as u32),
+                info.null_marker,
+            ];
             record.into_iter().chain(optional.into_iter().flatten()).for_each(|it| stream.push(it));
         }
         stream.bytes.push(0);

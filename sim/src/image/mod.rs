@@ -12,6 +12,7 @@ mod frames;
 mod handles;
 mod locks;
 mod methods;
+mod native_code;
 mod nmethods;
 mod registers;
 mod surroundings;

@@ -1,7 +1,7 @@
 //! The registers of a running thread, and the signal frame that holds those of a crashed one.
 
 use super::frames::Link;
-use super::memory::{Access, BLOCK, Mapping};
+use super::native_code::LOCALS_BYTES;
 use super::process::Process;
 use super::stack::{SIGNAL_FRAMES, Stack};
 use crate::code::{Register, Site};
@@ -84,12 +84,13 @@ impl Process<'_> {
             return registers;
         };
         let place = &self.places.code.nmethods[code.0];
-        let (offset, sp) = match point {
-            Point::Body => (place.machine.between_sites, at.sp),
-            Point::Prologue => (place.machine.pushed_rbp, at.fp),
-            Point::Epilogue => (place.machine.popped_rbp, at.fp + 8),
+        let (pc, sp) = match point {
+            Point::Body | Point::Leaf => (place.pc(place.machine.between_sites), at.sp),
+            Point::Prologue => (place.pc(place.machine.pushed_rbp), at.fp),
+            Point::Epilogue => (place.pc(place.machine.popped_rbp), at.fp + 8),
+            Point::Dispatch => (self.places.code.dispatch, at.fp + 8),
         };
-        registers.pc = place.pc(offset);
+        registers.pc = pc;
         registers.set(Register::RSP, sp);
         registers.set(Register::RBP, caller.fp);
         registers
@@ -101,9 +102,13 @@ impl Process<'_> {
         let Some(interruption) = &thread.interruption else { return native };
         let mut registers = stack.registers.clone().unwrap_or(native);
         if let Some((top, at)) = stack.frames.last().zip(interruption.point) {
-            if at != Point::Body {
+            if !at.has_frame() {
                 // The caller's rbp is still there, or back already.
                 registers.set(Register::RBP, self.memory.word(top.fp));
+            }
+            if at == Point::Leaf {
+                let leaf = self.native_code().in_leaf;
+                self.call_native(&mut registers, leaf, 0);
             }
             self.add_leftovers(thread, interruption, &mut registers);
         }
@@ -116,7 +121,22 @@ impl Process<'_> {
         };
         let alternate = (interruption.crash == Some(SignalStack::Alternate)).then_some(end);
         let frame = self.write_signal_frame(end, alternate, &registers);
-        Registers::native(self.native_pc(), frame - SIGNAL_FRAMES / 4)
+        // The kernel has made it look as if the restorer had called the handler.
+        let code = self.native_code();
+        let mut handler = Registers::native(code.restorer, frame + 8);
+        handler.set(Register::RBP, *registers.slot(Register::RBP));
+        self.call_native(&mut handler, code.in_handler, LOCALS_BYTES);
+        self.call_native(&mut handler, code.in_abort, LOCALS_BYTES);
+        handler
+    }
+
+    /// Pushes the frame of a C function that has got to `pc`.
+    fn call_native(&mut self, registers: &mut Registers, pc: u64, locals: u64) {
+        let fp = registers.sp() - 16;
+        let caller = [std::mem::replace(registers.slot(Register::RBP), fp), registers.pc];
+        self.memory.put_words(fp, &caller);
+        registers.set(Register::RSP, fp - locals);
+        registers.pc = pc;
     }
 
     /// Adds the addresses that no slot of a frame holds: of dead objects, and of work in hand.
@@ -156,8 +176,6 @@ impl Process<'_> {
     ) -> u64 {
         /// The general registers in the order of a `sigcontext`.
         const ORDER: [usize; 16] = [8, 9, 10, 11, 12, 13, 14, 15, 7, 6, 5, 3, 2, 0, 1, 4];
-        /// `mov rax, 15` and `syscall`: the `rt_sigreturn` that a handler returns to.
-        const RESTORER: [u8; 9] = [0x48, 0xc7, 0xc0, 0x0f, 0, 0, 0, 0x0f, 0x05];
         const FRAME_BYTES: u64 = 440;
         const CONTEXT_FLAGS: u64 = 6;
         const CPU_FLAGS: u64 = 0x1_0246;
@@ -168,11 +186,7 @@ impl Process<'_> {
         /// `si_signo` and `si_code`: SIGSEGV and SEGV_MAPERR.
         const SIGNAL: [u64; 2] = [11, 1];
 
-        let restorer = self.heap.bases.code - 16 * BLOCK;
-        self.memory.put(restorer, &RESTORER);
-        let libc = Mapping::anonymous(restorer..restorer + BLOCK);
-        self.memory.mappings.push(Mapping { access: Access::ReadExecute, ..libc });
-
+        let restorer = self.native_code().restorer;
         let floating_point = (end - 512) & !63;
         self.memory.put(floating_point, &registers.floating_point());
         let frame = ((floating_point - FRAME_BYTES) & !15) - 8;

@@ -3,7 +3,7 @@
 use super::{Mutator, Purpose, Result};
 use crate::code::Register;
 use crate::heap::{
-    FrameKind, Interruption, MethodKind, ObjectId, OpenPage, Point, SignalStack, SlotRole,
+    Entry, FrameKind, Interruption, MethodKind, ObjectId, OpenPage, Point, SignalStack, SlotRole,
     SlotValue, Unfinished,
 };
 
@@ -48,9 +48,9 @@ impl Mutator {
             let point = self.prepare_frames(thread, point);
             interruption.point = Some(point);
             interruption.dead.iter().for_each(|&id| _ = self.collector().acquire(id));
-            interruption.unfinished = match (point, task) {
-                (Point::Body, Task::Allocating) => Some(self.start_allocation()?),
-                (Point::Body, Task::Copying) => self.start_copy(),
+            interruption.unfinished = match (point.has_frame(), task) {
+                (true, Task::Allocating) => Some(self.start_allocation()?),
+                (true, Task::Copying) => self.start_copy(),
                 _ => None,
             };
         }
@@ -74,6 +74,8 @@ impl Mutator {
     /// Clears what a thread's frames hold besides references, since the truth must know all that a
     /// scan of them can find. It gives the point nearest to `wanted` at which the top one can be.
     fn prepare_frames(&mut self, thread: usize, wanted: Point) -> Point {
+        let owner = &self.heap.threads[thread];
+        let is_thawed = owner.mount.is_some_and(|mount| mount.frame + 2 == owner.frames.len());
         let frames = &mut self.heap.threads[thread].frames;
         for slot in frames.iter_mut().flat_map(|frame| &mut frame.slots) {
             if let SlotValue::Bits(bits) = &mut slot.value {
@@ -85,12 +87,16 @@ impl Mutator {
         // It gets back to the interpreter when it next stops.
         *deoptimised = false;
         let code = &self.heap.nmethods[code.0];
+        // Nothing leads from a vtable stub to the nmethod's oops, and only Java code goes through one.
+        let can_dispatch = code.roots().count() == 0 && top.entry == Entry::Java && !is_thawed;
+        let wanted =
+            if wanted == Point::Dispatch && !can_dispatch { Point::Prologue } else { wanted };
         let registers = match wanted {
+            Point::Body | Point::Leaf => return wanted,
             _ if top.count(SlotRole::Monitor) > 0 || !code.inlined.is_empty() => {
                 return Point::Body;
             }
-            Point::Body => return Point::Body,
-            Point::Prologue => Register::ARGUMENTS.len(),
+            Point::Prologue | Point::Dispatch => Register::ARGUMENTS.len(),
             Point::Epilogue => 1,
         };
         let values = top.slots[..code.compilation.values.len()].iter_mut().map(|it| &mut it.value);

@@ -134,7 +134,7 @@ pub struct Interruption {
     /// The thread.
     #[serde(skip_serializing_if = "is_default")]
     pub thread: Pick,
-    /// Where its top frame is. One that is interpreted, has locks or inlines is in its body.
+    /// Where its top frame is. One that is interpreted, has locks or inlines is never half built.
     #[serde(skip_serializing_if = "is_default")]
     pub at: Point,
     /// What it is doing there.

@@ -32,7 +32,7 @@ const SOURCES: &[(&str, &str)] = sources! {
     "compressed-headers" "flat-fields" "flat-arrays" "bytecodes" "thread-roots" "monitors"
     "compiled-frames" "spilled-references" "deoptimised" "code-roots" "code-colour" "embedded-oops"
     "native-frames" "linking" "mixed-stale-stack" "redefined" "parked-threads" "chained-chunks"
-    "mounted-threads" "running" "half-done" "crashed" "alternate-stack" "unloading"
+    "mounted-threads" "running" "between-frames" "half-done" "crashed" "alternate-stack" "unloading"
     "pending-references" "inside-pause" "shared-archive" "surroundings"
 };
 
