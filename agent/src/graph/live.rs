@@ -102,7 +102,10 @@ impl Graph {
     pub(crate) fn objects_in(&self, index: usize) -> impl Iterator<Item = Oop<'_>> {
         let (page, offsets) = self.offsets_in(index);
         // The trace has read each of these, so none fails.
-        offsets.filter_map(move |offset| self.universe.object_in(page, offset).ok())
+        offsets.filter_map(
+            #[inline(always)]
+            move |offset| self.universe.object_in(page, offset).ok(),
+        )
     }
 
     /// Every object, in address order.

@@ -72,6 +72,12 @@ pub(crate) struct Slots {
     pub count: u32,
 }
 
+impl Slots {
+    pub(super) fn offsets(&self) -> impl Iterator<Item = u64> + Clone {
+        (0..u64::from(self.count)).map(|index| u64::from(self.offset) + index * REFERENCE_BYTES)
+    }
+}
+
 /// ZGC never compresses references.
 pub(crate) const REFERENCE_BYTES: u64 = 8;
 

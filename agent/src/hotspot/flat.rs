@@ -1,10 +1,10 @@
 //! Value objects that lie flat, without a header, in a field or an array.
 
 use super::Classes;
-use super::class::{Class, ClassId, REFERENCE_BYTES, Shape, Tail};
+use super::class::{Class, ClassId, REFERENCE_BYTES, Shape, Slots, Tail};
 use super::fields::Field;
 use super::oop::Oop;
-use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
+use crate::damage::{DamageKind, DamageLog, Decoded};
 use crate::profile::Process;
 use crate::space::Address;
 use crate::zgc::Pointer;
@@ -124,22 +124,16 @@ impl<'a> FlatArray<'a> {
     pub(super) fn try_each_slot(
         &self,
         log: &mut DamageLog,
-        visit: &mut impl FnMut(u64, Pointer) -> Decoded<()>,
+        visit: &mut dyn FnMut(u64, Pointer) -> Decoded<()>,
     ) {
         let references = &self.array.universe.classes[self.value.class].references;
-        let in_element = references.iter().flat_map(|slots| {
-            let first = u64::from(slots.offset - self.value.payload);
-            (0..u64::from(slots.count)).map(move |index| first + index * REFERENCE_BYTES)
-        });
+        let in_element = references.iter().flat_map(Slots::offsets);
         let length = if references.is_empty() { 0 } else { self.array.length.into() };
-        for element in (0..length).map(|index| self.base + index * self.stride) {
-            for at in in_element.clone().map(|within| element + within) {
-                let word = self.array.bytes.u64(at).map_err(Damage::from);
-                if let Err(damage) = word.and_then(|word| visit(at, Pointer(word))) {
-                    log.record(damage.in_slot(self.array.address + at));
-                }
-            }
-        }
+        let mut offsets = (0..length).flat_map(|index| {
+            let start = self.base + index * self.stride - u64::from(self.value.payload);
+            in_element.clone().map(move |offset| start + offset)
+        });
+        self.array.try_each_of(&mut offsets, log, visit);
     }
 }
 

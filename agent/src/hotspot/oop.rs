@@ -164,16 +164,36 @@ impl<'a> Oop<'a> {
             _ => None,
         };
         for slots in self.class.references.iter().chain(&tail) {
-            let first = u64::from(slots.offset);
-            for at in (0..u64::from(slots.count)).map(|index| first + index * REFERENCE_BYTES) {
-                let visited = self
-                    .bytes
-                    .u64(at)
-                    .map_err(Damage::from)
-                    .and_then(|word| visit(at, Pointer(word)));
-                if let Err(damage) = visited {
+            let (first, count) = (slots.offset as usize, slots.count as usize);
+            let Some(words) =
+                self.bytes.stored.get(first..first + count * REFERENCE_BYTES as usize)
+            else {
+                self.try_each_of(&mut slots.offsets(), log, &mut visit);
+                continue;
+            };
+            let mut at = first as u64;
+            for &word in words.as_chunks().0 {
+                if let Err(damage) = visit(at, Pointer(u64::from_le_bytes(word))) {
                     log.record(damage.in_slot(self.address + at));
                 }
+                at += REFERENCE_BYTES;
+            }
+        }
+    }
+
+    /// As [`Self::try_each_slot`], for slots that need not lie together in the core file.
+    #[cold]
+    #[inline(never)]
+    pub(super) fn try_each_of(
+        &self,
+        offsets: &mut dyn Iterator<Item = u64>,
+        log: &mut DamageLog,
+        visit: &mut dyn FnMut(u64, Pointer) -> Decoded<()>,
+    ) {
+        for at in offsets {
+            let word = self.bytes.u64(at).map_err(Damage::from);
+            if let Err(damage) = word.and_then(|word| visit(at, Pointer(word))) {
+                log.record(damage.in_slot(self.address + at));
             }
         }
     }

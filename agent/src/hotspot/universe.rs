@@ -81,7 +81,7 @@ impl Universe {
     }
 
     /// The object at `offset`, which must be in `page` and below its limit.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn object_in(&self, page: &Page, offset: Offset) -> Decoded<Oop<'_>> {
         Oop::read(self, page, self.heap.stored_bytes(page), offset)
     }

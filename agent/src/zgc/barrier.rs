@@ -92,6 +92,7 @@ impl<'a> Barrier<'a> {
     pub(crate) fn start(self, pointer: Pointer) -> Decoded<Started<'a>> {
         match self.0.good_pointers.offset(pointer) {
             Some(offset) => Ok(Started::Resolved(Some(offset))),
+            None if self.0.good_pointers.is_null(pointer) => Ok(Started::Resolved(None)),
             None => self.find_table(pointer, &mut |_| {}),
         }
     }

@@ -226,6 +226,8 @@ pub(super) struct GoodPointers {
     expected: u64,
     shift: u32,
     offset_mask: u64,
+    /// The bits that are all zero in null, which generational ZGC colours too.
+    null_mask: u64,
 }
 
 impl GoodPointers {
@@ -233,11 +235,28 @@ impl GoodPointers {
         use generational::{REMAPPED, RESERVED};
         let offset_mask = colours.offset_mask();
         if !colours.is_generational {
-            return Self { tested: !offset_mask, expected: colours.good, shift: 0, offset_mask };
+            return Self {
+                tested: !offset_mask,
+                expected: colours.good,
+                shift: 0,
+                offset_mask,
+                null_mask: !0,
+            };
         }
         let shift = address_shift(colours.good);
         let expected = colours.heap_base().0 << shift | colours.good & REMAPPED;
-        Self { tested: !offset_mask << shift | REMAPPED | RESERVED, expected, shift, offset_mask }
+        Self {
+            tested: !offset_mask << shift | REMAPPED | RESERVED,
+            expected,
+            shift,
+            offset_mask,
+            null_mask: !generational::ALL,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_null(self, Pointer(bits): Pointer) -> bool {
+        bits & self.null_mask == 0
     }
 
     /// The offset in `pointer`, if it needs no further look.

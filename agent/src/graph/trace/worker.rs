@@ -74,7 +74,7 @@ impl<'a> Trace<'a> {
         self.remote_mark(offset).map(|remote_mark| self.deliver(&remote_mark))
     }
 
-    #[inline]
+    #[inline(always)]
     fn remote_mark(&self, offset: Offset) -> Decoded<RemoteMark<'_>> {
         let (index, page) = self.universe.heap.page_of_object(offset)?;
         Ok(RemoteMark {
@@ -258,9 +258,11 @@ impl<'a> Worker<'a> {
         let count = &mut self.findings.counts[object.class.id.0 as usize];
         count.instances += 1;
         count.bytes += object.size;
-        object.try_each_slot(&mut self.findings.damage, |at, pointer| {
-            self.waiting.add_pointer(owned, object.address + at, pointer)
-        });
+        object.try_each_slot(
+            &mut self.findings.damage,
+            #[inline(always)]
+            |at, pointer| self.waiting.add_pointer(owned, object.address + at, pointer),
+        );
         Ok(())
     }
 

@@ -129,7 +129,7 @@ impl StackChunk<'_> {
     pub(crate) fn try_each_slot(
         &self,
         log: &mut DamageLog,
-        visit: &mut impl FnMut(u64, Pointer) -> Decoded<()>,
+        visit: &mut dyn FnMut(u64, Pointer) -> Decoded<()>,
     ) {
         for (offset, pointer) in self.slots(log) {
             log.salvage(

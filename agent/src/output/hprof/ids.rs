@@ -54,7 +54,7 @@ impl<'a> Ids<'a> {
     }
 
     /// A pointer to anything that is not in the dump becomes null. The trace has reported it.
-    #[inline]
+    #[inline(always)]
     fn id(&self, target: Offset, is_traced: bool) -> u64 {
         if is_traced || self.live.contains_offset(target) {
             self.live.universe.heap.address_of(target).0

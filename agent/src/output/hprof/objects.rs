@@ -25,19 +25,28 @@ pub(super) fn write_page(
     out: &mut Blocks<'_>,
 ) -> io::Result<()> {
     let mut writer = Writer { classes, ids: Ids::new(live) };
-    for object in live.objects_in(index) {
-        if !out.has_room_for_item() {
-            writer.ids.settle(out.unsent());
-        }
-        match object.class.shape {
-            Shape::Instance { tail: Tail::Statics, .. } if classes.is_class(object.address) => {}
-            Shape::Instance { .. } => writer.put_instance(&object, object.address, out.item()?),
-            Shape::Flat { .. } => writer.write_flat_array(object, out)?,
-            Shape::Array { base, element } => {
-                writer.write_array(&object, base.into(), element, out)?;
+    // A `for` loop would make a call for each object.
+    live.objects_in(index).try_for_each(
+        #[inline(always)]
+        |object| {
+            if !out.has_room_for_item() {
+                writer.ids.settle(out.unsent());
             }
-        }
-    }
+            match object.class.shape {
+                Shape::Instance { tail: Tail::Statics, .. } if classes.is_class(object.address) => {
+                    Ok(())
+                }
+                Shape::Instance { .. } => out.item().map(
+                    #[inline(always)]
+                    |out| writer.put_instance(&object, object.address, out),
+                ),
+                Shape::Flat { .. } => writer.write_flat_array(object, out),
+                Shape::Array { base, element } => {
+                    writer.write_array(&object, base.into(), element, out)
+                }
+            }
+        },
+    )?;
     writer.ids.settle(out.unsent());
     Ok(())
 }
@@ -49,7 +58,7 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(always)]
     fn put_instance(&mut self, object: &Oop<'_>, id: Address, out: &mut Vec<u8>) {
         let recipe = self.classes.recipe(object.class);
         out.u8(item::INSTANCE).id(id.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
@@ -125,7 +134,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_array_header(
         &self,
         array: &Oop<'_>,
@@ -143,7 +152,7 @@ impl Writer<'_> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn put_elements(
         &mut self,
         element: BasicType,
