@@ -69,16 +69,28 @@ pub(super) struct Lookahead<'s, 'a> {
     stack: &'s Stack<'a>,
     budget: &'s Budget,
     waiting: Vec<Path<'a>>,
+    /// Those that have jumped to other code. They come last, as the thread may never take them.
+    elsewhere: Vec<Path<'a>>,
     /// With whether the stack was aligned, since a path that runs astray after a call that never
     /// returns must not hide the right one.
     seen: FxHashSet<(Address, bool)>,
+    /// Whether their turn has come.
+    has_set_out: bool,
     /// Where a jump to an unknown address probably leads.
     guess: Option<Machine<'a>>,
 }
 
 impl<'s, 'a> Lookahead<'s, 'a> {
     pub(super) fn new(stack: &'s Stack<'a>, budget: &'s Budget) -> Self {
-        Self { stack, budget, waiting: Vec::new(), seen: FxHashSet::default(), guess: None }
+        Self {
+            stack,
+            budget,
+            waiting: Vec::new(),
+            elsewhere: Vec::new(),
+            seen: FxHashSet::default(),
+            has_set_out: false,
+            guess: None,
+        }
     }
 
     /// `has_returned` says that `machine` has come from a callee, and was not just interrupted there.
@@ -93,16 +105,28 @@ impl<'s, 'a> Lookahead<'s, 'a> {
             return Some(Exit::Left(caller));
         }
         self.waiting.push(path);
+        self.drain().or_else(|| {
+            self.waiting = std::mem::take(&mut self.elsewhere);
+            self.has_set_out = true;
+            self.drain()
+        })
+    }
+
+    fn drain(&mut self) -> Option<Exit<'a>> {
         while let Some(path) = self.waiting.pop() {
             if let Some(exit) = self.follow(path) {
                 return Some(exit);
             }
         }
-        self.guess.map(Exit::Left)
+        self.guess.take().map(Exit::Left)
     }
 
     fn follow(&mut self, mut path: Path<'a>) -> Option<Exit<'a>> {
         loop {
+            if path.has_left && !self.has_set_out {
+                self.elsewhere.push(path);
+                return None;
+            }
             if matches!(path.code, Code::Interpreter) && self.is_interpreting(&path.machine) {
                 return Some(Exit::Interpreting(path.machine));
             }
@@ -198,8 +222,10 @@ impl<'s, 'a> Lookahead<'s, 'a> {
         // Or the stub has put the handler in the place of its return address, and popped that.
         let popped = || {
             let machine = machine.at(self.stack.space.pointer(machine.sp()? - 8).ok()?);
-            (Code::at(self.stack, machine.pc).is_method() && is_stop(self.stack, &machine))
-                .then_some(machine)
+            (!code.is_method()
+                && Code::at(self.stack, machine.pc).is_method()
+                && is_stop(self.stack, &machine))
+            .then_some(machine)
         };
         // The interpreter may have moved the stack pointer, which a compiled caller must not see.
         let compiled =
