@@ -154,12 +154,24 @@ impl<'r> Scan<'_, 'r> {
         let entries =
             continuations::entries(self.universe, self.thread, &self.shared.stacks, class_in);
         let entries = self.attempt("its continuations are lost", |_| entries).unwrap_or_default();
+        if self.is_moving_frames(&entries) {
+            (self.is_running, self.is_doubtful) = (true, true);
+            self.found.threads[0].is_running = true;
+        }
         self.add_own_roots(&entries);
         if !entries.is_empty() {
             self.add_mounted_thread();
         }
         self.attempt("its frames are lost", |scan| scan.add_stack(entries));
         self.found
+    }
+
+    /// While the VM freezes or thaws, the anchor names the entry, and the frames in transit are
+    /// neither above it nor in a chunk.
+    fn is_moving_frames(&self, entries: &[Address]) -> bool {
+        let anchor = self.thread.last_frame().ok().flatten().map(|top| top.sp);
+        self.thread.activity == Activity::InVm
+            && anchor.is_some_and(|sp| entries.last() == Some(&sp))
     }
 
     /// Runs one part of the scan. The other parts go on if it fails.
@@ -276,10 +288,13 @@ impl<'r> Scan<'_, 'r> {
         let Some(sp) = known_sp.or_else(|| Some(stored()?.0)).map(|sp| Address(sp.0 & !7)) else {
             return Ok(());
         };
-        let outermost = continuations.first().copied();
+        let (outermost, is_moving_frames) =
+            (continuations.first().copied(), self.is_moving_frames(&continuations));
         let stack = self.stack_from(sp, continuations)?;
         let Interruption { context, newest, older, unmapped_end } = match (self.in_java, context) {
-            (_, context) if thread.is_deoptimising() => Interruption::lost(stack, context),
+            (_, context) if thread.is_deoptimising() || is_moving_frames => {
+                Interruption::lost(stack, context)
+            }
             (true, Some(context)) => Interruption::unwind(stack, context, &self.shared.lookahead),
             (true, None) => Interruption::lost(stack, None),
             (_, context) => Interruption {
