@@ -112,10 +112,9 @@ impl<'a> FlatArray<'a> {
         (0..self.array.length).map(move |index| self.element(index))
     }
 
-    /// The index of the element that `offset` lies in, and the offset in its value.
-    pub(crate) fn locate(&self, offset: u64) -> (u64, u64) {
-        let within = offset.saturating_sub(self.base);
-        (within / self.stride, within % self.stride + u64::from(self.value.payload))
+    /// The index of the element that `offset` lies in.
+    pub(crate) fn index_at(&self, offset: u64) -> u64 {
+        offset.saturating_sub(self.base) / self.stride
     }
 
     /// As [`Oop::try_each_slot`]. The collector too pays no heed to null markers.

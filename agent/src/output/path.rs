@@ -140,7 +140,7 @@ fn link(
             Some(Link::Element((offset - u64::from(base)) / REFERENCE_BYTES))
         }
         Shape::Flat { .. } => {
-            FlatArray::new(*from).map(|array| Link::Element(array.locate(offset).0))
+            FlatArray::new(*from).map(|array| Link::Element(array.index_at(offset)))
         }
         Shape::Instance { size, .. } if offset < size.into() => {
             log.salvage(inheritance.check(from.class));
