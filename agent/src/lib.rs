@@ -27,8 +27,13 @@ mod live_set;
 mod open;
 mod output;
 mod profile;
+pub mod reduce;
 pub mod report;
-#[cfg(all(feature = "snapshot", target_os = "linux", target_arch = "x86_64"))]
+#[cfg(all(
+    feature = "snapshot",
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
 pub mod snapshot;
 mod space;
 mod text;

@@ -22,6 +22,7 @@ const LAYERS: &[&str] = &[
     "open",
     "jvm",
     "explorer",
+    "reduce",
 ];
 
 /// The code of a module and of those within it, without comments.

@@ -24,6 +24,7 @@
 
 // The layers, lowest first. Each uses only those above it in this list.
 mod error;
+pub mod fuzz;
 mod janitor;
 mod text;
 

@@ -21,6 +21,7 @@ mod pasted;
 mod path;
 mod progress;
 mod query;
+mod reduce;
 mod report;
 mod snapshot;
 mod source;
@@ -64,6 +65,7 @@ enum Command {
     Report(report::Args),
     Vmstructs(vmstructs::Args),
     Snapshot(snapshot::Args),
+    Reduce(reduce::Args),
 }
 
 impl Command {
@@ -85,6 +87,7 @@ impl Command {
             Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),
             Self::Snapshot(args) => args.run(out),
+            Self::Reduce(args) => args.run(out),
         }
     }
 }

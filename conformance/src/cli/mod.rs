@@ -2,6 +2,7 @@
 
 mod check;
 mod decoder_options;
+mod fuzz;
 mod output_file;
 mod results;
 mod run;
@@ -35,6 +36,8 @@ enum Command {
     Run(Box<run::Run>),
     /// Hold a decoder to the agent, on cores of real JVMs
     Check(Box<check::Check>),
+    /// Look for damaged cores that crash, hang or mislead a decoder
+    Fuzz(Box<fuzz::Fuzz>),
     /// Export every named scenario and catalogued fault as plain files, with expected.json
     Corpus {
         /// The folder to write
@@ -124,6 +127,7 @@ fn dispatch(command: Command) -> Result<u8, Error> {
     match command {
         Command::Run(run) => return run.execute(),
         Command::Check(check) => return check.execute(),
+        Command::Fuzz(fuzz) => return fuzz.execute(),
         Command::Decode { core, sections } => return decode(&core, &sections),
         Command::Corpus { output, layout, edition } => {
             let cases = zgc_conformance::export_corpus_of(edition, &output, &or_all(&layout))?;

@@ -2,6 +2,7 @@
 
 #![cfg(all(target_os = "linux", target_arch = "x86_64"))]
 
+mod aarch64;
 mod arriving;
 mod collecting;
 mod constant_pools;
@@ -12,10 +13,15 @@ mod heap_dumps;
 mod hiding;
 mod idle;
 mod interrupted;
+mod jhsdb;
 mod ladder;
+mod like;
 mod loaders;
+mod locks;
 mod objects;
+mod reducing;
 mod releases;
+mod retained;
 mod stepping;
 mod support;
 mod threads;

@@ -1,0 +1,1 @@
+//! A small, redacted core from a large one.

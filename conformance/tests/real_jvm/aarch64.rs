@@ -1,0 +1,1 @@
+//! Cores of AArch64 JVMs, written by an emulated kernel.

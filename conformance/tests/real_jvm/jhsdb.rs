@@ -1,0 +1,1 @@
+//! The Serviceability Agent, on fixtures and on real cores.

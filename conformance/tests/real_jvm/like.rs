@@ -1,0 +1,1 @@
+//! Fixtures laid out like a real build.

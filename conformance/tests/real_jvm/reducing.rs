@@ -1,0 +1,1 @@
+//! Reduced cores of real JVMs.
