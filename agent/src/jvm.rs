@@ -7,7 +7,7 @@ use crate::damage::{Damage, DamageLog, Decoded};
 use crate::error::Error;
 use crate::graph::{Graph, Threads};
 use crate::hotspot::Universe;
-use crate::hotspot::threads::Crash;
+use crate::hotspot::threads::{Crash, watermark_member};
 use crate::live_set::LiveSet;
 use crate::open::Options;
 use crate::output::classes::{self, ClassShape};
@@ -16,7 +16,7 @@ use crate::output::hprof::HeapDump;
 use crate::output::pools::{self, PoolListing};
 use crate::output::query::QueryError;
 use crate::output::{report, verify};
-use crate::profile::Process;
+use crate::profile::{JvmProfile, Process};
 use crate::report::{Report, Section};
 use crate::space::{AddressSpace, FileBytes};
 use crate::zgc::{Heap, Pointer, Slide};
@@ -85,6 +85,15 @@ impl Jvm {
     /// The VM's version string, such as `25.0.2+10`.
     pub fn version(&self) -> String {
         self.process.version.clone()
+    }
+
+    /// What the simulator needs to lay fixtures out as this build of the JVM would.
+    pub fn profile(&self) -> Result<JvmProfile, Error> {
+        let has_colours = self.heap.layout().is_generational();
+        let watermark = has_colours.then(|| watermark_member(&self.process, self.heap.colours));
+        let watermark = watermark.flatten().map(|at| ("JavaThread::_stack_watermarks", at));
+        let found = self.heap.searched.iter().copied().chain(watermark);
+        Ok(self.process.describe_build()?.with(found))
     }
 
     /// The collector's view: totals, phases, pages and forwarding tables.

@@ -59,7 +59,7 @@ pub use output::path::{Link, PathStep, RootPath};
 pub use output::pools::{Constant, PoolListing};
 pub use output::query::QueryError;
 pub use output::value::{FieldShape, FieldValue, Mention, Value};
-pub use profile::{Layout, UnknownLayout};
+pub use profile::{JvmProfile, Layout, UnknownLayout};
 pub use text::Printable;
 pub use vmstructs::{VmConstant, VmField, VmTables, VmType};
 /// Another name for [`RelocationState`].

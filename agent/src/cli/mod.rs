@@ -19,6 +19,7 @@ mod page_map;
 mod pages;
 mod pasted;
 mod path;
+mod profile;
 mod progress;
 mod query;
 mod reduce;
@@ -64,6 +65,7 @@ enum Command {
     Verify(verify::Args),
     Report(report::Args),
     Vmstructs(vmstructs::Args),
+    Profile(profile::Args),
     Snapshot(snapshot::Args),
     Reduce(reduce::Args),
 }
@@ -86,6 +88,7 @@ impl Command {
             Self::Verify(args) => args.run(out),
             Self::Report(args) => args.run(out),
             Self::Vmstructs(args) => args.run(out),
+            Self::Profile(args) => args.run(out),
             Self::Snapshot(args) => args.run(out),
             Self::Reduce(args) => args.run(out),
         }

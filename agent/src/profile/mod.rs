@@ -5,6 +5,7 @@
 //! where releases really differ.
 
 pub(crate) mod arch;
+mod build;
 mod collector;
 mod layout;
 mod names;
@@ -15,6 +16,7 @@ mod runtime;
 mod unexported;
 
 use arch::Arch;
+pub use build::JvmProfile;
 pub(crate) use collector::{Accounting, Extent, ForwardingHome, OffsetMask, Seqnum, Zgc};
 pub use layout::{Layout, UnknownLayout};
 pub(crate) use process::Process;

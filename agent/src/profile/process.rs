@@ -3,7 +3,7 @@
 use super::arch::Arch;
 use super::names::Names;
 use super::release::Release;
-use super::{HotSpot, Profile, Zgc};
+use super::{HotSpot, JvmProfile, Profile, Zgc};
 use crate::damage::Decoded;
 use crate::error::Error;
 use crate::space::{Address, AddressSpace, Library};
@@ -41,6 +41,11 @@ impl Process {
             unverified: release.unverified,
         };
         Ok(Self { space, profile, version: release.version, library, names })
+    }
+
+    /// What its tables and flags say of its build.
+    pub(crate) fn describe_build(&self) -> Decoded<JvmProfile> {
+        JvmProfile::read(&self.space, &self.names.structs, self.profile.layout, &self.version)
     }
 
     /// Whatever the core holds of libjvm.so's variables, in pieces with their addresses.

@@ -126,6 +126,11 @@ impl VmStructs {
         self.constants.get(name).copied().ok_or_else(|| missing("constant", name))
     }
 
+    /// The address of each `JVMFlag`.
+    pub(crate) fn flag_rows(&self, space: &AddressSpace) -> Decoded<impl Iterator<Item = Address>> {
+        flags::rows(self, space)
+    }
+
     /// The address of a flag's value, if this JVM has the flag.
     pub(crate) fn flag(&self, name: &str) -> Option<Address> {
         self.flags.get(name).copied()

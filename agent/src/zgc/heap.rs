@@ -32,6 +32,8 @@ pub struct Heap {
     /// The outcome of each [`Slide`](super::Slide) that has destroyed its original, by old offset in
     /// order. It takes the classes to tell, so a higher layer sets this as the core is opened.
     pub(crate) slides: OnceLock<Vec<(Offset, Decoded<Offset>)>>,
+    /// The collector's members that took a search to find, with their offsets.
+    pub(crate) searched: Vec<(&'static str, u64)>,
 }
 
 impl Heap {
@@ -68,6 +70,7 @@ impl Heap {
             pages: GranuleMap::new(pages, |page| (page.start, page.size)),
             forwarding,
             slides: OnceLock::new(),
+            searched: state.searched,
             process,
         })
     }

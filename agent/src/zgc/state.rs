@@ -22,6 +22,8 @@ pub(super) struct State {
     pub generations: Vec<GenerationState>,
     /// One for each generation, but none in JDK 11, where the pages hold the tables.
     pub forwarding_maps: Vec<RawMap>,
+    /// The members that took a search to find, with their offsets.
+    pub searched: Vec<(&'static str, u64)>,
 }
 
 struct Reader<'a> {
@@ -43,8 +45,9 @@ impl State {
         let colours = reader.colours()?;
         let page_allocator = reader.heap + process.offset("ZHeap::_page_allocator")?;
         let (page_table_at, page_table) = reader.page_table(colours)?;
+        let mut searched = Vec::new();
         let (generations, forwarding_maps) = if colours.is_generational {
-            reader.two_generations(page_allocator, page_table_at)?
+            reader.two_generations(page_allocator, page_table_at, &mut searched)?
         } else {
             (vec![reader.single_generation()?], reader.single_forwarding_map(page_table)?)
         };
@@ -63,6 +66,7 @@ impl State {
             page_table,
             generations,
             forwarding_maps,
+            searched,
         })
     }
 }
@@ -203,6 +207,7 @@ impl Reader<'_> {
         &self,
         page_allocator: Address,
         page_table: Address,
+        searched: &mut Vec<(&'static str, u64)>,
     ) -> Decoded<(Vec<GenerationState>, Vec<RawMap>)> {
         let (process, space) = (self.process, &self.process.space);
         let (id, allocator) =
@@ -223,22 +228,35 @@ impl Reader<'_> {
         let [(0, young), (1, old)] = found[..] else {
             return Err(bad(self.heap, "the ZHeap does not hold one young and one old generation"));
         };
+        let (young_set, old_set) = (self.relocation_set(young)?, self.relocation_set(old)?);
+        searched.extend([
+            ("ZHeap::_young", young.since(self.heap)),
+            ("ZHeap::_old", old.since(self.heap)),
+            ("ZGeneration::_relocation_set", young_set.since(young)),
+        ]);
         Ok((
             vec![
-                self.generation(Generation::Young, young)?,
-                self.generation(Generation::Old, old)?,
+                self.generation(Generation::Young, young_set)?,
+                self.generation(Generation::Old, old_set)?,
             ],
             vec![RawMap::read(process, young + map)?, RawMap::read(process, old + map)?],
         ))
     }
 
-    fn generation(&self, generation: Generation, at: Address) -> Decoded<GenerationState> {
+    fn relocation_set(&self, generation: Address) -> Decoded<Address> {
+        let bytes = self.process.space.bytes(generation, GENERATION_BYTES_SEARCHED)?;
+        let last_back_pointer = words(&bytes).rposition(|word| word == generation.0);
+        last_back_pointer
+            .map(|index| generation.word(index as u64))
+            .ok_or_else(|| bad(generation, "a generation has no relocation set"))
+    }
+
+    fn generation(
+        &self,
+        generation: Generation,
+        relocation_set: Address,
+    ) -> Decoded<GenerationState> {
         let space = &self.process.space;
-        let last_back_pointer =
-            words(&space.bytes(at, GENERATION_BYTES_SEARCHED)?).rposition(|word| word == at.0);
-        let relocation_set = last_back_pointer
-            .map(|index| at.word(index as u64))
-            .ok_or_else(|| bad(at, "a generation has no relocation set"))?;
         Ok(GenerationState {
             generation,
             phase: self.phase(relocation_set + self.process.offset("ZGeneration::_phase")?)?,

@@ -21,6 +21,7 @@ use super::roots::Root;
 use crate::damage::DamageLog;
 pub(crate) use describe::Describer;
 pub(super) use scan::all as scan_all;
+pub(crate) use watermark::watermark_member;
 
 /// What the stacks of the JVM's own threads hold.
 #[derive(Debug, Default)]

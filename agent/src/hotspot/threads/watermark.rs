@@ -3,8 +3,8 @@
 //! A stack holds plain addresses, and the collector brings them up to date lazily, from the newest
 //! frame on. So they are often stale, and nothing in their bits shows it.
 
-use super::java_thread::JavaThread;
-use crate::damage::{DamageKind, Decoded};
+use super::java_thread::{self, JavaThread};
+use crate::damage::{DamageKind, DamageLog, Decoded};
 use crate::profile::Process;
 use crate::space::Address;
 use crate::zgc::{Colour, Colours};
@@ -20,28 +20,41 @@ pub(super) struct Watermark {
     bands: Vec<(Address, Colour)>,
 }
 
+/// The offset of the member of a `JavaThread` that leads to its watermark.
+pub(crate) fn watermark_member(process: &Process, colours: Colours) -> Option<u64> {
+    let threads = java_thread::list(process, &mut DamageLog::default()).ok()?;
+    let of = |thread| locate(&JavaThread::read(process, thread)?, colours);
+    threads.into_iter().find_map(|thread| of(thread).ok()).map(|found| found.member)
+}
+
+/// A `StackWatermark`, and what its state says.
+struct Located {
+    member: u64,
+    address: Address,
+    /// The colour that processing last began for.
+    colour: Colour,
+    is_done: bool,
+}
+
+fn locate(thread: &JavaThread<'_>, colours: Colours) -> Decoded<Located> {
+    let (process, space) = (thread.process, &thread.process.space);
+    let (state, owner) =
+        (process.offset("StackWatermark::_state")?, process.offset("StackWatermark::_jt")?);
+    let at = |(member, address): (u64, Address)| {
+        let state = space.u32(address + state).ok()?;
+        let (colour, is_done) = (colours.recognise((state >> 1).into())?, state & 1 == 1);
+        let is_own = space.pointer(address + owner) == Ok(thread.address);
+        is_own.then_some(Located { member, address, colour, is_done })
+    };
+    (0..).step_by(8).zip(thread.words()?).find_map(at).ok_or_else(|| {
+        DamageKind::BadThread.because("it has no stack watermark to give its references a colour")
+    })
+}
+
 impl Watermark {
     pub(super) fn find(thread: &JavaThread<'_>, colours: Colours) -> Decoded<Self> {
-        let (process, space) = (thread.process, &thread.process.space);
-        let (state, owner) =
-            (process.offset("StackWatermark::_state")?, process.offset("StackWatermark::_jt")?);
-        // The state is the colour that processing last began for, and below it a bit for "done".
-        let state_of = |candidate: Address| {
-            let state = space.u32(candidate + state).ok()?;
-            let colour = colours.recognise((state >> 1).into())?;
-            (space.pointer(candidate + owner) == Ok(thread.address)).then_some((
-                candidate,
-                colour,
-                state & 1 == 1,
-            ))
-        };
-        let (address, colour, is_done) =
-            thread.words()?.into_iter().find_map(state_of).ok_or_else(|| {
-                DamageKind::BadThread
-                    .because("it has no stack watermark to give its references a colour")
-            })?;
-
-        let bands = if is_done { Vec::new() } else { bands(process, address, colour)? };
+        let Located { address, colour, is_done, .. } = locate(thread, colours)?;
+        let bands = if is_done { Vec::new() } else { bands(thread.process, address, colour)? };
         Ok(Self { colour, bands })
     }
 
