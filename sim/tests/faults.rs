@@ -21,7 +21,21 @@ fn scenario(layout: Layout) -> Scenario {
     ops.retain(|op| {
         layout.jdk() >= 21 || !matches!(op, Op::VirtualThread { .. } | Op::Park { .. })
     });
-    let scenario = Scenario::new(layout).populate(300, 30);
+    let runtime = r#"ops = [
+        { op = "new", name = "item", hold = "jni-global" },
+        { op = "reference", kind = "weak", referent = "item", hold = "jni-global" },
+        { op = "reference", kind = "weak", referent = "item", hold = "jni-global" },
+        { op = "reference", kind = "weak", referent = "item", hold = "jni-global" },
+        { op = "abandon-loader" },
+        { op = "collect" },
+        { op = "drop", root = "item" },
+        { op = "collect", generation = "old" },
+        { op = "invoke" },
+        { op = "redefine" },
+    ]
+    heap = { pending-references = true, shared-archive = true, tenuring-threshold = 0 }"#;
+    let mut scenario = Scenario::from_toml(runtime).unwrap().populate(300, 30);
+    scenario.layout = layout;
     ops.into_iter().fold(scenario, Scenario::op).run_to(Step::Relocate)
 }
 
@@ -34,7 +48,8 @@ fn applies(fault: Fault, layout: Layout) -> bool {
         Fault::HugeChunk | Fault::WildChunkSp | Fault::WildChunkPc => layout.jdk() >= 21,
         Fault::HugePartitionCount | Fault::HugeLockStack => layout.jdk() >= 25,
         Fault::ThreadListCycle => layout.jdk() < 17,
-        Fault::HugeThreadCount => layout.jdk() >= 17,
+        Fault::HugeThreadCount | Fault::ArchivedClassPointer => layout.jdk() >= 17,
+        Fault::UnloadedClassPointer => layout.jdk() >= 13,
         _ => true,
     }
 }

@@ -43,13 +43,22 @@ pub(crate) struct Harm {
 /// A heap to damage: its name as a case, its scenario, and each fault that is done to it, alone.
 type Victim = (&'static str, Scenario, Vec<(Fault, Damage)>);
 
-/// Each fault of `edition` that the layout can have. Those after edition 1 have a heap of their own.
+/// The faults that need a state of the runtime which the heap with the stacks is not in.
+const OF_RUNTIME: [Fault; 4] = [
+    Fault::DanglingDiscovered,
+    Fault::ArchivedClassPointer,
+    Fault::UnloadedClassPointer,
+    Fault::WildObsoletePool,
+];
+
+/// Each fault of `edition` that the layout can have. Those after edition 1 have heaps of their own.
 pub(super) fn catalogue(edition: Edition, layout: Layout) -> Vec<Victim> {
     let has_chunks = has_virtual_threads(layout);
     let faults = edition.faults().iter().copied().filter(|fault| match fault {
         Fault::HugePartitionCount => layout.max_partitions() > 1,
         Fault::ThreadListCycle => layout.jdk() < 17,
-        Fault::HugeThreadCount => layout.jdk() >= 17,
+        Fault::HugeThreadCount | Fault::ArchivedClassPointer => layout.jdk() >= 17,
+        Fault::UnloadedClassPointer => layout.jdk() >= 13,
         Fault::HugeLockStack => HardState::LockStack.applies_to(layout),
         Fault::HugeChunk | Fault::WildChunkSp | Fault::WildChunkPc => has_chunks,
         _ => true,
@@ -67,7 +76,9 @@ pub(super) fn catalogue(edition: Edition, layout: Layout) -> Vec<Victim> {
         // Without virtual threads, `main` keeps the frames that would have been parked.
         let is_virtual = |op: &Op| matches!(op, Op::VirtualThread { .. } | Op::Park { .. });
         stacks.ops.retain(|op| has_chunks || !is_virtual(op));
-        victims.push(("undamaged-stacks", stacks, later));
+        let (of_runtime, of_stacks) = later.into_iter().partition(|it| OF_RUNTIME.contains(&it.0));
+        victims.push(("undamaged-stacks", stacks, of_stacks));
+        victims.push(("undamaged-runtime", read(include_str!("runtime.toml")), of_runtime));
     }
     victims
 }

@@ -10,8 +10,7 @@ fn overwrite(
     kind: &str,
     value: impl FnOnce(&mut Injector<'_>, &Spot) -> u64,
 ) -> Option<Hit> {
-    let spot =
-        injector.pick(injector.targets.spots.iter().filter(|it| it.kind == kind).collect())?;
+    let spot = injector.pick_spot(kind)?;
     match spot.chunk {
         Some(id) => _ = injector.loss.objects.insert(id),
         // Any thread may run the same method, and so may frames in any chunk.
@@ -55,6 +54,10 @@ pub(super) fn wild_scope(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn illegal_bytecode(injector: &mut Injector<'_>) -> Option<Hit> {
     overwrite(injector, spots::BYTECODE, |_, _| 0xfd)
+}
+
+pub(super) fn wild_obsolete_pool(injector: &mut Injector<'_>) -> Option<Hit> {
+    overwrite(injector, spots::OBSOLETE_POOL, unmapped)
 }
 
 pub(super) fn local_frame_cycle(injector: &mut Injector<'_>) -> Option<Hit> {

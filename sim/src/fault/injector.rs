@@ -7,6 +7,7 @@ use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashSet;
 
 use super::{Error, Fault, Injury, Record};
+use crate::fixture::spots::Spot;
 use crate::fixture::targets::Targets;
 use crate::heap::{Colours, RootKind};
 use crate::layout::Profile;
@@ -135,6 +136,11 @@ impl<'a> Injector<'a> {
     pub(super) fn pick_object(&mut self, accepts: impl Fn(&Object) -> bool) -> Option<&'a Object> {
         let candidates = self.truth.objects.iter().filter(|object| accepts(object));
         self.pick(candidates.filter(|it| !self.held_by_statics.contains(&it.id)).collect())
+    }
+
+    /// One of the spots of a `kind`.
+    pub(super) fn pick_spot(&mut self, kind: &str) -> Option<&'a Spot> {
+        self.pick(self.targets.spots.iter().filter(|it| it.kind == kind).collect())
     }
 
     /// An aligned address that no fixture maps.

@@ -4,6 +4,7 @@ use rand::Rng;
 
 use super::injector::{Hit, Injector};
 use super::stacks::lose_frames_of;
+use crate::fixture::spots;
 use crate::fixture::targets::ClassTarget;
 use crate::heap::{COMPACT_KLASS_SHIFT, ClassId, KLASS_ALIGNMENT, RootKind, tag};
 use crate::layout::Header;
@@ -23,7 +24,9 @@ fn class(truth: &Truth, id: ClassId) -> Option<&Class> {
 
 fn header(truth: &Truth) -> Option<Header> {
     let size = class(truth, ClassId::OBJECT)?.header_size;
-    truth.layout.headers().iter().copied().find(|header| header.size() == size)
+    [Header::Compact, Header::Compressed, Header::Uncompressed]
+        .into_iter()
+        .find(|header| header.size() == size)
 }
 
 /// Overwrites `width` bytes at `offset` in a live object, which is given up.
@@ -89,22 +92,50 @@ fn pick_pool_text<'a>(injector: &mut Injector<'a>) -> Option<(Victim<'a>, u64)> 
     Some((victim, index.into()))
 }
 
-pub(super) fn bad_class_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
-    let (header, object) = (header(injector.truth)?, injector.pick_object(|_| true)?);
-    // Past the last class, or null.
-    let base = injector.truth.types.first()?.address.checked_sub(KLASS_ALIGNMENT)?;
-    let end = injector.targets.singles.class_space_end.checked_sub(base)?;
-    let beyond = end + KLASS_ALIGNMENT * injector.rng.random_range(1..1000);
-    let klass = injector.pick(vec![0, beyond])?;
-    let (place, value) = match header {
+/// The address that narrow class pointers count from.
+fn class_space(truth: &Truth) -> Option<u64> {
+    truth.types.first()?.address.checked_sub(KLASS_ALIGNMENT)
+}
+
+/// Makes `object` name what lies at `klass` in the class space, or in a full word `wide`.
+fn set_class(
+    injector: &mut Injector<'_>,
+    object: &Object,
+    klass: u64,
+    wide: impl FnOnce(&mut Injector<'_>) -> u64,
+) -> Option<Hit> {
+    let (place, value) = match header(injector.truth)? {
         Header::Compact => {
             let mark = injector.word(object.address) & ((1 << COMPACT_KLASS_SHIFT) - 1);
             ((0, 8), (klass / KLASS_ALIGNMENT) << COMPACT_KLASS_SHIFT | mark)
         }
         Header::Compressed => ((8, 4), klass),
-        Header::Uncompressed => ((8, 8), injector.unmapped()),
+        Header::Uncompressed => ((8, 8), wide(injector)),
     };
     set_in_object(injector, object, place, value, "the class word")
+}
+
+pub(super) fn bad_class_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
+    let object = injector.pick_object(|_| true)?;
+    // Past the last class, or null.
+    let end = injector.targets.singles.class_space_end.checked_sub(class_space(injector.truth)?)?;
+    let beyond = end + KLASS_ALIGNMENT * injector.rng.random_range(1..1000);
+    let klass = injector.pick(vec![0, beyond])?;
+    set_class(injector, object, klass, |injector| injector.unmapped())
+}
+
+/// Gives a live object a Klass that looks sound, and that no loader lists.
+fn unlisted_class_pointer(injector: &mut Injector<'_>, kind: &str) -> Option<Hit> {
+    let (klass, object) = (injector.pick_spot(kind)?.owner, injector.pick_object(|_| true)?);
+    set_class(injector, object, klass.checked_sub(class_space(injector.truth)?)?, |_| klass)
+}
+
+pub(super) fn archived_class_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
+    unlisted_class_pointer(injector, spots::ARCHIVED_KLASS)
+}
+
+pub(super) fn unloaded_class_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
+    unlisted_class_pointer(injector, spots::UNLOADED_KLASS)
 }
 
 pub(super) fn negative_length(injector: &mut Injector<'_>) -> Option<Hit> {

@@ -115,6 +115,8 @@ faults! {
     Zgc {
         /// The good mask is none that ZGC has.
         BadGoodMask = "bad-good-mask", zgc::bad_good_mask, ["bad-collector-state"];
+        /// A generation is in a phase that ZGC does not have.
+        BadPhase = "bad-phase", zgc::bad_phase, ["bad-collector-state"];
         /// More of the heap is used than it may ever commit.
         WildTotals = "wild-totals", zgc::wild_totals, ["bad-totals"];
         /// The heap claims billions of NUMA partitions (`jdk25` and later).
@@ -133,6 +135,8 @@ faults! {
         IllegalColour = "illegal-colour", zgc::illegal_colour, ["bad-colour"];
         /// A live object's field points, in the good colour, where there is no page.
         DanglingPointer = "dangling-pointer", zgc::dangling_pointer, ["dangling-pointer"];
+        /// A pending `Reference` names the next one where there is no page.
+        DanglingDiscovered = "dangling-discovered", zgc::dangling_discovered, ["dangling-pointer"];
         /// A forwarding table has no empty slot, so a search that misses never ends.
         FullForwardingTable = "full-forwarding-table", zgc::full_table, ["bad-forwarding"];
         /// A forwarding table's length is no power of two.
@@ -145,6 +149,10 @@ faults! {
     Java {
         /// A live object's header names no class.
         BadClassPointer = "bad-class-pointer", java::bad_class_pointer, ["bad-class-pointer"];
+        /// A live object's header names a class of the CDS archive that was never loaded (JDK 17 and later).
+        ArchivedClassPointer = "archived-class-pointer", java::archived_class_pointer, ["bad-class-pointer"];
+        /// A live object's header names a class that has been unloaded (JDK 13 and later).
+        UnloadedClassPointer = "unloaded-class-pointer", java::unloaded_class_pointer, ["bad-class-pointer"];
         /// A live array has a negative length.
         NegativeArrayLength = "negative-array-length", java::negative_length, ["bad-object-size"];
         /// A live array is far longer than its page.
@@ -193,6 +201,8 @@ faults! {
         WildScope = "wild-scope", code::wild_scope, ["bad-frame"];
         /// An interpreted method starts with a byte that is no bytecode.
         IllegalBytecode = "illegal-bytecode", code::illegal_bytecode, ["bad-frame"];
+        /// The old constant pool of a redefined method that still runs is at an unmapped address.
+        WildObsoletePool = "wild-obsolete-pool", code::wild_obsolete_pool, ["bad-frame"];
         /// A frame of JNI locals has put itself aside.
         LocalFrameCycle = "local-frame-cycle", code::local_frame_cycle, ["bad-thread", "cycle"];
         /// A lock stack claims millions of objects (`jdk25` and later).

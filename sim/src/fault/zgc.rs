@@ -5,6 +5,7 @@ use std::ops::Range;
 use rand::Rng;
 
 use super::injector::{Hit, Injector, overlap};
+use crate::fixture::spots;
 use crate::fixture::targets::ForwardingTarget;
 use crate::heap::{Offset, PageKind, colour};
 use crate::layout::{GRANULE, GRANULE_SHIFT, probe_sequence};
@@ -118,6 +119,12 @@ pub(super) fn bad_good_mask(injector: &mut Injector<'_>) -> Option<Hit> {
     injector.patch(injector.targets.singles.good_mask, 8, mask, "the good mask")
 }
 
+pub(super) fn bad_phase(injector: &mut Injector<'_>) -> Option<Hit> {
+    let (spot, phase) = (injector.pick_spot(spots::PHASE)?, injector.rng.random_range(3..256));
+    injector.loss.everything = true;
+    injector.patch(spot.address, spot.width, phase, spots::PHASE)
+}
+
 pub(super) fn wild_totals(injector: &mut Injector<'_>) -> Option<Hit> {
     let used = injector.pick(vec![2 * injector.truth.totals.max_capacity, u64::MAX])?;
     let what = match injector.profile.max_partitions() {
@@ -188,10 +195,29 @@ pub(super) fn illegal_colour(injector: &mut Injector<'_>) -> Option<Hit> {
     set_reference(injector, |pointer| pointer & !exclusive | replacement)
 }
 
-pub(super) fn dangling_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
+/// A pointer in the good colour to where there is no page.
+fn dangling(injector: &mut Injector<'_>) -> u64 {
     let target = vacant_offset(injector) + 16 * injector.rng.random_range(1..GRANULE / 16);
-    let pointer = injector.colours.paint_good(Some(target));
-    set_reference(injector, |_| pointer.0)
+    injector.colours.paint_good(Some(target)).0
+}
+
+pub(super) fn dangling_pointer(injector: &mut Injector<'_>) -> Option<Hit> {
+    let pointer = dangling(injector);
+    set_reference(injector, |_| pointer)
+}
+
+pub(super) fn dangling_discovered(injector: &mut Injector<'_>) -> Option<Hit> {
+    let classes = injector.truth.types.iter().filter(|ty| ty.name == "java.lang.ref.Reference");
+    let mut fields = classes.filter_map(|ty| ty.class.as_ref()).flat_map(|class| &class.fields);
+    let offset = fields.find(|field| field.name == "discovered")?.offset.into();
+    let truth = injector.truth;
+    let holder = injector.pick_object(|object| {
+        truth.class_name(object).starts_with("java.lang.ref.")
+            && object.references.iter().any(|reference| reference.offset == offset)
+    })?;
+    injector.loss.references.insert((holder.id, offset));
+    let (pointer, what) = (dangling(injector), format!("`discovered` of {:#x}", holder.address));
+    injector.patch(holder.address + offset, 8, pointer, &what)
 }
 
 pub(super) fn full_table(injector: &mut Injector<'_>) -> Option<Hit> {

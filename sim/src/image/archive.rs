@@ -26,6 +26,7 @@ impl Process<'_> {
         let (model, unloaded) = (heap.class(ClassId::OBJECT).address, end - KLASS_ALIGNMENT);
         let words = (0..KLASS_ALIGNMENT / 8).map(|word| self.memory.word(model + 8 * word));
         self.memory.put_words(unloaded, &words.collect::<Vec<_>>());
+        self.places.archived_klass = Some(unloaded);
         let name = self.symbol("java/lang/Void");
         self.set(unloaded, "Klass::_name", name);
         self.set(unloaded, "Klass::_super", model);

@@ -19,6 +19,8 @@ pub(crate) struct Places {
     pub structs: TablePlace,
     /// The variable that holds the good mask, or the store-good mask.
     pub good_mask: u64,
+    /// The variable that holds each generation's phase.
+    pub phases: Vec<u64>,
     pub page_allocator: u64,
     /// The first `ZPartition`, where the layout has them.
     pub first_partition: Option<u64>,
@@ -32,6 +34,8 @@ pub(crate) struct Places {
     pub jni_global_blocks: u64,
     /// The `ConstantPool` of each class that is no array class, by the address of its Klass.
     pub pools: BTreeMap<u64, PoolPlace>,
+    /// The Klass in the archive that is not loaded.
+    pub archived_klass: Option<u64>,
     /// The Java threads, in the model's order.
     pub threads: Vec<NativeThread>,
     /// The threads of the VM that run no Java code.

@@ -92,8 +92,10 @@ impl<'a> Process<'a> {
         for (name, value) in self.globals() {
             let variable = self.new_variable(value);
             self.set_if_present(instance, &format!("ZGlobalsForVMStructs::{name}"), variable);
-            if matches!(name, "_ZAddressGoodMask" | "_ZPointerStoreGoodMask") {
-                self.places.good_mask = variable;
+            match name {
+                "_ZAddressGoodMask" | "_ZPointerStoreGoodMask" => self.places.good_mask = variable,
+                "_ZGlobalPhase" => self.places.phases.push(variable),
+                _ => {}
             }
         }
         // JDK 21 exports its other ZGC too, whose globals were never initialised.
@@ -154,6 +156,7 @@ impl<'a> Process<'a> {
         self.set(this, "ZGeneration::_mark._generation", this);
         self.set(this, "ZGeneration::_relocate._generation", this);
         self.set(this, "ZGeneration::_phase", state.recorded_phase(self.profile) as u32);
+        self.places.phases.push(self.at(this, "ZGeneration::_phase"));
         self.set(this, "ZGeneration::_seqnum", state.seqnum);
 
         let forwardings =
