@@ -46,7 +46,7 @@ mod check;
 mod suite;
 
 pub use zgc_agent::report;
-pub use zgc_sim::Layout;
+pub use zgc_sim::{JvmProfile, Layout};
 
 pub use cases::{
     Case, Pattern, Selection, Shard, export_corpus, export_corpus_of, scenarios, scenarios_of,

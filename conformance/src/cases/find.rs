@@ -33,7 +33,7 @@ impl Case {
             let scenario = Scenario::from_toml(&recipe).map_err(|error| bad(error.to_string()))?;
             let damage = Damage::recorded_in(&dir).map_err(&bad)?;
             let source = Source::Saved { dir, scenario: Arc::new(scenario) };
-            Ok(Self { name: shown, source, damage })
+            Ok(Self { name: shown, source, damage, like: None })
         } else if path.exists() {
             let scenario = Scenario::from_toml(&files::read_text(path)?);
             Ok(Self::new(&shown, scenario.map_err(|error| bad(error.to_string()))?))

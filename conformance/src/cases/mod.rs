@@ -14,8 +14,9 @@ mod select;
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 
-use zgc_sim::Layout;
+use zgc_sim::fixture::ResolvedReferences;
 use zgc_sim::scenario::{self, Scenario};
+use zgc_sim::{JvmProfile, Layout};
 
 pub use corpus::{export_corpus, export_corpus_of};
 use damage::Damage;
@@ -38,6 +39,7 @@ pub struct Case {
     name: String,
     source: Source,
     damage: Damage,
+    like: Option<JvmProfile>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -61,7 +63,7 @@ impl Case {
     /// A case of your own.
     pub fn new(name: impl Into<String>, scenario: Scenario) -> Self {
         let source = Source::Scenario(Arc::new(scenario));
-        Self { name: name.into(), source, damage: Damage::default() }
+        Self { name: name.into(), source, damage: Damage::default(), like: None }
     }
 
     /// Its name: the layout, a slash, and the scenario, as in `jdk25/stale-root`.
@@ -76,14 +78,21 @@ impl Case {
 
     /// The scenario that builds its heap.
     pub fn scenario(&self) -> Scenario {
-        match &self.source {
+        let mut scenario = match &self.source {
             Source::Scenario(scenario) | Source::Saved { scenario, .. } => {
                 Scenario::clone(scenario)
             }
             &Source::Random { edition, layout, seed, index } => {
                 random::scenario(edition, layout, seed, index)
             }
+        };
+        if self.like.is_some() {
+            // The build says where its fields are.
+            scenario.like = self.like;
+            scenario.fixture.shuffle_offsets = false;
+            scenario.fixture.resolved_references = ResolvedReferences::Cache;
         }
+        scenario
     }
 
     pub(crate) fn is_random(&self) -> bool {
@@ -115,7 +124,7 @@ impl Case {
     fn in_edition(&self, edition: Edition) -> Self {
         let Source::Random { layout, seed, index, .. } = self.source else { return self.clone() };
         let make = if self.is_damaged() { Self::randomly_damaged } else { Self::random };
-        make(edition, layout, seed, index)
+        Self { like: self.like, ..make(edition, layout, seed, index) }
     }
 
     /// The named scenarios that suit `layout`.
@@ -138,7 +147,7 @@ impl Case {
 
     fn random(edition: Edition, layout: Layout, seed: u64, index: u64) -> Self {
         let (name, damage) = (format!("{layout}/{RANDOM}{seed}-{index}"), Damage::default());
-        Self { name, source: Source::Random { edition, layout, seed, index }, damage }
+        Self { name, source: Source::Random { edition, layout, seed, index }, damage, like: None }
     }
 
     /// One case for each fault, after the heaps that they start from, undamaged. A decoder that
@@ -149,8 +158,8 @@ impl Case {
             let sound = Self::new(format!("{layout}/{name}"), scenario);
             let damaged = faults.into_iter().map(|(fault, damage)| Self {
                 name: format!("{layout}/fault-{fault}"),
-                source: sound.source.clone(),
                 damage,
+                ..sound.clone()
             });
             cases.extend([sound.clone()].into_iter().chain(damaged));
         }

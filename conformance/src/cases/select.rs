@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
-use zgc_sim::{HardState, Layout};
+use zgc_sim::{HardState, JvmProfile, Layout};
 
 use super::Case;
 use crate::edition::Requirement;
@@ -19,6 +19,8 @@ pub struct Selection {
     pub edition: Option<Edition>,
     /// The layouts to cover. The default is [`Layout::ALL`], which stands for all of the edition.
     pub layouts: Vec<Layout>,
+    /// Lays every fixture out with the tables of this build, and so covers its layout alone.
+    pub like: Option<JvmProfile>,
     /// How many random cases follow the named ones. The layouts take turns.
     pub random: usize,
     /// Decides the random cases.
@@ -38,6 +40,7 @@ impl Default for Selection {
         Self {
             edition: None,
             layouts: Layout::ALL.to_vec(),
+            like: None,
             random: 100,
             seed: 0,
             malformed: false,
@@ -73,11 +76,24 @@ impl Selection {
             let edition = Edition::all().find(|&it| filter.matches_any(&self.candidates(it)))?;
             Some(Requirement { edition, option: format!("every case that matches `{filter}`") })
         });
-        layouts.chain(cases).chain(filters).collect()
+        let like = self.like.map(|build| {
+            Requirement::new(format!("the layout {}", build.layout()), |it| {
+                it.layouts().contains(&build.layout())
+            })
+        });
+        layouts.chain(like).chain(cases).chain(filters).collect()
     }
 
     pub(crate) fn cases_in(&self, edition: Edition) -> Result<Vec<Case>, Error> {
         let mut cases = self.candidates(edition);
+        if let Some(layout) = self.like.map(JvmProfile::layout) {
+            if cases.is_empty() || cases.iter().any(|case| case.layout() != layout) {
+                return Err(Error::Options(format!(
+                    "the build of --like has the layout {layout}; select cases of that alone"
+                )));
+            }
+            cases.iter_mut().for_each(|case| case.like = self.like);
+        }
         if let Some(idle) = self.filters.iter().find(|filter| !filter.matches_any(&cases)) {
             return Err(Error::Options(format!(
                 "no case matches `{idle}`; `zgc-conformance list` shows the names"
@@ -106,7 +122,10 @@ impl Selection {
 
     /// Its layouts, in the order of the edition.
     pub(super) fn layouts_in(&self, edition: Edition) -> Vec<Layout> {
-        edition.layouts().into_iter().filter(|layout| self.layouts.contains(layout)).collect()
+        let is_chosen = |layout: &Layout| {
+            self.layouts.contains(layout) && self.like.is_none_or(|it| it.layout() == *layout)
+        };
+        edition.layouts().into_iter().filter(is_chosen).collect()
     }
 
     fn candidates(&self, edition: Edition) -> Vec<Case> {

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use zgc_conformance::report::Section;
-use zgc_conformance::{Edition, Error, Layout, Pattern, Selection, Shard, Suite};
+use zgc_conformance::{Edition, Error, JvmProfile, Layout, Pattern, Selection, Shard, Suite};
 
 const FINDING: u8 = 1;
 const UNUSABLE: u8 = 2;
@@ -73,6 +73,9 @@ struct CaseOptions {
     /// Only these layouts [default: all]
     #[arg(long, value_name = "L,..", value_delimiter = ',')]
     layout: Vec<Layout>,
+    /// Use the tables and flags of the JVM whose profile this is: see `zgc-agent profile`
+    #[arg(long, value_name = "FILE")]
+    like: Option<PathBuf>,
     /// How many random cases follow the named ones [default: 100, or 0 with --jhsdb]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=MAX_CASES))]
     cases: Option<u32>,
@@ -100,6 +103,10 @@ impl CaseOptions {
         let names_all = self.layout == Layout::ALL;
         selection.edition = self.edition.or(names_all.then_some(Edition::LATEST));
         selection.layouts = or_all(&self.layout);
+        let read = |path: &PathBuf| {
+            JvmProfile::read(path).map_err(|it| Error::Options(format!("{}: {it}", path.display())))
+        };
+        selection.like = self.like.as_ref().map(read).transpose()?;
         selection.random = self.cases.map_or(selection.random, |cases| cases as usize);
         selection.seed = self.seed;
         selection.malformed = self.malformed;

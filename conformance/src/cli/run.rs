@@ -52,7 +52,7 @@ impl Run {
     pub fn execute(&self) -> Result<u8, Error> {
         let mut suite = self.suite()?;
         let ResultOptions { files, known_failures, write_known_failures, .. } = &self.outputs;
-        let inputs = self.cases.case.iter().chain(known_failures);
+        let inputs = self.cases.case.iter().chain(known_failures).chain(&self.cases.like);
         let files = files.prepare(inputs, write_known_failures.as_deref())?;
         super::stop_on_signal(&suite)?;
         let bar = super::progress_bar();
@@ -77,7 +77,8 @@ impl Run {
         suite.jobs = outputs.jobs;
         suite.shrink = if outputs.no_shrink { 0 } else { outputs.shrink };
         suite.save = Some(outputs.save.clone());
-        suite.replay_arguments = Some(decoding.arguments());
+        let like = cases.like.iter().flat_map(|path| ["--like".into(), path.display().to_string()]);
+        suite.replay_arguments = Some(decoding.arguments().into_iter().chain(like).collect());
         if let Some(path) = &outputs.known_failures {
             suite.known_failures = KnownFailures::read(path)?;
         }

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use zgc_sim::fixture::ResolvedReferences;
 use zgc_sim::scenario::{self, StopAt};
-use zgc_sim::{Layout, Scenario, Size};
+use zgc_sim::{JvmProfile, Layout, Scenario, Size};
 
 use super::Result;
 
@@ -19,6 +19,9 @@ pub struct Recipe {
     /// The era of ZGC: see `list layouts` [default: the scenario's, or jdk25]
     #[arg(long)]
     layout: Option<Layout>,
+    /// Use the tables and flags of the JVM whose profile this is: see `zgc-agent profile`
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["shuffle_offsets", "references_in_pool"])]
+    like: Option<PathBuf>,
     /// One of `list scenarios`, or a TOML file
     #[arg(long, value_name = "NAME|FILE", default_value = "random")]
     scenario: PathBuf,
@@ -74,8 +77,14 @@ impl Recipe {
         action: impl FnOnce(&Scenario) -> std::result::Result<T, scenario::Error>,
     ) -> Result<T> {
         let (text, is_file) = self.source()?;
+        let read = |path: &PathBuf| {
+            JvmProfile::read(path).map_err(|error| format!("{}: {error}", path.display()))
+        };
+        let like = self.like.as_ref().map(read).transpose()?;
         let result = Scenario::from_toml(&text).and_then(|mut scenario| {
             let written = scenario.ops.len();
+            scenario.layout = like.map_or(scenario.layout, JvmProfile::layout);
+            scenario.like = like;
             self.override_settings(&mut scenario);
             action(&scenario).map_err(|mut error| {
                 // The graph that `--objects` may add is no operation of the file.

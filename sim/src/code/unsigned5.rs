@@ -1,6 +1,6 @@
 //! HotSpot's variable-length numbers.
 
-use crate::layout::Profile;
+use crate::layout::profile::{PackedBytes, Profile};
 
 /// A stream of UNSIGNED5 numbers.
 pub(crate) struct Unsigned5 {
@@ -11,7 +11,10 @@ pub(crate) struct Unsigned5 {
 
 impl Unsigned5 {
     pub fn new(profile: &Profile) -> Self {
-        Self { bytes: Vec::new(), excluded: u32::from(profile.has_field_stream()) }
+        Self {
+            bytes: Vec::new(),
+            excluded: u32::from(profile.packed_bytes == PackedBytes::WithoutZero),
+        }
     }
 
     pub fn push(&mut self, mut value: u32) {

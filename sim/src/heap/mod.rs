@@ -54,13 +54,16 @@ pub use thread::{Point, ThreadState};
 pub(crate) use value::*;
 
 use crate::layout::profile::Allocator;
-use crate::layout::{Arch, GRANULE, Header, Layout, Profile};
+use crate::layout::{Arch, GRANULE, Header, JvmProfile, Layout, Profile, Tables};
 
 /// A simulated JVM's heap, at one moment. [`Scenario::run`](crate::Scenario::run) makes one.
 #[derive(Clone)]
 pub struct Heap {
     pub(crate) layout: Layout,
     pub(crate) profile: &'static Profile,
+    /// The build that it is laid out like, and the tables of that or else of the layout.
+    pub(crate) like: Option<JvmProfile>,
+    pub(crate) tables: &'static Tables,
     pub(crate) arch: &'static Arch,
     pub(crate) config: HeapConfig,
     pub(crate) header: Header,
@@ -111,8 +114,13 @@ pub(crate) struct OpenPage {
 
 impl Heap {
     /// A heap without pages or classes. `config` must suit `layout`.
-    pub(crate) fn new(layout: Layout, config: HeapConfig, max_capacity: u64) -> Self {
-        let profile = layout.profile();
+    pub(crate) fn new(
+        layout: Layout,
+        like: Option<JvmProfile>,
+        config: HeapConfig,
+        max_capacity: u64,
+    ) -> Self {
+        let profile = like.map_or(layout.profile(), JvmProfile::profile);
         let reservation = max_capacity * profile.reservation_ratio;
         let (fewest, most) = profile.offset_bits().into_inner();
         let offset_bits = reservation.next_power_of_two().ilog2().clamp(fewest, most);
@@ -131,8 +139,10 @@ impl Heap {
         Self {
             layout,
             profile,
+            like,
+            tables: like.map_or_else(|| layout.tables(), JvmProfile::tables),
             arch: &Arch::X86_64,
-            header: config.header.unwrap_or(layout.headers()[0]),
+            header: config.header.or(like.map(JvmProfile::header)).unwrap_or(profile.headers[0]),
             bases: Bases::new(config.aslr),
             max_capacity,
             offset_max,

@@ -244,11 +244,11 @@ impl Process<'_> {
         ] {
             self.set_if_present(this, &format!("CodeBlob::{member}"), value);
         }
-        if self.has_whole_blobs() {
-            self.set_vtable(this, class);
-        } else {
+        if self.tables.has("CodeBlob::_kind") {
             let kind = self.tables.int(&format!("CodeBlobKind::{kind}")) as u32;
             self.set(this, "CodeBlob::_kind", kind);
+        } else {
+            self.set_vtable(this, class);
         }
         BlobPlace { address: this, code, data }
     }

@@ -19,6 +19,7 @@ mod surroundings;
 
 mod launcher;
 mod library;
+mod like;
 pub(crate) mod memory;
 mod options;
 mod pages;

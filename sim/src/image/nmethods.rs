@@ -52,22 +52,34 @@ impl Process<'_> {
         let oop_bytes = 8 * (code.constants.len() + usize::from(plan.compiler == Compiler::C1));
         let Sections { relocations, metadata, scopes, pcs } = &sections;
         let is_whole = self.has_whole_blobs();
-        let tables = if is_whole { metadata.len() + scopes.len() + pcs.len() } else { 0 };
+        // JDK 23 moves the debug information out of the blob, and JDK 25 the rest.
+        let is_mutable_within = !self.tables.has("CodeBlob::_mutable_data");
+        let tables = if is_whole { scopes.len() + pcs.len() } else { 0 }
+            + if is_mutable_within { metadata.len() } else { 0 };
         let name = if plan.compiler == Compiler::Wrapper { "native nmethod" } else { "nmethod" };
         let blob = Blob {
             names: ["nmethod", "Nmethod", name],
             frame_words: plan.frame_words,
             frame_complete: Some(machine.frame_complete),
             oop_maps: &maps.collect::<Vec<_>>(),
-            relocations: if is_whole { relocations } else { &[] },
+            relocations: if is_mutable_within { relocations } else { &[] },
             code_bytes: machine.len().into(),
             data_bytes: (oop_bytes + tables) as u64,
             is_free: code.state == CodeState::Freed,
         };
         let blob = self.new_blob(heap, &blob);
-        let pcs = match is_whole {
-            true => self.write_sections_within(blob, blob.data + oop_bytes as u64, &sections),
-            false => self.write_sections_apart(blob.address, &sections),
+        let after_oops = blob.data + oop_bytes as u64;
+        let pcs = if is_whole {
+            self.write_sections_within(blob, after_oops, &sections)
+        } else {
+            if is_mutable_within {
+                self.memory.put(after_oops, metadata);
+                self.set(blob.address, "CodeBlob::_relocation_size", relocations.len() as u64);
+                self.set(blob.address, "nmethod::_metadata_offset", oop_bytes as u64);
+            } else {
+                self.write_mutable_data(blob.address, &sections);
+            }
+            self.write_immutable_data(blob.address, &sections)
         };
         let place = NmethodPlace { blob, machine, pcs };
         self.write_instructions(code, &place);
@@ -125,13 +137,15 @@ impl Process<'_> {
         pcs_start
     }
 
-    /// Writes the sections outside the code cache, and gives the `PcDesc`s' address.
-    fn write_sections_apart(&mut self, this: u64, sections: &Sections) -> u64 {
-        let Sections { relocations, metadata, scopes, pcs } = sections;
+    fn write_mutable_data(&mut self, this: u64, Sections { relocations, metadata, .. }: &Sections) {
         let mutable = self.new_bytes(&[&relocations[..], metadata].concat());
         self.set(this, "CodeBlob::_mutable_data", mutable);
         self.set(this, "CodeBlob::_relocation_size", relocations.len() as u64);
         self.set(this, "CodeBlob::_mutable_data_size", (relocations.len() + metadata.len()) as u64);
+    }
+
+    /// Writes the debug information outside the code cache, and gives the `PcDesc`s' address.
+    fn write_immutable_data(&mut self, this: u64, Sections { scopes, pcs, .. }: &Sections) -> u64 {
         // The dependencies come first, and later releases end with a count of references.
         let (dependencies, count) = ([0; 8], [1, 0, 0, 0, 0, 0, 0, 0]);
         let is_counted = self.tables.has("nmethod::_immutable_data_ref_count_offset");

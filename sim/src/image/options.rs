@@ -28,6 +28,11 @@ pub struct Options {
 impl Options {
     /// The most that [`Self::min_segments`] may be.
     pub(crate) const MAX_SEGMENTS: u32 = 1 << 20;
+
+    /// Whether they change the vmStructs tables' fields.
+    pub fn moves_fields(&self) -> bool {
+        self.shuffle_offsets || self.resolved_references != ResolvedReferences::Cache
+    }
 }
 
 /// The structure that holds a constant pool's resolved references and reference map.

@@ -90,6 +90,10 @@ impl Places {
 
     /// The address of the static `Type::_member`.
     pub(crate) fn static_address(&self, tables: &Tables, member: &str) -> u64 {
-        self.statics[tables.find(member).unwrap_or_else(|| panic!("no static {member}"))]
+        let address = tables.find(member).map_or(0, |row| self.statics[row]);
+        if address == 0 {
+            tables.miss(member, "is missing among the statics");
+        }
+        address
     }
 }

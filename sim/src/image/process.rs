@@ -36,7 +36,11 @@ pub(super) struct Process<'a> {
 
 impl<'a> Process<'a> {
     pub(super) fn new(heap: &'a Heap, options: &Options, seed: u64) -> Self {
-        let mut tables = Cow::Borrowed(heap.layout.tables());
+        let mut tables = Cow::Borrowed(heap.tables);
+        if heap.like.is_some() {
+            // What it lacks is noted for this fixture alone.
+            tables.to_mut();
+        }
         if options.resolved_references == ResolvedReferences::Pool {
             tables.to_mut().rehome("ConstantPoolCache::_resolved_references", "ConstantPool");
             tables.to_mut().rehome("ConstantPoolCache::_reference_map", "ConstantPool");
@@ -135,9 +139,9 @@ impl<'a> Process<'a> {
 
     /// Sets `Type::_member` in the structure at `base`, at the member's own width.
     pub(super) fn set(&mut self, base: u64, member: &str, value: impl Into<u64>) {
-        let field = self.tables.field(member);
-        let offset = field.offset.unwrap_or_else(|| panic!("{member} is static"));
-        self.memory.put_int(base + offset, field.bytes, value.into());
+        let (offset, width) = self.tables.number(member);
+        let offset = offset.unwrap_or_else(|| self.tables.offset(member));
+        self.memory.put_int(base + offset, width, value.into());
     }
 
     /// Sets a member that some releases lack.
@@ -149,8 +153,7 @@ impl<'a> Process<'a> {
 
     /// The name by which this release knows a member that was renamed or moved.
     pub(super) fn spelling<'n>(&self, names: &[&'n str]) -> &'n str {
-        let found = names.iter().find(|name| self.tables.has(name));
-        found.unwrap_or_else(|| panic!("no field among {names:?}"))
+        names.iter().find(|name| self.tables.find(name).is_some()).unwrap_or(&names[0])
     }
 
     /// Sets a member that was renamed or moved between releases.
@@ -164,7 +167,7 @@ impl<'a> Process<'a> {
     }
 
     pub(super) fn set_static(&mut self, member: &str, value: impl Into<u64>) {
-        let width = self.tables.field(member).bytes;
+        let (_, width) = self.tables.number(member);
         self.memory.put_int(self.static_address(member), width, value.into());
     }
 

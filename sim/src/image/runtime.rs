@@ -10,7 +10,13 @@ use crate::layout::profile::{FlagType, FlagTypes, Version};
 impl Process<'_> {
     pub(super) fn write_runtime(&mut self, options: &Options) {
         self.write_version(options);
-        self.write_flags();
+        match self.heap.like {
+            Some(build) => {
+                let own: Vec<_> = self.flags().iter().map(|flag| (flag.0, flag.2)).collect();
+                self.write_flags_like(build, &own);
+            }
+            None => self.write_flags(),
+        }
         self.write_class_pointer_encoding();
 
         // jhsdb demands these two symbols, whatever it is asked.

@@ -119,7 +119,7 @@ impl Process<'_> {
         types: &mut Vec<[u64; 6]>,
         ints: &mut Vec<[u64; 2]>,
     ) {
-        if self.litter.is_none() {
+        if self.litter.is_none() || self.heap.like.is_some() {
             return;
         }
         let [all_fields, all_types, all_ints] = FULL_ROWS;

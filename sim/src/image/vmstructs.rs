@@ -100,7 +100,11 @@ impl Process<'_> {
     fn type_rows(&mut self) -> Vec<[u64; 6]> {
         let mut types: Vec<_> = self.tables.types.iter().collect();
         // jhsdb wants `void*` first, and a type before a template or a pointer made from it.
-        types.sort_by_key(|ty| (ty.name != "void*", ty.name.contains('<'), ty.name.contains('*')));
+        if self.heap.like.is_none() {
+            types.sort_by_key(|ty| {
+                (ty.name != "void*", ty.name.contains('<'), ty.name.contains('*'))
+            });
+        }
         let rows = types.into_iter().map(|ty| {
             [
                 self.library.string(ty.name),

@@ -1,9 +1,12 @@
 //! What differs between JDKs, as data: a profile and vmStructs tables for each.
 
 mod arch;
+mod between;
 pub(crate) mod execution;
 mod forwarding;
 mod header;
+mod like;
+mod misses;
 pub(crate) mod profile;
 mod releases;
 mod shuffle;
@@ -17,6 +20,7 @@ pub(crate) use arch::Arch;
 pub(crate) use forwarding::EntryFormat;
 pub use forwarding::probe_sequence;
 pub use header::Header;
+pub use like::{JvmProfile, ProfileError, Unhonoured};
 pub(crate) use profile::Profile;
 pub use releases::Layout;
 pub use vmstructs::Export;

@@ -40,6 +40,7 @@ pub(crate) struct Profile {
     /// What the base and the shift of narrow class pointers read while those are off.
     pub unused_klass_encoding: u64,
     pub field_info: FieldInfo,
+    pub packed_bytes: PackedBytes,
     pub hidden_classes: HiddenClasses,
     pub object_model: ObjectModel,
     pub reference_types: ReferenceTypes,
@@ -156,8 +157,15 @@ pub(crate) enum ArrayElements {
 pub(crate) enum FieldInfo {
     /// Six shorts for each.
     Shorts,
-    /// A stream of UNSIGNED5 numbers. From here on, no such stream has a zero byte.
+    /// A stream of UNSIGNED5 numbers.
     Stream,
+}
+
+/// The bytes that an UNSIGNED5 number is written in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PackedBytes {
+    All,
+    WithoutZero,
 }
 
 /// How a Klass says that it is hidden.
@@ -236,6 +244,10 @@ pub(crate) enum FlagTypes {
     Numbered,
 }
 
+/// The C++ types of flags, in the order of their numbers.
+pub(crate) const FLAG_TYPE_NAMES: [&str; 10] =
+    ["bool", "int", "uint", "intx", "uintx", "uint64_t", "size_t", "double", "ccstr", "ccstrlist"];
+
 /// The C++ type of a flag, with its number under [`FlagTypes::Numbered`].
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum FlagType {
@@ -249,14 +261,7 @@ pub(crate) enum FlagType {
 
 impl FlagType {
     pub fn name(self) -> &'static str {
-        match self {
-            Self::Bool => "bool",
-            Self::Int => "int",
-            Self::Uint => "uint",
-            Self::Intx => "intx",
-            Self::Uintx => "uintx",
-            Self::Size => "size_t",
-        }
+        FLAG_TYPE_NAMES[self as usize]
     }
 }
 

@@ -12,12 +12,16 @@
 //! long NAME | value
 //! ```
 
+use std::collections::BTreeMap;
+
 use rustc_hash::FxHashMap;
 
-use super::Layout;
+use super::misses::Misses;
 use super::profile::Generations;
+use super::{Layout, Profile};
 
 const UNEXPORTED: &str = include_str!("tables/unexported.txt");
+const BETWEEN: &str = include_str!("tables/between.txt");
 /// The heading that ends the ZGC part of a captured file.
 const REST_OF_HOTSPOT: &str = "# The rest of HotSpot";
 
@@ -62,9 +66,21 @@ pub(crate) struct Field {
     pub follows: Option<&'static str>,
 }
 
+impl Field {
+    /// Its width is left for when all types are known.
+    pub(super) const fn exported(
+        owner: &'static str,
+        name: &'static str,
+        type_name: Option<&'static str>,
+        offset: Option<u64>,
+    ) -> Self {
+        Self { owner, name, type_name, offset, exported: true, bytes: 0, follows: None }
+    }
+}
+
 /// The types, members and constants of one JVM build.
 ///
-/// Lookups by name panic if there is no such row, since both names and rows are compiled in. They
+/// A lookup of a row that is not there is one of the [`Misses`], and gives a stand-in. Lookups
 /// spell the running collector's types with `Z`, also where JDK 21 spells them with `X`.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Tables {
@@ -76,6 +92,7 @@ pub(crate) struct Tables {
     type_index: FxHashMap<String, usize>,
     field_index: FxHashMap<String, usize>,
     swaps_x_and_z: bool,
+    misses: Misses,
 }
 
 impl Tables {
@@ -87,13 +104,35 @@ impl Tables {
         let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest)];
         let mut owner = "";
         files.into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row, &mut owner));
-        for index in 0..tables.fields.len() {
-            tables.fields[index].bytes = tables.width(&tables.fields[index]);
+        tables.complete(layout, layout.jdk(), &BTreeMap::new());
+        tables
+    }
+
+    /// Empty tables for a build whose release lies between the layouts of `neighbours`.
+    pub(super) fn of_build(profile: &Profile, neighbours: [&'static Self; 2]) -> Self {
+        let swaps_x_and_z = profile.generations == Generations::OneNamedX;
+        Self { swaps_x_and_z, misses: Misses::between(neighbours), ..Self::default() }
+    }
+
+    /// Adds what follows from the exported rows. `found` has the offsets that a build is known to have.
+    pub(super) fn complete(&mut self, layout: Layout, release: u32, found: &BTreeMap<String, u64>) {
+        for index in 0..self.fields.len() {
+            self.fields[index].bytes = self.width(&self.fields[index]);
         }
         let has = |range| Layout::range(range).expect("a row names layouts").contains(&layout);
-        let applies = |row: &Vec<&'static str>| row[1].split(' ').any(has);
-        rows(UNEXPORTED).filter(applies).for_each(|row| tables.add_unexported(&row));
-        tables
+        let mut own: Vec<_> = rows(UNEXPORTED).filter(|row| row[1].split(' ').any(has)).collect();
+        for row in rows(BETWEEN) {
+            let (first, last) = row[1].split_once('-').expect("a row names releases");
+            if (number(first)..=number(last)).contains(&release.into()) {
+                match own.iter_mut().find(|old| old[0] == row[0]) {
+                    Some(old) => *old = row,
+                    None => own.push(row),
+                }
+            }
+        }
+        for row in own.iter().filter(|row| row.len() > 2) {
+            self.add_unexported(row, found.get(row[0]).copied());
+        }
     }
 
     fn add_exported(&mut self, row: &[&'static str], owner: &mut &'static str) {
@@ -103,8 +142,7 @@ impl Tables {
             "owner" => *owner = name,
             "type" => {
                 *owner = name;
-                self.type_index.insert(self.respell(name), self.types.len());
-                self.types.push(Type {
+                self.add_type(Type {
                     name,
                     size: number(row[1]),
                     superclass: column(2),
@@ -116,8 +154,7 @@ impl Tables {
             "field" | "static" => {
                 let offset = (keyword == "field").then(|| number(row[1]));
                 let type_name = column(if offset.is_some() { 2 } else { 1 });
-                let (owner, exported, bytes, follows) = (*owner, true, 0, None);
-                self.add(Field { owner, name, type_name, offset, exported, bytes, follows });
+                self.add(Field::exported(owner, name, type_name, offset));
             }
             "int" => self.ints.push((name, row[1].parse().expect("an int constant is decimal"))),
             "long" => self.longs.push((name, number(row[1]))),
@@ -125,7 +162,11 @@ impl Tables {
         }
     }
 
-    fn add_unexported(&mut self, row: &[&'static str]) {
+    fn add_unexported(&mut self, row: &[&'static str], found: Option<u64>) {
+        // A build that does export the member is believed.
+        if self.find(row[0]).is_some() {
+            return;
+        }
         if let Some(name) = row[0].strip_prefix("sizeof(").and_then(|rest| rest.strip_suffix(')')) {
             return self.unexported_sizes.push((name, number(row[2])));
         }
@@ -135,16 +176,22 @@ impl Tables {
             Some(sign) => {
                 let (anchor, distance) = row[2].split_at(sign);
                 let distance = distance.parse().expect("a distance is decimal");
-                let offset = self.offset(&format!("{owner}::{anchor}")).strict_add_signed(distance);
-                (offset, Some(anchor))
+                let offset = self.offset(&format!("{owner}::{anchor}"));
+                (offset.saturating_add_signed(distance), Some(anchor))
             }
         };
         // Each layout's tables are parsed once, and live as long as the process.
-        let (owner, offset, bytes) = (&*self.respell(owner).leak(), Some(offset), number(row[3]));
+        let (owner, bytes) = (&*self.respell(owner).leak(), number(row[3]));
+        let offset = found.or(Some(offset));
         self.add(Field { owner, name, type_name: None, offset, exported: false, bytes, follows });
     }
 
-    fn add(&mut self, field: Field) {
+    pub(super) fn add_type(&mut self, ty: Type) {
+        self.type_index.insert(self.respell(ty.name), self.types.len());
+        self.types.push(ty);
+    }
+
+    pub(super) fn add(&mut self, field: Field) {
         let key = [self.respell(field.owner), self.respell(field.name)].join("::");
         self.field_index.insert(key, self.fields.len());
         self.fields.push(field);
@@ -161,6 +208,12 @@ impl Tables {
     pub(super) fn unexported(&self) -> impl Iterator<Item = Export> {
         let sizes = self.unexported_sizes.iter().map(|&(name, size)| Export::Type { name, size });
         sizes.chain(self.members(false))
+    }
+
+    /// The constants of both tables.
+    pub(super) fn constants(&self) -> impl Iterator<Item = (&'static str, i64)> {
+        let ints = self.ints.iter().map(|&(name, value)| (name, value.into()));
+        ints.chain(self.longs.iter().map(|&(name, value)| (name, value as i64)))
     }
 
     fn members(&self, exported: bool) -> impl Iterator<Item = Export> {
@@ -199,30 +252,66 @@ impl Tables {
 
     /// Whether this JVM has `Type::_member`, exported or not.
     pub(crate) fn has(&self, member: &str) -> bool {
-        self.find(member).is_some()
+        let is_there = self.find(member).is_some();
+        if !is_there && self.misses.is_expected(member) {
+            self.miss(member, "is missing");
+        }
+        is_there
     }
 
     /// The size of a type, exported or not.
     pub(crate) fn size(&self, name: &str) -> u64 {
         let unexported = || self.unexported_sizes.iter().find(|row| row.0 == name).map(|row| row.1);
         let exported = self.find_type(name).map(|ty| self.types[ty].size);
-        exported.or_else(unexported).unwrap_or_else(|| panic!("no type {name}"))
+        exported.or_else(unexported).unwrap_or_else(|| {
+            self.miss(name, "is missing among the types");
+            8
+        })
     }
 
     /// The offset of `Type::_member`.
     pub(crate) fn offset(&self, member: &str) -> u64 {
-        self.field(member).offset.unwrap_or_else(|| panic!("{member} is static"))
+        self.field(member).offset.unwrap_or_else(|| {
+            self.miss(member, "is static");
+            0
+        })
     }
 
     /// The row of `Type::_member`.
     pub(crate) fn field(&self, member: &str) -> &Field {
-        &self.fields[self.find(member).unwrap_or_else(|| panic!("no field {member}"))]
+        static STAND_IN: Field = Field::exported("", "", None, Some(0));
+        self.find(member).map(|row| &self.fields[row]).unwrap_or_else(|| {
+            self.miss(member, "is missing");
+            &STAND_IN
+        })
+    }
+
+    /// The offset and the width of a member that holds a number or an address.
+    pub(crate) fn number(&self, member: &str) -> (Option<u64>, u64) {
+        let Field { offset, bytes, .. } = *self.field(member);
+        if bytes > 8 {
+            self.miss(member, "is wider than a word");
+        }
+        (offset, bytes.min(8))
     }
 
     /// The value of an `int` constant.
     pub(crate) fn int(&self, name: &str) -> i32 {
         let found = self.ints.iter().find(|(constant, _)| *constant == name);
-        found.unwrap_or_else(|| panic!("no constant {name}")).1
+        found.map(|&(_, value)| value).unwrap_or_else(|| {
+            self.miss(name, "is missing among the constants");
+            0
+        })
+    }
+
+    /// Notes that the row `name` is not as the simulator needs it.
+    pub(crate) fn miss(&self, name: &str, fault: &str) {
+        self.misses.note(format!("{} {fault}", self.respell(name)));
+    }
+
+    /// What has been noted since these tables were made or cloned.
+    pub(crate) fn take_misses(&self) -> Vec<String> {
+        self.misses.take()
     }
 
     /// The bytes that a member takes, now that its type may have grown.

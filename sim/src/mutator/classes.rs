@@ -199,8 +199,7 @@ impl Mutator {
         }
         let id = ClassId(self.heap.classes.len() as u32);
         let oop_maps = class.instance().map_or(0, |instance| 8 * instance.oop_maps.len() as u64);
-        let members =
-            class.value().map_or(0, |_| self.heap.layout.tables().size("ValueKlass::Members"));
+        let members = class.value().map_or(0, |_| self.heap.tables.size("ValueKlass::Members"));
         self.heap.class_space.push(Some(id));
         self.heap
             .class_space

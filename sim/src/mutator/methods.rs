@@ -50,7 +50,7 @@ impl Mutator {
     /// A method of `class` whose bytecode brings about what `plan` says.
     pub(super) fn generate(&mut self, class: ClassId, name: &str, plan: &Plan) -> Result<MethodId> {
         let is_first = self.heap.class(class).instance().ok_or_else(no_methods)?.methods.is_empty();
-        let (tables, execution) = (self.heap.layout.tables(), self.heap.profile.execution);
+        let (tables, execution) = (self.heap.tables, self.heap.profile.execution);
         let mut linker = PoolLinker { pool: self.pool_mut(class), tables };
         if is_first && plan.filler == 100 {
             linker.pad();

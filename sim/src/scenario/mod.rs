@@ -40,7 +40,7 @@ pub use crate::collector::Event;
 use crate::fixture;
 pub use crate::heap::Point;
 use crate::heap::{Generation, HeapConfig, Step};
-use crate::layout::Layout;
+use crate::layout::{JvmProfile, Layout};
 pub use crate::mutator::{Graph, Hold, Refusal, Task, Tier};
 use crate::truth::HardState;
 use op::is_default;
@@ -58,6 +58,10 @@ pub struct Scenario {
     pub description: String,
     /// The era of ZGC.
     pub layout: Layout,
+    /// The build whose tables and flags it has. That must be of the same layout. It is no part of
+    /// a scenario's text.
+    #[serde(skip)]
+    pub like: Option<JvmProfile>,
     /// The layouts that it makes sense for. None means all. A file may give ranges of them.
     #[serde(deserialize_with = "text::layouts", skip_serializing_if = "is_default")]
     pub layouts: Vec<Layout>,

@@ -99,8 +99,9 @@ impl Draft {
         let keys =
             Scenario { ops: Vec::new(), heap: heap_config, fixture: options, ..scenario.clone() };
         let keys = toml::to_string(&keys).expect(PLAIN);
+        let like = scenario.like.map_or("", |_| "# It was run with --like and a JVM's profile.\n");
         Self {
-            up_to_last_op: format!("version = {VERSION}\n{keys}ops = [\n"),
+            up_to_last_op: format!("{like}version = {VERSION}\n{keys}ops = [\n"),
             rest: format!("]\n{heap}{fixture}"),
         }
     }

@@ -62,11 +62,14 @@ impl Scenario {
                 Size(*HEAP_SIZES.end())
             )
         })?;
-        require(
-            heap.header.is_none_or(|header| layout.headers().contains(&header)),
-            "header",
-            || format!("does not suit {layout}; choose from {}", listed(layout.headers())),
-        )?;
+        let like = self.like.map_or(layout, |build| build.layout());
+        require(like == layout, "layout", || {
+            format!("is {layout}, but the build that it is like has {like}; use that")
+        })?;
+        let headers = self.like.map_or(layout.headers(), |build| build.headers());
+        require(heap.header.is_none_or(|header| headers.contains(&header)), "header", || {
+            format!("does not suit {layout}; choose from {}", listed(headers))
+        })?;
         require([8, 16].contains(&heap.alignment), "alignment", || "must be 8 or 16".to_owned())?;
         let most = layout.max_partitions();
         require((1..=most).contains(&heap.partitions), "partitions", || {
