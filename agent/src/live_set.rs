@@ -6,12 +6,14 @@ use rustc_hash::FxHashSet;
 
 use crate::damage::{DamageKind, DamageLog};
 use crate::error::Error;
-use crate::graph::{self, Graph, Object, Root};
+use crate::graph::{self, Graph, Object, Referents, Root};
 use crate::hotspot::threads::Thread;
 use crate::output::histogram::{self, ClassCount};
 use crate::output::inspect::{self, Inspection};
 use crate::output::path::{self, RootPath};
 use crate::output::query::{self, QueryError};
+use crate::output::referrers::{self, Referrers};
+use crate::output::retained::DominatorTree;
 use crate::space::Address;
 
 /// The objects that are reachable from the roots, by strong or weak references: the set that
@@ -127,6 +129,22 @@ impl LiveSet {
             Error::from(cut).after(self.damage())
         })?;
         Ok(path::spell_out(&self.0.universe, found, log).map_err(Error::from)?)
+    }
+
+    /// Up to `limit` of the roots, and of the references, that lead to the object at `address`.
+    /// Damage that hides a name is added to `log`.
+    pub fn referrers(
+        &self,
+        address: Address,
+        limit: usize,
+        log: &mut DamageLog,
+    ) -> Result<Referrers, QueryError> {
+        Ok(referrers::list(&self.0, self.identify(address.0)?, limit, log).map_err(Error::from)?)
+    }
+
+    /// Works out what each object keeps alive. It fails past 2³¹ objects or 2³² references.
+    pub fn dominator_tree(&self, referents: Referents) -> Result<DominatorTree<'_>, Error> {
+        DominatorTree::new(&self.0, referents)
     }
 
     /// The platform threads that were caught running, whose stacks were scanned conservatively.

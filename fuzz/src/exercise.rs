@@ -3,7 +3,7 @@
 use std::io;
 
 use zgc_agent::report::Section;
-use zgc_agent::{Caption, DamageLog, Explorer, Jvm, LiveSet, Options, Pointer};
+use zgc_agent::{Caption, DamageLog, Explorer, Jvm, LiveSet, Options, Pointer, Referents};
 
 /// Objects and classes looked at one by one. The report, the dump and the page cover them all.
 const SAMPLES: usize = 4;
@@ -39,12 +39,16 @@ fn query(jvm: &Jvm, live: &LiveSet) {
     for address in live.addresses().step_by(stride) {
         let _ = live.inspect(address, 0..8, log);
         let _ = live.path(address, 8, log);
+        let _ = live.referrers(address, 8, log);
         let _ = live.identify(address.0 + 8);
         for colour in [0x1510, 0x2620, 0x4930, 0x8a20_u64] {
             let shift = 1 + (colour >> 12).trailing_zeros() + 12;
             jvm.explain(Pointer(address.0 << shift | colour));
         }
         jvm.explain(Pointer(address.0));
+    }
+    if let Ok(tree) = live.dominator_tree(Referents::Followed) {
+        let _ = (tree.retention(None, SAMPLES, log), tree.piles(SAMPLES, log), tree.census(log));
     }
     for row in live.histogram().iter().rev().take(SAMPLES) {
         let _ = jvm.class_shapes(&row.class, log);

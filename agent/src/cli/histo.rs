@@ -1,21 +1,43 @@
 //! `zgc-agent histo`
 
+use std::cmp::Reverse;
 use std::io::{self, Write};
 
+use serde::Serialize;
 use serde_json::json;
-use zgc_agent::{LiveSet, Printable};
+use zgc_agent::{Address, LiveSet, Printable};
 
-use super::outcome::{Outcome, conclude, write_json};
+use super::outcome::{Failure, Outcome, conclude, write_json};
+use super::retained::Rules;
 use super::source::Source;
 
 /// Count the reachable objects of each class, as `jcmd GC.class_histogram -all` does
 #[derive(clap::Args)]
+#[command(mut_arg("strong", |strong| strong.requires("class")))]
 pub struct Args {
     #[command(flatten)]
     source: Source,
-    /// List the addresses of this class's instances instead
+    /// List this class's instances instead, each with its sizes; those that retain most come first
     #[arg(long, value_name = "NAME")]
     class: Option<String>,
+    #[command(flatten)]
+    rules: Rules,
+}
+
+#[derive(Serialize)]
+struct Instance {
+    address: Address,
+    bytes: u64,
+    retained: u64,
+}
+
+#[derive(Serialize)]
+struct Instances<'a> {
+    complete: bool,
+    class: &'a str,
+    /// In address order.
+    addresses: Vec<Address>,
+    objects: Vec<Instance>,
 }
 
 impl Args {
@@ -35,23 +57,34 @@ impl Args {
                     "histogram": live.histogram(),
                 }),
             )?,
-            (Some(class), json) => {
-                let mut instances = live
-                    .instances_of(class)
-                    .map_err(|error| self.source.unanswered(error, live.damage()))?;
-                if json {
-                    let instances: Vec<_> = instances.collect();
-                    write_json(
-                        out,
-                        &json!({ "complete": is_complete, "class": class, "addresses": instances }),
-                    )?;
-                } else {
-                    instances.try_for_each(|address| writeln!(out, "{address}"))?;
+            (Some(class), false) => {
+                for Instance { address, bytes, retained } in self.instances(live, class)? {
+                    writeln!(out, "{address} {retained:>13} retained {bytes:>13} bytes")?;
                 }
+            }
+            (Some(class), true) => {
+                let objects = self.instances(live, class)?;
+                let mut addresses: Vec<_> = objects.iter().map(|it| it.address).collect();
+                addresses.sort_unstable();
+                write_json(out, &Instances { complete: is_complete, class, addresses, objects })?;
             }
         }
         super::threads::note_running(live);
         Ok(conclude(live.damage()))
+    }
+
+    /// Those that retain most come first.
+    fn instances(&self, live: &LiveSet, class: &str) -> Result<Vec<Instance>, Failure> {
+        let addresses = live.instances_of(class);
+        let addresses = addresses.map_err(|error| self.source.unanswered(error, live.damage()))?;
+        let tree = self.rules.tree(&self.source, live)?;
+        let sized = addresses.filter_map(|address| {
+            let (bytes, retained) = (live.object(address)?.size(), tree.retained_size(address)?);
+            Some(Instance { address, bytes, retained })
+        });
+        let mut instances: Vec<_> = sized.collect();
+        instances.sort_unstable_by_key(|it| (Reverse(it.retained), it.address));
+        Ok(instances)
     }
 }
 

@@ -3,6 +3,7 @@
 mod class;
 mod constant_pool;
 mod crash;
+mod diff;
 #[path = "../snapshot/draft.rs"]
 mod draft;
 mod explain;
@@ -23,7 +24,9 @@ mod profile;
 mod progress;
 mod query;
 mod reduce;
+mod referrers;
 mod report;
+mod retained;
 mod snapshot;
 mod source;
 mod summary;
@@ -54,8 +57,11 @@ enum Command {
     Pages(pages::Args),
     Forwarding(forwarding::Args),
     Histo(histo::Args),
+    Retained(retained::Args),
+    Diff(diff::Args),
     Inspect(inspect::Args),
     Path(path::Args),
+    Referrers(referrers::Args),
     Hprof(hprof::Args),
     Class(class::Args),
     ConstantPool(constant_pool::Args),
@@ -77,8 +83,11 @@ impl Command {
             Self::Pages(args) => args.run(out),
             Self::Forwarding(args) => args.run(out),
             Self::Histo(args) => args.run(out),
+            Self::Retained(args) => args.run(out),
+            Self::Diff(args) => args.run(out),
             Self::Inspect(args) => args.run(out),
             Self::Path(args) => args.run(out),
+            Self::Referrers(args) => args.run(out),
             Self::Hprof(args) => args.run(out),
             Self::Class(args) => args.run(out),
             Self::ConstantPool(args) => args.run(out),

@@ -7,6 +7,9 @@ const SURROUNDINGS: &str = "\u{feff}\"'`<>()[]{},;:.@";
 
 /// Reads a 64-bit hex number, with or without `0x`, in either case. It suits clap's `value_parser`.
 pub fn hex(text: &str) -> Result<u64, String> {
+    // A whole row of `histo --class` is taken for its address.
+    let is_row = |(_, rest): &(&str, &str)| rest.contains("retained");
+    let text = text.trim_start().split_once(' ').filter(is_row).map_or(text, |(first, _)| first);
     let bare = text.trim_matches(|c: char| c.is_whitespace() || SURROUNDINGS.contains(c));
     let bare = bare.replace(SEPARATORS, "").to_ascii_lowercase();
     let digits = bare.strip_prefix("0x").unwrap_or(&bare);
@@ -25,6 +28,11 @@ mod tests {
         for text in ["7f001a00", "0X7F00_1A00", " <0x000000007f001a00>\r", "0`7f00 1a00:"] {
             assert_eq!(hex(text), Ok(0x7f00_1a00), "{text:?}");
         }
+    }
+
+    #[test]
+    fn reads_a_row_of_instances() {
+        assert_eq!(hex("0x7f001a00   4192 retained   32 bytes"), Ok(0x7f00_1a00));
     }
 
     #[test]

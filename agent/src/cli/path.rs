@@ -10,7 +10,7 @@ use super::progress::Indicator;
 use super::query::Subject;
 
 /// A longer name overflows its column, rather than widen every row.
-const MAX_LINK_WIDTH: usize = 24;
+pub const MAX_LINK_WIDTH: usize = 24;
 
 /// Show what holds an object: a shortest chain from a root, by strong references if there is one
 #[derive(clap::Args)]
@@ -35,33 +35,36 @@ impl Args {
         if source.reading.json {
             write_json(out, &json!({ "complete": log.is_empty(), "path": path }))?;
         } else {
-            write_path(out, &path)?;
+            write_path(out, &path, "", "a higher --limit")?;
         }
         Ok(conclude(&log))
     }
 }
 
-fn write_path(out: &mut dyn Write, path: &RootPath) -> io::Result<()> {
+/// Starts each line with `indent`. `remedy` is what shows the middle of a long chain.
+pub fn write_path(
+    out: &mut dyn Write,
+    path: &RootPath,
+    indent: &str,
+    remedy: &str,
+) -> io::Result<()> {
+    let write_gap = |out: &mut dyn Write, omitted| match omitted {
+        0 => Ok(()),
+        _ => writeln!(out, "{indent}  ... {omitted} more, which {remedy} shows ..."),
+    };
     if !path.is_strong {
-        writeln!(out, "No strong chain holds this object, so a collection may free it.")?;
+        writeln!(out, "{indent}No strong chain holds this object, so a collection may free it.")?;
     }
     let widths = path.steps.iter().map(|step| step.link.to_string().chars().count());
     let width = widths.max().unwrap_or(0).min(MAX_LINK_WIDTH);
-    writeln!(out, "root: {}", Printable(&path.root))?;
-    writeln!(out, "  {:width$} -> {}", "", path.start)?;
+    writeln!(out, "{indent}root: {}", Printable(&path.root))?;
+    writeln!(out, "{indent}  {:width$} -> {}", "", path.start)?;
     let mut shown = 0;
     for step in &path.steps {
         write_gap(out, step.position - shown)?;
         let strength = if step.is_weak { "  (not strong)" } else { "" };
-        writeln!(out, "  {:width$} -> {}{strength}", step.link, step.object)?;
+        writeln!(out, "{indent}  {:width$} -> {}{strength}", step.link, step.object)?;
         shown = step.position + 1;
     }
     write_gap(out, path.length - shown)
-}
-
-fn write_gap(out: &mut dyn Write, omitted: u64) -> io::Result<()> {
-    match omitted {
-        0 => Ok(()),
-        _ => writeln!(out, "  ... {omitted} more, which a higher --limit shows ..."),
-    }
 }

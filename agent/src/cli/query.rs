@@ -54,16 +54,20 @@ pub struct Subject {
 
 impl Subject {
     pub fn find(&self, live: &LiveSet) -> Result<Address, Failure> {
-        let found = live.identify(self.word);
-        let address = found.map_err(|error| self.source.unanswered(error, live.damage()))?;
-        if address.0 != self.word {
-            note(format_args!("note: {:#x} is a coloured pointer to {address}", self.word));
-        }
-        Ok(address)
+        self.source.find(live, self.word)
     }
 }
 
 impl Source {
+    /// The object that `word` stands for.
+    pub fn find(&self, live: &LiveSet, word: u64) -> Result<Address, Failure> {
+        let address = live.identify(word).map_err(|error| self.unanswered(error, live.damage()))?;
+        if address.0 != word {
+            note(format_args!("note: {word:#x} is a coloured pointer to {address}"));
+        }
+        Ok(address)
+    }
+
     /// Says why there is no answer, after the damage that may be the real cause.
     pub fn unanswered(&self, error: QueryError, damage: &DamageLog) -> Failure {
         if let QueryError::Core(error) = error {

@@ -16,7 +16,7 @@ pub struct Source {
     pub reading: Reading,
 }
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Reading {
     /// The JDK that the JVM ran, if the core lacks parts of its libjvm.so
     #[arg(long, value_name = "DIR")]

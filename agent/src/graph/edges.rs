@@ -1,5 +1,7 @@
 //! The edges of the graph, and their strength.
 
+use std::fmt;
+
 use rustc_hash::FxHashMap;
 
 use super::Graph;
@@ -26,6 +28,62 @@ impl Hold {
     pub(crate) fn is_weak(self, from: &Oop<'_>) -> bool {
         matches!(self, Self::Slot(offset) if from.class.is_weak_slot(offset))
     }
+}
+
+/// How firmly a reference holds its object, the firmest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Strength {
+    /// It keeps its object alive.
+    Strong,
+    /// The referent of a `SoftReference`.
+    Soft,
+    /// The referent of a `WeakReference`, or a weak root.
+    Weak,
+    /// The referent of a `FinalReference`, by which the VM finalizes an object.
+    Final,
+    /// The referent of a `PhantomReference`.
+    Phantom,
+    /// The field `discovered`, by which the collector lists `Reference` objects.
+    Discovered,
+}
+
+impl Strength {
+    pub(crate) fn of(from: &Oop<'_>, hold: Hold) -> Self {
+        match hold {
+            _ if !hold.is_weak(from) => return Self::Strong,
+            Hold::Slot(offset) if is_discovered(from, offset) => return Self::Discovered,
+            _ => {}
+        }
+        let mut lineage = from.universe.classes.lineage(from.class);
+        let kind = lineage.find_map(|class| match class.name.strip_prefix("java.lang.ref.")? {
+            "SoftReference" => Some(Self::Soft),
+            "FinalReference" => Some(Self::Final),
+            "PhantomReference" => Some(Self::Phantom),
+            _ => None,
+        });
+        kind.unwrap_or(Self::Weak)
+    }
+}
+
+impl fmt::Display for Strength {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(match self {
+            Self::Strong => "strong",
+            Self::Soft => "soft",
+            Self::Weak => "weak",
+            Self::Final => "final",
+            Self::Phantom => "phantom",
+            Self::Discovered => "discovered",
+        })
+    }
+}
+
+/// Whether the slot at `offset` is `Reference.discovered`.
+#[inline]
+pub(super) fn is_discovered(from: &Oop<'_>, offset: u64) -> bool {
+    from.class.weak_slots[1].is_some_and(|slot| u64::from(slot) == offset)
 }
 
 /// The references of the heap, and those that the VM implies for loaders that can be unloaded.
@@ -59,6 +117,17 @@ impl<'a> Holding<'a> {
         }
         Self { live, follows_weak: false, mirrors, implied }
     }
+
+    /// Visits the references of `from` that are in none of its slots.
+    #[inline]
+    pub(super) fn for_each_implied(&self, from: &Oop<'_>, mut visit: impl FnMut(Hold, Address)) {
+        if let Some(mirror) = self.mirrors[from.class.id.0 as usize] {
+            visit(Hold::Class, mirror);
+        }
+        for &(hold, to) in self.implied.get(&from.address).into_iter().flatten() {
+            visit(hold, to);
+        }
+    }
 }
 
 impl Edges for Holding<'_> {
@@ -71,11 +140,6 @@ impl Edges for Holding<'_> {
                 visit(Hold::Slot(offset), to);
             }
         });
-        if let Some(mirror) = self.mirrors[from.class.id.0 as usize] {
-            visit(Hold::Class, mirror);
-        }
-        for &(hold, to) in self.implied.get(&from.address).into_iter().flatten() {
-            visit(hold, to);
-        }
+        self.for_each_implied(from, visit);
     }
 }

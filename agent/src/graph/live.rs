@@ -25,6 +25,8 @@ pub(crate) struct Graph {
     pub(super) bitmaps: Vec<Vec<u64>>,
     /// By class.
     pub(crate) counts: Vec<Count>,
+    /// How many threads may work on it.
+    pub(super) jobs: usize,
     damage: DamageLog,
     unloadable: OnceLock<Unloadable>,
 }
@@ -39,7 +41,7 @@ impl Graph {
     ) -> Self {
         let roots = roots::find(&universe, &mut damage);
         let (bitmaps, counts) = trace::run(&universe, &roots, jobs, &mut damage, on_progress);
-        Self { universe, roots, bitmaps, counts, damage, unloadable: OnceLock::new() }
+        Self { universe, roots, bitmaps, counts, jobs, damage, unloadable: OnceLock::new() }
     }
 
     /// All the damage met so far, from opening the core to the end of the trace. If there is any,
@@ -92,7 +94,7 @@ impl Graph {
         })
     }
 
-    fn offsets_in(&self, index: usize) -> (&Page, impl Iterator<Item = Offset>) {
+    pub(super) fn offsets_in(&self, index: usize) -> (&Page, impl Iterator<Item = Offset>) {
         let page = &self.universe.heap.pages()[index];
         let words = self.bitmaps[index].iter().enumerate();
         (page, words.flat_map(move |(word, &bits)| marks::offsets(page, word, bits)))

@@ -2,12 +2,15 @@
 
 pub(crate) mod classes;
 pub(crate) mod explain;
+pub(crate) mod growth;
 pub(crate) mod histogram;
 pub(crate) mod hprof;
 pub(crate) mod inspect;
 pub(crate) mod path;
 pub(crate) mod pools;
 pub(crate) mod query;
+pub(crate) mod referrers;
 pub(crate) mod report;
+pub(crate) mod retained;
 pub(crate) mod value;
 pub(crate) mod verify;

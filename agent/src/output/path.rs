@@ -77,6 +77,8 @@ pub enum Link {
     Loader,
     /// As a loader holds its classes and their resolved constants.
     LoaderHandle,
+    /// As a thread holds what its frames and handles refer to.
+    Local,
 }
 
 impl fmt::Display for Link {
@@ -90,6 +92,7 @@ impl fmt::Display for Link {
             Self::Class => "<class>".to_owned(),
             Self::Loader => "<loader>".to_owned(),
             Self::LoaderHandle => "<handle>".to_owned(),
+            Self::Local => "<local>".to_owned(),
         })
     }
 }
@@ -120,7 +123,7 @@ pub(crate) fn spell_out(
     })
 }
 
-fn link(
+pub(super) fn link(
     universe: &Universe,
     inheritance: &Inheritance<'_>,
     from: &Oop<'_>,
@@ -158,7 +161,7 @@ fn link(
     named.unwrap_or(Link::Offset(offset))
 }
 
-fn describe_root(universe: &Universe, root: &Root, log: &mut DamageLog) -> String {
+pub(super) fn describe_root(universe: &Universe, root: &Root, log: &mut DamageLog) -> String {
     match &root.holder {
         Holder::Storage(name) => format!("the VM's storage \"{name}\""),
         Holder::Static => "a static variable of the VM".to_owned(),

@@ -16,7 +16,7 @@ fn core(config: Config, flags: &[&str], name: &str) -> PathBuf {
 
 fn path(core: &Path, class: &str) -> String {
     let instance = agent("histo", core, &["--class", &format!("workload.Loaders${class}")]).clean();
-    agent("path", core, &[instance.lines().next().unwrap()]).clean()
+    agent("path", core, &[instance.split(' ').next().unwrap()]).clean()
 }
 
 on_each!(a_hidden_class_lives_by_its_mirror: jdk17, jdk25);

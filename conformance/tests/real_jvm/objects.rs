@@ -18,7 +18,7 @@ fn shapes(config: Config, class: &str) -> Vec<ClassShape> {
 fn ask(config: Config, command: &str, class: &str) -> String {
     let core = &idle(config).core;
     let instances = agent("histo", core, &["--class", class]).clean();
-    agent(command, core, &[instances.lines().next().unwrap()]).clean()
+    agent(command, core, &[instances.split(' ').next().unwrap()]).clean()
 }
 
 #[track_caller]

@@ -47,7 +47,8 @@ fn flat_values_are_counted_followed_and_shown(config: Config) {
 
     let ask = |command, class: &str| -> String {
         let instances = agent("histo", core, &["--class", class]).clean();
-        instances.lines().take(2).map(|at| agent(command, core, &[at]).clean()).collect()
+        let addresses = instances.lines().filter_map(|line| line.split(' ').next());
+        addresses.take(2).map(|at| agent(command, core, &[at]).clean()).collect()
     };
     for (command, class, phrases) in [
         ("inspect", "Values$Holder", &["small.a = 7", "absent = null", "boxed.value = 1234"][..]),
