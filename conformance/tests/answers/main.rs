@@ -1,10 +1,11 @@
-//! The agent's answers about simulated heaps: single objects, paths and heap dumps.
+//! The agent's answers about simulated heaps: single objects, paths, retained sizes and heap dumps.
 
 mod dump_reader;
 mod heap_dumps;
 mod object_model;
 mod objects;
 mod paths;
+mod retained;
 
 use zgc_agent::{Address, Jvm, Options};
 use zgc_sim::fixture::Fixture;

@@ -4,6 +4,7 @@ mod browser;
 mod chromium;
 mod explain;
 mod explore;
+mod leaks;
 mod lessons;
 mod unix;
 mod workshop;

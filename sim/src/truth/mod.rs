@@ -4,6 +4,7 @@
 //! own histogram. On `jdk11` and `jdk13` weak storages are no roots.
 
 mod builder;
+mod dominators;
 mod file;
 mod items;
 mod java;
@@ -19,6 +20,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
 use std::path::Path;
 
+pub use dominators::Dominators;
 pub use file::ReadError;
 pub(crate) use file::{FILE_NAME, rewrite, section, write};
 pub use items::*;

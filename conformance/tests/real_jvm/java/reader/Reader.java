@@ -23,8 +23,8 @@ import org.graalvm.visualvm.lib.jfluid.heap.ObjectFieldValue;
 import org.graalvm.visualvm.lib.jfluid.heap.PrimitiveArrayInstance;
 
 /**
- * Prints what VisualVM's heap library finds in a dump of the workload, without ids, so that two
- * dumps of one heap read the same. The arguments are the dump, and then the topics.
+ * Prints what VisualVM's heap library finds in a dump of the workload. The arguments are the dump,
+ * and then the topics. Only "retained" has ids, so two dumps of one heap read the same in the rest.
  */
 public final class Reader {
     private final Heap heap;
@@ -45,6 +45,7 @@ public final class Reader {
                 case "local" -> reader.locals();
                 case "list" -> reader.list();
                 case "rooted" -> reader.rooted();
+                case "retained" -> reader.retained();
                 default -> throw new IllegalArgumentException(topic);
             }
         }
@@ -78,6 +79,15 @@ public final class Reader {
                         .filter(object -> object.getNearestGCRootPointer() != null)
                         .count();
                 line("rooted", name(type) + " " + count);
+            }
+        }
+    }
+
+    /** The id, the size and the retained size of each object. */
+    private void retained() {
+        for (JavaClass type : heap.getAllClasses()) {
+            for (Instance it : type.getInstances()) {
+                line("retained", it.getInstanceId() + " " + it.getSize() + " " + it.getRetainedSize());
             }
         }
     }
