@@ -8,6 +8,7 @@ pub(crate) mod arch;
 mod build;
 mod collector;
 mod layout;
+mod locking;
 mod names;
 mod process;
 mod release;
@@ -19,6 +20,7 @@ use arch::Arch;
 pub use build::JvmProfile;
 pub(crate) use collector::{Accounting, Extent, ForwardingHome, OffsetMask, Seqnum, Zgc};
 pub use layout::{Layout, UnknownLayout};
+pub(crate) use locking::{Locking, MonitorOwner, Monitors};
 pub(crate) use process::Process;
 pub(crate) use release::Unverified;
 pub(crate) use runtime::*;
@@ -30,6 +32,7 @@ pub(crate) struct Profile {
     pub arch: &'static Arch,
     pub zgc: Zgc,
     pub hotspot: HotSpot,
+    pub locking: Locking,
     /// Present if the JVM is newer than the profile by which it is read.
     pub unverified: Option<Unverified>,
 }

@@ -3,7 +3,7 @@
 use super::arch::Arch;
 use super::names::Names;
 use super::release::Release;
-use super::{HotSpot, JvmProfile, Profile, Zgc};
+use super::{HotSpot, JvmProfile, Locking, Profile, Zgc};
 use crate::damage::Decoded;
 use crate::error::Error;
 use crate::space::{Address, AddressSpace, Library};
@@ -33,11 +33,13 @@ impl Process {
     ) -> Result<Self, Error> {
         let release = Release::detect(&space, &structs, newest)?;
         let names = Names::new(structs, &release);
+        let hotspot = HotSpot::new(release.number, &names, &space);
         let profile = Profile {
             layout: release.layout,
             arch: Arch::of(space.machine())?,
             zgc: Zgc::new(release.number, &names),
-            hotspot: HotSpot::new(release.number, &names, &space),
+            locking: Locking::new(release.number, &hotspot, &names, &space),
+            hotspot,
             unverified: release.unverified,
         };
         Ok(Self { space, profile, version: release.version, library, names })

@@ -115,7 +115,13 @@ impl StackChunk<'_> {
     fn locks(&self, area: &Area) -> Decoded<Vec<Slot>> {
         let count = self.byte(|fields| fields.locks)?;
         let is_certain = count > 0 && self.is_mounted() != Ok(true);
-        Ok((0..count).map(|index| Slot { address: area.start.word(index), is_certain }).collect())
+        let slot = |index| Slot { is_certain, ..Slot::certain(area.start.word(index)) };
+        Ok((0..count).map(slot).collect())
+    }
+
+    /// The reference in a slot of one of its frames, if that holds one.
+    pub(crate) fn pointer_in(&self, slot: Slot) -> Decoded<Option<Pointer>> {
+        self.pointer(&self.area()?, slot)
     }
 
     fn is_mounted(&self) -> Decoded<bool> {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::native::EntryFrame;
-use super::{Callee, Content, LINK_BYTES, Position, Slot, Stack, Unwound, bad};
+use super::{Callee, Content, LINK_BYTES, Position, Role, Slot, Stack, Unwound, bad};
 use crate::damage::Decoded;
 use crate::hotspot::code::{Blob, BlobKind, Location, Method, OopMap};
 use crate::space::Address;
@@ -71,8 +71,9 @@ impl CompiledFrame<'_, '_> {
     fn mapped(&self, blob: &Blob, map: &OopMap) -> Decoded<Unwound> {
         let (stack, sp) = (self.stack, self.at.unextended_sp);
         stack.claim(map.references.len() as u64)?;
-        let slots = map.references.iter().filter_map(|&location| self.locate(location).transpose());
-        let slots = slots.map(|address| address.map(Slot::certain)).collect::<Decoded<_>>()?;
+        let slot =
+            |&at| Some(self.locate(at).transpose()?.map(|it| Slot::of(Role::Mapped(at), it)));
+        let slots = map.references.iter().filter_map(slot).collect::<Decoded<_>>()?;
 
         let caller_sp = blob.caller_sp(sp, |at| stack.space.u64(at).ok());
         let caller_sp = caller_sp.ok_or_else(|| bad("the core does not hold its size"))?;

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Callee, Content, LINK_BYTES, Position, Slot, Stack, Unwound, bad};
+use super::{Callee, Content, LINK_BYTES, Position, Role, Slot, Stack, Unwound, bad};
 use crate::damage::Decoded;
 use crate::hotspot::code::{Locals, Method, Scope};
 use crate::space::Address;
@@ -92,7 +92,7 @@ impl InterpretedFrame<'_, '_> {
         let count = monitors.end.since(monitors.start) / stride;
         stack.claim(count)?;
         let object = |index| monitors.start.element(index, stride) + locked;
-        slots.extend((0..count).map(object).map(Slot::certain));
+        slots.extend((0..count).map(|index| Slot::of(Role::Monitor, object(index))));
 
         if scope.method.is_native {
             slots.push(Slot::possible(at.fp.slot(frame.oop_temp)));
@@ -119,7 +119,7 @@ impl InterpretedFrame<'_, '_> {
             Locals::Unknown => slots.extend(addresses.map(Slot::possible)),
             Locals::Known(are_references) => {
                 let references = addresses.zip(are_references).filter(|local| *local.1);
-                slots.extend(references.map(|local| Slot::certain(local.0)));
+                slots.extend(references.map(|local| Slot::of(Role::Local, local.0)));
             }
         }
         Ok(())

@@ -17,7 +17,7 @@ pub(crate) use native::Anchor;
 pub(crate) use stack::{Place, Stack};
 pub(crate) use walk::Walk;
 
-use super::code::{Blob, Method, Scope};
+use super::code::{Blob, Location, Method, Scope};
 use crate::damage::{Damage, DamageKind};
 use crate::profile::arch::Register;
 use crate::space::Address;
@@ -84,15 +84,32 @@ pub(crate) struct Slot {
     pub address: Address,
     /// If not, it is a reference only if it leads to an object.
     pub is_certain: bool,
+    pub role: Role,
+}
+
+/// What a slot is to its frame, as far as its locks depend on that.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// A local of the interpreter that is known to hold a reference.
+    Local,
+    /// The object of one of the interpreter's monitors. They are listed from the newest.
+    Monitor,
+    /// An entry of an oop map.
+    Mapped(Location),
+    Other,
 }
 
 impl Slot {
     pub(crate) fn certain(address: Address) -> Self {
-        Self { address, is_certain: true }
+        Self { address, is_certain: true, role: Role::Other }
     }
 
     pub(crate) fn possible(address: Address) -> Self {
-        Self { address, is_certain: false }
+        Self { address, is_certain: false, role: Role::Other }
+    }
+
+    fn of(role: Role, address: Address) -> Self {
+        Self { role, ..Self::certain(address) }
     }
 }
 
