@@ -122,9 +122,16 @@ impl Jvm {
         }))
     }
 
-    /// Every live thread. Only the heap knows of virtual threads that are not mounted, so this
-    /// traces it if the JVM can have any.
+    /// Every live thread. Only the heap knows of virtual threads that are not mounted, and of the
+    /// `java.util.concurrent` locks that a thread owns, so this traces it.
     pub fn threads(&self) -> Result<Threads, Error> {
+        let mut all = self.threads_with_unmounted()?;
+        all.add_synchronizers(self.live_set()?.graph());
+        Ok(all)
+    }
+
+    /// This traces the heap only if the JVM can have virtual threads.
+    fn threads_with_unmounted(&self) -> Result<Threads, Error> {
         let mut all = self.threads_on_stacks()?;
         if let Some(class) = self.universe()?.0.classes.well_known("java.lang.VirtualThread") {
             all.add_unmounted(self.live_set()?.graph(), class);
@@ -168,7 +175,7 @@ impl Jvm {
 
     /// Prepares an HPROF heap dump of the reachable objects. This traces the heap.
     pub fn heap_dump(&self) -> Result<HeapDump<'_>, Error> {
-        HeapDump::new(self.live_set()?.graph(), self.threads()?, self.jobs)
+        HeapDump::new(self.live_set()?.graph(), self.threads_with_unmounted()?, self.jobs)
     }
 
     /// Follows `pointer` through the load barrier to its object, by the code that decodes every
@@ -244,7 +251,7 @@ impl Jvm {
                 report.constant_pools = Some(pools::section(self.universe_with(log)?, log))
             }
             Section::Threads => {
-                let threads = self.threads()?;
+                let threads = self.threads_with_unmounted()?;
                 log.merge(threads.damage());
                 report.threads = Some(report::threads(&threads));
             }

@@ -45,6 +45,7 @@ pub use damage::{Damage, DamageKind, DamageLog};
 pub use error::Error;
 pub use explorer::{Caption, Explorer};
 pub use graph::{Contents, Object, Reference, Referents, Root, Strength, Threads};
+pub use hotspot::locks::{Deadlock, Lock, LockState, Wait};
 pub use hotspot::pool_cache::CacheTable;
 pub use hotspot::threads::{Crash, Frame, FrameKind, Method, Signal, Thread, ThreadState};
 pub use jvm::Jvm;

@@ -14,6 +14,7 @@ mod histo;
 mod hprof;
 mod inspect;
 mod json;
+mod locks;
 mod outcome;
 mod output_file;
 mod page_map;

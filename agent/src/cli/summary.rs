@@ -7,10 +7,11 @@ use zgc_agent::report::{Generation, Hex, PageKind, Phase};
 use zgc_agent::{Crash, Heap, Jvm, Layout, Partition, Printable, RelocationState};
 
 use super::crash;
+use super::locks::DeadlockRow;
 use super::outcome::{Outcome, conclude, write_json};
 use super::source::Source;
 
-/// Show the JDK, the heap's totals, where the collector stands, and any crash
+/// Show the JDK, the heap's totals, where the collector stands, and any deadlock or crash
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
@@ -28,6 +29,8 @@ struct Summary<'a> {
     partitions: &'a [Partition],
     good_mask: Hex,
     generations: Vec<GenerationSummary>,
+    /// Among the threads on stacks. Absent if those cannot be read, or damage may hide one.
+    deadlocks: Option<Vec<DeadlockRow>>,
     #[serde(serialize_with = "crash::serialize")]
     crash: Option<Crash>,
 }
@@ -72,6 +75,7 @@ impl<'a> Summary<'a> {
             partitions: totals.map_or(&[], |totals| &totals.partitions),
             good_mask: Hex(heap.good_mask()),
             generations: GenerationSummary::all(heap),
+            deadlocks: deadlocks(jvm),
             crash: jvm.crash(),
         }
     }
@@ -102,8 +106,17 @@ impl<'a> Summary<'a> {
         let mask = if self.layout.is_generational() { "Store-good" } else { "Good" };
         writeln!(out, "{mask} mask {}", self.good_mask)?;
         self.generations.iter().try_for_each(|generation| generation.write(out))?;
+        for deadlock in self.deadlocks.iter().flatten() {
+            writeln!(out, "{deadlock}; `zgc-agent threads` shows their locks")?;
+        }
         self.crash.iter().try_for_each(|crash| crash::write(out, crash))
     }
+}
+
+fn deadlocks(jvm: &Jvm) -> Option<Vec<DeadlockRow>> {
+    let threads = jvm.threads_on_stacks().ok()?;
+    let found: Vec<_> = threads.deadlocks().iter().map(Into::into).collect();
+    (!found.is_empty() || threads.damage().is_empty()).then_some(found)
 }
 
 impl GenerationSummary {

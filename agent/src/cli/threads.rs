@@ -1,21 +1,23 @@
 //! `zgc-agent threads`
 
+use std::collections::HashMap;
 use std::io::{self, Write};
 
 use serde::Serialize;
 use zgc_agent::{Address, Crash, Frame, FrameKind, Jvm, LiveSet, Printable, Thread, Threads};
 
 use super::crash;
+use super::locks::{self, DeadlockRow, LockRow, Name, WaitRow};
 use super::outcome::{Outcome, conclude, note, write_json};
 use super::progress::Indicator;
 use super::source::Source;
 
-/// List each Java thread with its state and frames, as `jcmd Thread.print` does
+/// List each Java thread with its frames and locks, and any deadlocks, as `jcmd Thread.print -l` does
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     source: Source,
-    /// Leave out virtual threads that are not mounted, which saves tracing the heap
+    /// Leave out virtual threads that are not mounted, and owned synchronizers, which saves tracing the heap
     #[arg(long)]
     no_parked: bool,
     /// Look for the latest user-defined loader no further than a frame of this class or method
@@ -32,6 +34,7 @@ struct Dump<'a> {
     #[serde(serialize_with = "crash::serialize")]
     crash: Option<Crash>,
     threads: Vec<ThreadRow<'a>>,
+    deadlocks: Vec<DeadlockRow>,
 }
 
 #[derive(Serialize)]
@@ -47,6 +50,8 @@ struct ThreadRow<'a> {
     running: bool,
     crashed: bool,
     user_loader: Option<Address>,
+    wait: Option<WaitRow<'a>>,
+    synchronizers: Option<Vec<LockRow<'a>>>,
     #[serde(serialize_with = "frame_rows")]
     frames: &'a [Frame],
 }
@@ -62,6 +67,7 @@ struct FrameRow<'a> {
     source_file: Option<&'a str>,
     line: Option<u32>,
     bci: Option<u32>,
+    locks: Vec<LockRow<'a>>,
 }
 
 impl Args {
@@ -71,20 +77,23 @@ impl Args {
         let read = if self.no_parked { Jvm::threads_on_stacks } else { Jvm::threads };
         let threads = read(&jvm).map_err(|error| self.source.failure(error))?;
         drop(progress);
-        let crash = jvm.crash();
+        let (crash, deadlocks) = (jvm.crash(), threads.deadlocks());
         let crash_of = |thread: &Thread| {
             crash.as_ref().filter(|it| it.os_id.is_some() && it.os_id == thread.os_id)
         };
         if self.source.reading.json {
             let rows = threads.iter().map(|it| self.row(it, crash_of(it).is_some())).collect();
             let complete = threads.damage().is_empty();
-            write_json(out, &Dump { complete, crash: crash.clone(), threads: rows })?;
+            let deadlocks = deadlocks.iter().map(Into::into).collect();
+            write_json(out, &Dump { complete, crash: crash.clone(), threads: rows, deadlocks })?;
         } else {
             if let Some(crash) = &crash {
                 crash::write(out, crash)?;
                 writeln!(out)?;
             }
-            threads.iter().try_for_each(|thread| self.write(out, thread, crash_of(thread)))?;
+            let by_object = threads.iter().filter_map(|it| Some((it.object?, it))).collect();
+            threads.iter().try_for_each(|it| self.write(out, it, crash_of(it), &by_object))?;
+            locks::write_deadlocks(out, &deadlocks)?;
         }
         self.note_unused_marks(&threads);
         Ok(conclude(threads.damage()))
@@ -119,11 +128,20 @@ impl Args {
             running: thread.is_running,
             crashed,
             user_loader: self.user_loader(thread),
+            wait: thread.wait.as_ref().map(Into::into),
+            synchronizers: (thread.synchronizers.as_ref())
+                .map(|all| all.iter().map(Into::into).collect()),
             frames: &thread.frames,
         }
     }
 
-    fn write(&self, out: &mut dyn Write, thread: &Thread, crash: Option<&Crash>) -> io::Result<()> {
+    fn write(
+        &self,
+        out: &mut dyn Write,
+        thread: &Thread,
+        crash: Option<&Crash>,
+        by_object: &HashMap<Address, &Thread>,
+    ) -> io::Result<()> {
         let facts = [
             thread.id.map(|id| format!(" #{id}")),
             thread.os_id.map(|id| format!(" [{id}]")),
@@ -135,6 +153,14 @@ impl Args {
         let facts: String = facts.into_iter().flatten().collect();
         writeln!(out, "\"{}\"{facts}", Printable(&thread.name))?;
         writeln!(out, "   java.lang.Thread.State: {}", thread.state)?;
+        if let Some(owner) = thread.wait.as_ref().and_then(|wait| wait.owner) {
+            let name = match by_object.get(&owner) {
+                Some(thread) => Name::of(thread).to_string(),
+                None if self.no_parked => "a thread that has ended or is not mounted,".to_owned(),
+                None => "a thread that has ended,".to_owned(),
+            };
+            writeln!(out, "   Held up by: {name} object={owner}")?;
+        }
         if let Some(loader) = self.user_loader(thread) {
             writeln!(out, "   Latest user-defined loader: {loader}")?;
         }
@@ -147,13 +173,12 @@ impl Args {
             let listed = match thread.frames.iter().any(|frame| frame.kind == FrameKind::Unreadable)
             {
                 true => "some frames are missing",
-                false => "methods inlined into the newest frame are not shown",
+                false => "the newest frame's locks and inlined methods are not shown",
             };
             writeln!(out, "   Caught running: scanned conservatively; {listed}")?;
         }
-        for frame in &thread.frames {
-            writeln!(out, "\tat {} [{}]", Printable(&frame.to_string()), frame.kind)?;
-        }
+        locks::write_stack(out, thread)?;
+        locks::write_synchronizers(out, thread)?;
         writeln!(out)
     }
 }
@@ -177,6 +202,7 @@ fn frame_rows<S: serde::Serializer>(frames: &[Frame], serializer: S) -> Result<S
             source_file: method.and_then(|method| method.source_file.as_deref()),
             line: frame.line,
             bci: frame.bci,
+            locks: frame.locks.iter().map(Into::into).collect(),
         }
     }))
 }

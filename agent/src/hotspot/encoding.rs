@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use crate::damage::{DamageKind, Decoded};
+use crate::damage::{Damage, DamageKind, Decoded};
 use crate::profile::Process;
 use crate::space::{Address, AddressSpace};
 
@@ -88,6 +88,11 @@ impl<'a> Unsigned5<'a> {
         Self { bytes, excluded: process.profile.hotspot.lowest_packed_byte }
     }
 
+    /// A byte that stands for itself, as a boolean does.
+    pub(crate) fn byte(&mut self) -> Decoded<u8> {
+        self.bytes.split_off_first().copied().ok_or_else(ends_early)
+    }
+
     pub(crate) fn read(&mut self) -> Decoded<u32> {
         const FIRST_HIGH_BYTE: u8 = 192;
         let mut value = 0u32;
@@ -95,7 +100,7 @@ impl<'a> Unsigned5<'a> {
             let Some((&byte, rest)) =
                 self.bytes.split_first().filter(|(byte, _)| **byte >= self.excluded)
             else {
-                return Err(DamageKind::BadClass.because("a stream of packed integers ends early"));
+                return Err(ends_early());
             };
             self.bytes = rest;
             value = value.wrapping_add(u32::from(byte - self.excluded) << (6 * position));
@@ -105,6 +110,10 @@ impl<'a> Unsigned5<'a> {
         }
         Ok(value)
     }
+}
+
+fn ends_early() -> Damage {
+    DamageKind::BadClass.because("a stream of packed integers ends early")
 }
 
 #[cfg(test)]

@@ -11,6 +11,7 @@ mod header;
 pub(crate) mod inheritance;
 mod klass;
 mod lists;
+pub(crate) mod locks;
 pub(crate) mod oop;
 pub(crate) mod pool;
 pub(crate) mod pool_cache;

@@ -24,6 +24,7 @@ pub struct Method {
     /// Words of locals, arguments included.
     pub(crate) local_words: u16,
     pub(super) is_static: bool,
+    pub(super) is_synchronized: bool,
     pub(super) pool: Address,
     /// The flags that say which tables its `ConstMethod` carries.
     pub(super) tables: u64,
@@ -37,6 +38,11 @@ impl Method {
     /// The index of the bytecode at `pointer`.
     pub(crate) fn bci_of(&self, pointer: Address) -> Option<u32> {
         u32::try_from(pointer.since(self.code)).ok().filter(|&bci| bci < self.code_bytes.into())
+    }
+
+    /// Whether it is the native method in which `Object.wait` waits.
+    pub(crate) fn is_object_wait(&self) -> bool {
+        self.is_native && self.class == "java.lang.Object" && self.name.starts_with("wait")
     }
 
     /// Whether it is part of the code that the JDK generates to carry out a method handle.

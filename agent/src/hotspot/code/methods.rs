@@ -16,6 +16,7 @@ use crate::profile::{Process, SourceFile};
 use crate::space::{Address, Budget};
 
 const ACC_STATIC: u16 = 0x0008;
+const ACC_SYNCHRONIZED: u16 = 0x0020;
 const ACC_NATIVE: u16 = 0x0100;
 const ANNOTATIONS: [&str; 4] =
     ["method_annotations", "parameter_annotations", "type_annotations", "default_annotations"];
@@ -96,6 +97,7 @@ impl Methods {
                 false => short("ConstMethod::_max_locals")?,
             },
             is_static: access & ACC_STATIC != 0,
+            is_synchronized: access & ACC_SYNCHRONIZED != 0,
             pool,
             tables: process.number(constant, "ConstMethod::_flags._flags")?,
             code: constant + process.size_of("ConstMethod")?,

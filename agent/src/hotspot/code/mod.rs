@@ -9,6 +9,7 @@ mod liveness;
 mod memo;
 mod method;
 mod methods;
+pub(crate) mod monitors;
 mod oop_map;
 mod scopes;
 mod sorted;

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use super::blob::NmethodTables;
 use super::sorted::find_row;
 use super::{Blob, Method, Methods};
 use crate::damage::{DamageKind, Decoded};
@@ -27,30 +28,61 @@ pub(super) fn at(
     pc: Address,
 ) -> Decoded<Vec<Scope>> {
     let tables = blob.tables(process)?;
-    let mut scopes = Vec::new();
-    let mut offset = innermost_scope(process, &tables.pc_descs, pc.since(blob.code))?;
-    while offset != 0 {
-        budget.spend(size_of::<Scope>() as u64)?;
-        let record = process.space.run(tables.scopes + offset.into())?;
-        let mut stream = Unsigned5::new(process, record);
+    let site = Site::read(process, budget, &tables, pc.since(blob.code))?;
+    let scope = |record: &Record| {
         // The method and the bytecode index both count from 1. Index 0 is the method's entry.
-        let (caller, method, bci) = (stream.read()?, stream.read()?, stream.read()?);
-        let method =
-            methods.at(process.space.pointer(tables.metadata.word(method.into()) - 8)?)?;
-        scopes.push(Scope { method, bci: Some(bci.saturating_sub(1)) });
-        if caller >= offset {
-            return Err(DamageKind::BadFrame.because("an inlined method is its own caller"));
-        }
-        offset = caller;
-    }
-    Ok(scopes)
+        let method = process.space.pointer(tables.metadata.word(record.method.into()) - 8)?;
+        Ok(Scope { method: methods.at(method)?, bci: Some(record.bci.saturating_sub(1)) })
+    };
+    site.records.iter().map(scope).collect()
 }
 
-/// The offset of the scope's record, or 0.
-fn innermost_scope(process: &Process, places: &Range<Address>, code_offset: u64) -> Decoded<u32> {
-    let (key, row_bytes) = (process.offset("PcDesc::_pc_offset")?, process.size_of("PcDesc")?);
-    let count = places.end.since(places.start) / row_bytes.max(1);
-    let scope = process.offset("PcDesc::_scope_decode_offset")?;
-    let row = find_row(&process.space, places.start + key, count, row_bytes, code_offset)?;
-    Ok(row.map_or(Ok(0), |row| process.space.u32(row - key + scope))?)
+/// What the compiler has recorded for one place in its code.
+#[derive(Default)]
+pub(super) struct Site {
+    /// The innermost first.
+    pub records: Vec<Record>,
+    /// The offset of the list of scalar-replaced objects, or 0.
+    pub objects: u32,
+}
+
+/// One scope, as the stream has it.
+pub(super) struct Record {
+    method: u32,
+    bci: u32,
+    /// The offset of its list of monitors, or 0.
+    pub monitors: u32,
+}
+
+impl Site {
+    pub(super) fn read(
+        process: &Process,
+        budget: &Budget,
+        tables: &NmethodTables,
+        code_offset: u64,
+    ) -> Decoded<Self> {
+        let (key, row_bytes) = (process.offset("PcDesc::_pc_offset")?, process.size_of("PcDesc")?);
+        let Range { start, end } = tables.pc_descs;
+        let count = end.since(start) / row_bytes.max(1);
+        let Some(row) = find_row(&process.space, start + key, count, row_bytes, code_offset)?
+        else {
+            return Ok(Self::default());
+        };
+        let member =
+            |name| -> Decoded<u32> { Ok(process.space.u32(row - key + process.offset(name)?)?) };
+        let (mut records, mut offset) = (Vec::new(), member("PcDesc::_scope_decode_offset")?);
+        while offset != 0 {
+            budget.spend(size_of::<Scope>() as u64)?;
+            let record = process.space.run(tables.scopes + offset.into())?;
+            let mut stream = Unsigned5::new(process, record);
+            let (caller, method, bci) = (stream.read()?, stream.read()?, stream.read()?);
+            let (_locals, _operands) = (stream.read()?, stream.read()?);
+            records.push(Record { method, bci, monitors: stream.read()? });
+            if caller >= offset {
+                return Err(DamageKind::BadFrame.because("an inlined method is its own caller"));
+            }
+            offset = caller;
+        }
+        Ok(Self { records, objects: member("PcDesc::_obj_decode_offset")? })
+    }
 }

@@ -8,6 +8,7 @@ use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Class, ClassId, Shape, Tail};
 use crate::hotspot::code::Scope;
 use crate::hotspot::frames::{Content, MachineFrame, StackChunk};
+use crate::hotspot::locks::{FrameLocks, SlotReader, Waits, receiver};
 use crate::hotspot::oop::Oop;
 use crate::limits::METADATA_ALLOWANCE;
 use crate::space::{Address, Budget};
@@ -26,6 +27,8 @@ pub(crate) struct Describer<'a> {
     budget: Budget,
     user_loaders: FxHashMap<ClassId, Option<Address>>,
     chunks_seen: FxHashSet<Address>,
+    locks: FrameLocks<'a>,
+    pub(super) waits: Waits<'a>,
 }
 
 impl<'a> Describer<'a> {
@@ -38,6 +41,8 @@ impl<'a> Describer<'a> {
             budget: space.budget("frames to list", allowance),
             user_loaders: FxHashMap::default(),
             chunks_seen: FxHashSet::default(),
+            locks: FrameLocks::new(universe),
+            waits: Waits::new(universe),
         }
     }
 
@@ -120,6 +125,8 @@ impl<'a> Describer<'a> {
         if let Some(continuation) = log.salvage(continuation_of(object)).flatten() {
             let added = self.add_frozen(&continuation, &mut thread.frames, log);
             log.salvage(added);
+            let waited_on = || waited_on(&continuation);
+            log.salvage(self.waits.add_unmounted(&mut thread, waited_on));
         }
         Some(thread)
     }
@@ -140,16 +147,33 @@ impl<'a> Describer<'a> {
                 return Err(DamageKind::BadFrame.at(chunk.address, message));
             }
             self.budget.spend(chunk.size)?;
-            for frame in StackChunk(chunk).frames()? {
-                self.add(&frame, frames, log)?;
+            let chunk = StackChunk(chunk);
+            for frame in chunk.frames()? {
+                self.add(&frame, &|slot| chunk.pointer_in(slot).ok()?, frames, log)?;
             }
-            next = chunk.object_field("parent")?;
+            next = chunk.0.object_field("parent")?;
         }
         Ok(())
     }
 
     /// Adds the Java frames that `frame` stands for. It fails only when the budget is spent.
     pub(super) fn add(
+        &mut self,
+        frame: &MachineFrame,
+        read: SlotReader<'_>,
+        frames: &mut Vec<Frame>,
+        log: &mut DamageLog,
+    ) -> Decoded<()> {
+        let first = frames.len();
+        self.add_methods(frame, frames, log)?;
+        if frames.get(first).is_some_and(|frame| frame.method.is_some()) {
+            let locks = self.locks.of(frame, read, log).into_iter();
+            frames[first..].iter_mut().zip(locks).for_each(|(frame, locks)| frame.locks = locks);
+        }
+        Ok(())
+    }
+
+    fn add_methods(
         &mut self,
         frame: &MachineFrame,
         frames: &mut Vec<Frame>,
@@ -204,7 +228,8 @@ impl<'a> Describer<'a> {
         let user_loader = *self.user_loaders.entry(method.class_id).or_insert_with(|| {
             log.salvage(user_loader(universe, &universe.classes[method.class_id])).flatten()
         });
-        Ok(Frame { kind, method: Some(method.clone()), bci: *bci, line, address, user_loader })
+        let (method, locks) = (Some(method.clone()), Vec::new());
+        Ok(Frame { kind, method, bci: *bci, line, address, locks, user_loader })
     }
 }
 
@@ -218,6 +243,13 @@ fn user_loader(universe: &Universe, class: &Class) -> Decoded<Option<Address>> {
     let loader = universe.loader(class)?;
     let is_users = |loader: &Oop<'_>| !JDK_LOADERS.contains(&loader.class.name.as_str());
     Ok(loader.filter(is_users).map(|loader| loader.address))
+}
+
+/// The receiver of the newest method that `continuation` has frozen.
+fn waited_on<'a>(continuation: &Oop<'a>) -> Option<Oop<'a>> {
+    let chunk = StackChunk(continuation.object_field("tail").ok()??);
+    let newest = chunk.frames().ok()?.into_iter().find_map(|frame| receiver(&frame))?;
+    continuation.universe.object_for(chunk.pointer_in(newest).ok()??).ok()?
 }
 
 /// The continuation of a virtual thread. `Thread` has a field of the same name, for a carrier.

@@ -14,6 +14,7 @@ use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::code::Blob;
 use crate::hotspot::frames::{Content, Interruption, MachineFrame, Place, Slot, Stack, Walk};
+use crate::hotspot::locks::Runner;
 use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root, RootSet, code};
 use crate::limits::{LOOKAHEAD_ALLOWANCE, STACK_ALLOWANCE};
@@ -163,7 +164,25 @@ impl<'r> Scan<'_, 'r> {
             self.add_mounted_thread();
         }
         self.attempt("its frames are lost", |scan| scan.add_stack(entries));
+        self.attempt("what it waits for is lost", Self::add_waits);
         self.found
+    }
+
+    /// The monitor at which a `JavaThread` waits is for the virtual thread that it carries, if any.
+    fn add_waits(&mut self) -> Decoded<()> {
+        let thread = self.thread;
+        // Damage to these slots has been told with the roots.
+        let lock_stack = self.handles().lock_stack().unwrap_or_default().into_iter();
+        let lock_stack = lock_stack.filter_map(|slot| self.object_in(slot, self.colour()).ok()?);
+        let runner = Runner {
+            address: thread.address,
+            stack: thread.stack.clone(),
+            is_at_rest: thread.activity == Activity::AtRest,
+            lock_stack: lock_stack.map(|object| object.address).collect(),
+        };
+        let (waits, words) = (&self.shared.describer.waits, thread.words()?);
+        let active = self.found.threads.last_mut();
+        active.map_or(Ok(()), |active| waits.add_running(active, runner, &words))
     }
 
     /// While the VM freezes or thaws, the anchor names the entry, and the frames in transit are
@@ -336,11 +355,18 @@ impl<'r> Scan<'_, 'r> {
                     .flatten(),
                 _ => None,
             };
+            let (universe, colours) = (self.universe, [self.colour_at(&frame), self.colour()]);
+            // The collector may be in this very frame, and have healed the slot already.
+            let read = |slot: Slot| {
+                let word = universe.process.space.u64(slot.address).ok()?;
+                let mut pointers = colours.into_iter().map(|colour| Colour::apply(colour, word));
+                pointers.find(|&pointer| universe.object_for(pointer).is_ok())
+            };
             let log = if self.is_doubtful { &mut ignored } else { &mut self.found.damage };
             let (describer, frames) =
                 (&mut self.shared.describer, &mut self.found.threads[owner].frames);
             // If there are too many frames to list, their roots still count.
-            listed = listed.and_then(|()| describer.add(&frame, frames, log));
+            listed = listed.and_then(|()| describer.add(&frame, &read, frames, log));
             if let Some(continuation) = continuation.filter(|_| listed.is_ok()) {
                 let added = describer.add_frozen(&continuation, frames, log);
                 log.salvage(added);
@@ -350,7 +376,7 @@ impl<'r> Scan<'_, 'r> {
     }
 
     fn add_frame_roots(&mut self, frame: &MachineFrame, owner: usize) {
-        let colour = self.watermark.map(|watermark| watermark.colour_at(frame.sp));
+        let colour = self.colour_at(frame);
         let owner = &self.found.threads[owner];
         // A stub has no place in the list of frames.
         let depth = (!matches!(frame.content, Content::Stub)).then_some(owner.frames.len() as u32);
@@ -440,6 +466,10 @@ impl<'r> Scan<'_, 'r> {
     /// The colour of the roots outside frames, under generational ZGC.
     fn colour(&self) -> Option<Colour> {
         self.watermark.map(|watermark| watermark.colour)
+    }
+
+    fn colour_at(&self, frame: &MachineFrame) -> Option<Colour> {
+        self.watermark.map(|watermark| watermark.colour_at(frame.sp))
     }
 
     fn object_in(&self, slot: Address, colour: Option<Colour>) -> Decoded<Option<Oop<'r>>> {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use super::Method;
+use crate::hotspot::locks::{Lock, Runner, Wait};
 use crate::space::Address;
 
 /// A Java thread, platform or virtual.
@@ -31,6 +32,13 @@ pub struct Thread {
     pub carrier: Option<Address>,
     /// Its frames, the newest first.
     pub frames: Vec<Frame>,
+    /// What it waits for, if that is a monitor, a blocker of `LockSupport.park`, or a class.
+    pub wait: Option<Wait>,
+    /// The `java.util.concurrent` locks that it owns, by address. Only the heap knows of these, so
+    /// it is `None` if that was not traced.
+    pub synchronizers: Option<Vec<Lock>>,
+    /// The `JavaThread` whose newest frames are this thread's.
+    pub(crate) runner: Option<Runner>,
 }
 
 impl Thread {
@@ -107,6 +115,9 @@ pub struct Frame {
     pub line: Option<u32>,
     /// The stack pointer, which an inlined method shares with its caller.
     pub address: Address,
+    /// What a thread dump lists under it: in the newest frame what the thread waits for, and then
+    /// the frame's monitors from the innermost.
+    pub locks: Vec<Lock>,
     /// The loader of the method's class, if that counts as user-defined.
     pub(super) user_loader: Option<Address>,
 }
@@ -139,7 +150,8 @@ impl fmt::Display for FrameKind {
 impl Frame {
     pub(super) fn unreadable(address: Address) -> Self {
         let kind = FrameKind::Unreadable;
-        Self { kind, method: None, bci: None, line: None, address, user_loader: None }
+        let locks = Vec::new();
+        Self { kind, method: None, bci: None, line: None, address, locks, user_loader: None }
     }
 }
 
