@@ -5,6 +5,7 @@
 mod measure;
 mod producing;
 mod reading;
+mod retaining;
 mod scarcity;
 #[allow(dead_code, unused, reason = "the test suite uses the rest")]
 #[path = "../../tests/real_jvm/support/mod.rs"]
@@ -28,6 +29,9 @@ struct Args {
     /// Runs of each command, of which the median counts. jhsdb and cold runs are made once
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
+    /// Another zgc-agent, such as a release's, whose `histo` the `retained` row is held to
+    #[arg(long, value_name = "PROGRAM")]
+    baseline: Option<PathBuf>,
     /// Set by `cargo bench`, and not by `cargo test --all-targets`
     #[arg(long, hide = true)]
     bench: bool,
@@ -45,6 +49,10 @@ enum Row {
     Memory,
     /// Ten times the objects, in each shape of heap
     Scale,
+    /// retained against histo, and against a heap dump with hprof-analyzer; its memory
+    Retained,
+    /// retained on ten times the objects
+    RetainedScale,
     /// A small fixture against a real core
     Fixture,
     /// The simulator with a large heap against a real JVM
@@ -110,6 +118,8 @@ fn main() {
             Row::Summary => reading::summary_and_explain(&bench),
             Row::Memory => reading::own_memory(&bench),
             Row::Scale => reading::ten_times_the_objects(&bench),
+            Row::Retained => retaining::against_peers(&bench, args.baseline.as_deref()),
+            Row::RetainedScale => retaining::ten_times_the_objects(&bench),
             Row::Fixture => producing::small_fixture(&bench),
             Row::Sim => producing::large_fixture(&bench),
             Row::Snapshot => producing::snapshot_pause(&bench),

@@ -24,6 +24,20 @@ pub fn time_command(command: &mut Command) -> Duration {
     time(|| crate::support::run(command))
 }
 
+/// The processor time of a whole process and its threads, which other work disturbs less.
+pub fn processor_time(command: &mut Command) -> Duration {
+    const TICK: Duration = Duration::from_millis(10);
+    let of_children = || -> u32 {
+        let stat = fs::read_to_string("/proc/self/stat").unwrap();
+        // `cutime` and `cstime`, counted from the end of the program's name.
+        let fields = stat.rsplit_once(')').unwrap().1.split_whitespace();
+        fields.skip(13).take(2).map(|ticks| ticks.parse::<u32>().unwrap()).sum()
+    };
+    let before = of_children();
+    crate::support::run(command);
+    TICK * (of_children() - before)
+}
+
 /// The time of a command that writes `output`, which is removed afterwards.
 pub fn time_writing(command: &mut Command, output: &Path) -> Duration {
     let time = time_command(command);
