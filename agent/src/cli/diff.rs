@@ -112,11 +112,7 @@ fn write_changes(
     let shrunk = changes.iter().filter(|change| change.growth < 0).count();
     writeln!(out, "\nBy {kind}: {grown} grew and {shrunk} shrank")?;
     if grown.min(limit) > 0 {
-        writeln!(
-            out,
-            "{:>13} {measure:>13} {:>11} {:>11}  {kind}",
-            "growth", "growth", "#objects"
-        )?;
+        writeln!(out, "{:>13} {measure:>13} {:>11} {:>11}  {kind}", "growth", "added", "#objects")?;
     }
     for Change { name, growth, old, new, .. } in &changes[..grown.min(limit)] {
         let (more, name) = (i128::from(new.objects) - i128::from(old.objects), Printable(name));

@@ -9,6 +9,7 @@ mod constant_pools;
 mod core_file;
 mod example;
 mod fidelity;
+mod guide;
 mod heap_dumps;
 mod hiding;
 mod idle;
