@@ -215,9 +215,10 @@ impl HotSpot {
                 true => ResolvedReferences::InPool,
                 false => ResolvedReferences::InCache,
             },
-            bootstrap_methods: match release {
-                ..26 => BootstrapMethods::Operands,
-                26.. => BootstrapMethods::TwoArrays,
+            bootstrap_methods: match names.exports("ConstantPool::_bsm_entries") {
+                // They came with JDK 26, and with an update of 25.
+                true => BootstrapMethods::TwoArrays,
+                false => BootstrapMethods::Operands,
             },
             has_inline_cache_entries: names.exports("ConstantPoolCache::_length"),
             cache_arrays: CACHE_ARRAYS.into_iter().filter(|array| names.exports(array.1)).collect(),
