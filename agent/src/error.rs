@@ -31,7 +31,7 @@ pub enum Error {
         advice: &'static str,
     },
     /// The core is of another CPU architecture.
-    #[error("this is a core of {0}; only Linux x86-64 cores can be decoded")]
+    #[error("this is a core of {0}; only Linux cores of x86-64 and AArch64 can be decoded")]
     Architecture(String),
     /// The process was no HotSpot JVM.
     #[error("this is a core of {0}, not of a HotSpot JVM; give the core of a JVM that ran ZGC")]

@@ -63,7 +63,7 @@ pub use output::query::QueryError;
 pub use output::referrers::{Referrer, Referrers, RootReferrer};
 pub use output::retained::{DominatorTree, Pile, RetainedClass, RetainedObject, Retention};
 pub use output::value::{FieldShape, FieldValue, Mention, Value};
-pub use profile::{JvmProfile, Layout, UnknownLayout};
+pub use profile::{Architecture, JvmProfile, Layout, UnknownArchitecture, UnknownLayout};
 pub use text::Printable;
 pub use vmstructs::{VmConstant, VmField, VmTables, VmType};
 /// Another name for [`RelocationState`].

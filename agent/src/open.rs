@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::damage::DamageLog;
 use crate::error::Error;
 use crate::profile::Process;
+use crate::profile::arch::Arch;
 use crate::space::{AddressSpace, FileBytes, Library, SearchPaths, attach_libjvm};
 use crate::vmstructs::{VmStructs, VmTables};
 
@@ -73,7 +74,9 @@ impl Options {
         log: &mut DamageLog,
     ) -> Result<(AddressSpace, Library, VmStructs), Error> {
         let mut space = AddressSpace::new(core, log)?;
-        let library = attach_libjvm(&mut space, SearchPaths { jdk: self.jdk.as_deref(), beside })?;
+        let relative = Arch::of(&space)?.elf.relative_relocation;
+        let paths = SearchPaths { jdk: self.jdk.as_deref(), beside };
+        let library = attach_libjvm(&mut space, paths, relative)?;
         let structs = VmStructs::read(&space, &library, log)?;
         Ok((space, library, structs))
     }

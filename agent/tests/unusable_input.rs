@@ -57,7 +57,9 @@ fn what_a_crash_leaves_lying_about_is_named() {
 
 #[test]
 fn a_core_of_something_else_is_named() {
-    assert!(refusal(&elf(CORE, 183)).contains("a core of AArch64"));
+    assert!(refusal(&elf(CORE, 243)).contains("a core of RISC-V"));
+    assert!(refusal(&elf(CORE, 9999)).contains("a core of ELF machine 9999"));
+    assert!(refusal(&elf(CORE, 183)).contains("not of a HotSpot JVM"));
     assert!(refusal(&elf(CORE, X86_64)).contains("not of a HotSpot JVM"));
     assert!(refusal(&elf(CORE, X86_64)[..40]).contains("ends inside its ELF header"));
 }

@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use zgc_agent::{Explanation, Layout, Pointer};
+use zgc_agent::{Architecture, Explanation, Layout, Pointer};
 
 use super::outcome::{Failure, Outcome, Status, conclude, note, write_json};
 use super::pasted;
@@ -16,11 +16,14 @@ pub struct Args {
     #[arg(required = true)]
     pointer: Vec<String>,
     /// The core that it came from
-    #[arg(long, conflicts_with = "layout")]
+    #[arg(long, conflicts_with_all = ["layout", "arch"])]
     core: Option<PathBuf>,
     /// Without a core, the ZGC that wrote it, such as jdk17, jdk21-single or jdk25
     #[arg(long, default_value_t = Layout::Jdk25)]
     layout: Layout,
+    /// Without a core, the CPU that it ran on: x86-64 or aarch64
+    #[arg(long, default_value_t)]
+    arch: Architecture,
     #[command(flatten)]
     reading: Reading,
 }
@@ -35,8 +38,8 @@ impl Args {
                 (jvm.explain(pointer), conclude(jvm.damage()))
             }
             None => {
-                suggest_other_design(pointer, self.layout);
-                (Explanation::without_core(pointer, self.layout), Status::Clean)
+                suggest_another_zgc(pointer, self.layout, self.arch);
+                (Explanation::without_core_on(pointer, self.layout, self.arch), Status::Clean)
             }
         };
         if is_json {
@@ -58,10 +61,15 @@ fn parse(words: &[String]) -> Result<Pointer, Failure> {
     bits.map(Pointer).map_err(|cause| Failure::new(format_args!("{text:?} is no pointer: {cause}")))
 }
 
-fn suggest_other_design(pointer: Pointer, layout: Layout) {
+fn suggest_another_zgc(pointer: Pointer, layout: Layout, arch: Architecture) {
     let other = if layout.is_generational() { Layout::Jdk17 } else { Layout::Jdk25 };
-    let fits = |layout| Explanation::without_core(pointer, layout).is_well_formed();
-    if !fits(layout) && fits(other) {
+    let fits = |layout, arch| Explanation::without_core_on(pointer, layout, arch).is_well_formed();
+    if fits(layout, arch) {
+        return;
+    }
+    if fits(other, arch) {
         note(format_args!("note: this fits the other design of ZGC; try --layout {other}"));
+    } else if let Some(arch) = Architecture::ALL.iter().find(|&&arch| fits(layout, arch)) {
+        note(format_args!("note: this fits another architecture; try --arch {arch}"));
     }
 }

@@ -19,12 +19,14 @@ pub struct Args {
 }
 
 impl Args {
-    #[cfg(not(all(target_os = "linux", target_arch = "x86_64")))]
+    #[cfg(not(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64"))))]
     pub fn run(self, _: &mut dyn Write) -> Outcome {
-        Err(Failure::new("snapshots can be taken only on Linux x86-64"))
+        Err(Failure::new(
+            "`snapshot` needs Linux, on x86-64 or AArch64; run it on the JVM's machine and copy the core",
+        ))
     }
 
-    #[cfg(all(target_os = "linux", target_arch = "x86_64"))]
+    #[cfg(all(target_os = "linux", any(target_arch = "x86_64", target_arch = "aarch64")))]
     pub fn run(self, out: &mut dyn Write) -> Outcome {
         use indicatif::{HumanBytes, ProgressBar};
 

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use zgc_agent::report::{Generation, Hex, PageKind, Phase};
-use zgc_agent::{Crash, Heap, Jvm, Layout, Partition, Printable, RelocationState};
+use zgc_agent::{Architecture, Crash, Heap, Jvm, Layout, Partition, Printable, RelocationState};
 
 use super::crash;
 use super::locks::DeadlockRow;
@@ -22,6 +22,7 @@ pub struct Args {
 struct Summary<'a> {
     version: String,
     layout: Layout,
+    arch: Architecture,
     /// The totals are absent if they are damaged.
     used: Option<u64>,
     capacity: Option<u64>,
@@ -69,6 +70,7 @@ impl<'a> Summary<'a> {
         Self {
             version: jvm.version(),
             layout: heap.layout(),
+            arch: heap.architecture(),
             used: totals.map(|totals| totals.used),
             capacity: totals.map(|totals| totals.capacity),
             max_capacity: totals.map(|totals| totals.max_capacity),
@@ -81,7 +83,11 @@ impl<'a> Summary<'a> {
     }
 
     fn write(&self, out: &mut dyn Write) -> io::Result<()> {
-        writeln!(out, "JDK {}, ZGC layout {}", Printable(&self.version), self.layout)?;
+        write!(out, "JDK {}, ZGC layout {}", Printable(&self.version), self.layout)?;
+        if self.arch != Architecture::default() {
+            write!(out, " on {}", self.arch)?;
+        }
+        writeln!(out)?;
         if let (Some(used), Some(capacity), Some(max)) =
             (self.used, self.capacity, self.max_capacity)
         {

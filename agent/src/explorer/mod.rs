@@ -28,7 +28,7 @@ use crate::jvm::Jvm;
 use crate::output::explain::bits::{BitField, colour_fields};
 use crate::output::explain::masks::{Mask, masks};
 use crate::output::histogram;
-use crate::profile::Layout;
+use crate::profile::{Architecture, Layout};
 use crate::report::GenerationState;
 use crate::space::Address;
 
@@ -87,6 +87,7 @@ struct Moment {
     caption: Caption,
     version: String,
     layout: Layout,
+    arch: Architecture,
     heap_base: u64,
     masks: Vec<Mask>,
     colour_fields: Vec<BitField>,
@@ -170,6 +171,7 @@ impl Explorer {
             caption,
             version: shown(&jvm.version()),
             layout: heap.layout(),
+            arch: heap.architecture(),
             heap_base: heap.colours.heap_base().0,
             masks: masks(heap.colours),
             colour_fields: colour_fields(heap.colours, heap.good_mask()),

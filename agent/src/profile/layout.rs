@@ -60,11 +60,6 @@ impl Layout {
     pub fn is_generational(self) -> bool {
         !matches!(self, Self::Jdk11 | Self::Jdk13 | Self::Jdk17 | Self::Jdk21Single)
     }
-
-    /// The numbers of offset bits that its pointers can have, for the smallest heaps first.
-    pub(crate) fn offset_bits(self) -> std::ops::RangeInclusive<u32> {
-        if self == Self::Jdk11 { 42..=42 } else { 42..=44 }
-    }
 }
 
 impl fmt::Display for Layout {

@@ -17,6 +17,7 @@ mod runtime;
 mod unexported;
 
 use arch::Arch;
+pub use arch::{Architecture, UnknownArchitecture};
 pub use build::JvmProfile;
 pub(crate) use collector::{Accounting, Extent, ForwardingHome, OffsetMask, Seqnum, Zgc};
 pub use layout::{Layout, UnknownLayout};

@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use rustc_hash::FxHashMap;
 
 use super::Layout;
+use super::arch::Arch;
 use super::release::Release;
 use super::renamed::RENAMED;
 use super::unexported::{self, Row};
@@ -15,15 +16,17 @@ use crate::vmstructs::VmStructs;
 #[derive(Debug)]
 pub(super) struct Names {
     pub structs: VmStructs,
-    unexported: FxHashMap<&'static str, &'static Row>,
+    unexported: FxHashMap<&'static str, Row>,
     spellings: FxHashMap<&'static str, &'static str>,
     /// The types of single-generation ZGC start with X, where a release has both designs.
     has_x_for_z: bool,
 }
 
 impl Names {
-    pub(super) fn new(structs: VmStructs, release: &Release) -> Self {
-        let rows = unexported::rows(release.number, release.layout);
+    pub(super) fn new(structs: VmStructs, release: &Release, arch: &Arch) -> Self {
+        // Of two rows for one member, the later stays.
+        let tables = [unexported::TABLE, arch.unexported].into_iter();
+        let rows = tables.flat_map(|table| unexported::rows(table, release.number, release.layout));
         let mut names = Self {
             structs,
             unexported: rows.map(|row| (row.name, row)).collect(),

@@ -31,12 +31,13 @@ impl Process {
         structs: VmStructs,
         newest: Option<u32>,
     ) -> Result<Self, Error> {
-        let release = Release::detect(&space, &structs, newest)?;
-        let names = Names::new(structs, &release);
+        let arch = Arch::of(&space)?;
+        let release = Release::detect(&space, arch, &structs, newest)?;
+        let names = Names::new(structs, &release, arch);
         let hotspot = HotSpot::new(release.number, &names, &space);
         let profile = Profile {
             layout: release.layout,
-            arch: Arch::of(space.machine())?,
+            arch,
             zgc: Zgc::new(release.number, &names),
             locking: Locking::new(release.number, &hotspot, &names, &space),
             hotspot,

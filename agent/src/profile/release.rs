@@ -1,5 +1,6 @@
 //! Which release a core is of, and whether the agent knows it.
 
+use super::arch::Arch;
 use super::{Layout, unexported};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
@@ -31,6 +32,7 @@ impl Release {
     /// `newest` hides the profiles of later releases.
     pub(super) fn detect(
         space: &AddressSpace,
+        arch: &Arch,
         structs: &VmStructs,
         newest: Option<u32>,
     ) -> Result<Self, Error> {
@@ -43,6 +45,13 @@ impl Release {
             Ok(space.u8(structs.flag("ZGenerational").ok_or_else(missing)?)? != 0)
         };
         let layout = match number {
+            // Only a vendor's own port can be older, and that may have any structures.
+            _ if (11..arch.first_release).contains(&number) => {
+                return Err(Error::UnknownLayout(format!(
+                    "JDK {own} ({version}) on {}",
+                    arch.name
+                )));
+            }
             11..=12 => Layout::Jdk11,
             13..=15 => Layout::Jdk13,
             17..=20 => Layout::Jdk17,
@@ -112,7 +121,7 @@ impl Unverified {
 
     /// The structures whose layout the failed checks are there to confirm.
     fn suspects(self, found: &DamageLog) -> Option<String> {
-        let rows = unexported::rows(self.read_as, self.layout);
+        let rows = unexported::rows(unexported::TABLE, self.read_as, self.layout);
         let failed = rows.filter(|row| found.iter().any(|piece| piece.kind().name() == row.check));
         let lacking = found.iter().filter(|piece| piece.kind() == DamageKind::MissingField);
         let named = lacking.filter_map(|piece| piece.message().rsplit(' ').next());

@@ -1,11 +1,10 @@
-//! Reads `unexported.txt`, the one table of the offsets that vmStructs leaves out.
+//! Reads `unexported.txt`, the table of the offsets that vmStructs leaves out.
 
 use std::ops::RangeInclusive;
-use std::sync::LazyLock;
 
 use super::Layout;
 
-const TABLE: &str = include_str!("unexported.txt");
+pub(super) const TABLE: &str = include_str!("unexported.txt");
 
 /// Where some releases keep one member.
 #[derive(Debug)]
@@ -44,14 +43,13 @@ pub(super) fn size_of(term: &str) -> Option<&str> {
     term.strip_prefix("sizeof(")?.strip_suffix(')')
 }
 
-fn lines() -> impl Iterator<Item = &'static str> {
-    TABLE.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
+fn lines(table: &'static str) -> impl Iterator<Item = &'static str> {
+    table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
-/// The rows that hold for one release and design.
-pub(super) fn rows(release: u32, layout: Layout) -> impl Iterator<Item = &'static Row> {
-    static ROWS: LazyLock<Vec<Row>> = LazyLock::new(|| lines().filter_map(Row::parse).collect());
-    ROWS.iter().filter(move |row| {
+/// The rows of `table` that hold for one release and design.
+pub(super) fn rows(table: &'static str, release: u32, layout: Layout) -> impl Iterator<Item = Row> {
+    lines(table).filter_map(Row::parse).filter(move |row| {
         row.releases.contains(&release)
             && row.is_generational.is_none_or(|design| design == layout.is_generational())
     })
@@ -61,10 +59,12 @@ pub(super) fn rows(release: u32, layout: Layout) -> impl Iterator<Item = &'stati
 mod tests {
     use super::*;
     use crate::damage::DamageKind;
+    use crate::profile::arch::{Arch, Architecture};
 
     #[test]
     fn every_line_is_a_row_with_a_real_check() {
-        for line in lines() {
+        let own = Architecture::ALL.iter().map(|&name| Arch::named(name).unexported);
+        for line in own.chain([TABLE]).flat_map(lines) {
             let row = Row::parse(line).expect(line);
             assert!(DamageKind::ALL.iter().any(|kind| kind.name() == row.check), "{line}");
         }
@@ -73,9 +73,9 @@ mod tests {
     #[test]
     fn a_member_has_one_position_and_follows_its_anchor() {
         for (release, layout) in (11..40).flat_map(|n| [(n, Layout::Jdk17), (n, Layout::Jdk25)]) {
-            let rows: Vec<_> = rows(release, layout).collect();
+            let rows: Vec<_> = rows(TABLE, release, layout).collect();
             for (index, row) in rows.iter().enumerate() {
-                let needs = |later: &&Row| row.position.split(' ').any(|term| term == later.name);
+                let needs = |later: &Row| row.position.split(' ').any(|term| term == later.name);
                 assert!(!rows[index..].iter().any(needs), "{}", row.name);
                 assert!(rows[..index].iter().all(|other| other.name != row.name), "{}", row.name);
             }

@@ -9,15 +9,17 @@ use std::{panic, thread};
 use nix::errno::Errno;
 use nix::sys::uio::{RemoteIoVec, process_vm_readv};
 
+use super::SnapshotError;
 use super::output::Output;
 use super::plan::{Piece, Source};
 use super::process::Process;
-use super::{PAGE, SnapshotError};
 
 /// Small enough to stay in the processor's cache between the read and the write.
 const CHUNK: u64 = 512 << 10;
 /// Writes to one file take turns in the kernel, so more threads gain nothing.
 const MOST_WORKERS: usize = 4;
+/// The smallest page of any kernel, and the smallest hole in a file.
+const PAGE: u64 = 4096;
 static ZERO_PAGE: [u8; PAGE as usize] = [0; PAGE as usize];
 
 #[derive(Default)]

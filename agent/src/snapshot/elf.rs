@@ -1,11 +1,11 @@
-//! The headers of an x86-64 ELF core.
+//! The headers of an ELF core.
 
 use super::PAGE;
 use super::maps::Mapping;
+use crate::profile::arch::Arch;
 
 const IDENT: [u8; 16] = *b"\x7fELF\x02\x01\x01\0\0\0\0\0\0\0\0\0";
 const ET_CORE: u16 = 4;
-const EM_X86_64: u16 = 62;
 const EV_CURRENT: u32 = 1;
 const PT_LOAD: u32 = 1;
 const PT_NOTE: u32 = 4;
@@ -66,11 +66,12 @@ pub(super) fn head(segments: &[Segment], notes: &[u8]) -> Vec<u8> {
     };
 
     let mut bytes = IDENT.to_vec();
-    put!(bytes, ET_CORE, EM_X86_64, EV_CURRENT, 0u64, u64::from(FILE_HEADER), section_at, 0u32);
+    let machine = Arch::host().elf.machine;
+    put!(bytes, ET_CORE, machine, EV_CURRENT, 0u64, u64::from(FILE_HEADER), section_at, 0u32);
     put!(bytes, FILE_HEADER, PROGRAM_HEADER, count, section_size, sections, 0u16);
     put!(bytes, PT_NOTE, 0u32, notes_at, 0u64, 0u64, notes_size, 0u64, 4u64);
     for s in segments {
-        put!(bytes, PT_LOAD, s.flags, s.position, s.address, 0u64, s.stored, s.size, PAGE);
+        put!(bytes, PT_LOAD, s.flags, s.position, s.address, 0u64, s.stored, s.size, *PAGE);
     }
     bytes.extend_from_slice(notes);
     if count == PN_XNUM {

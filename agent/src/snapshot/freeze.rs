@@ -9,29 +9,29 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
-use nix::libc::{self, PTRACE_EVENT_STOP, c_long, user_fpregs_struct, user_regs_struct};
-use nix::sys::ptrace::{self, Options, regset};
+use nix::libc::{self, PTRACE_EVENT_STOP, c_long};
+use nix::sys::ptrace::{self, Options};
 use nix::sys::signal::{SigSet, SigmaskHow, Signal};
 use nix::unistd::Pid;
 
 use super::SnapshotError;
 use super::process::{Process, has_exited};
+use crate::profile::arch::{Arch, NT_FPREGSET};
 
 /// How long the other threads are kept waiting for one that is stuck in the kernel.
 const STOP_TIMEOUT: Duration = Duration::from_secs(5);
 const POLL_INTERVAL: Duration = Duration::from_micros(100);
-/// The register set that holds all that XSAVE saves.
-pub(super) const NT_X86_XSTATE: u32 = 0x202;
-/// Room for that set. With AMX it has 11,008 bytes.
-const XSTATE_CAPACITY: usize = 16 << 10;
+/// The set of the general registers. A set has the number of its note in a core.
+pub(super) const NT_PRSTATUS: u32 = 1;
+/// Room for any set. The largest, with AMX, has 11,008 bytes.
+const SET_CAPACITY: usize = 16 << 10;
 
-/// The registers of one thread.
+/// The registers of one thread, as the kernel lays them out.
 pub(super) struct Registers {
     pub id: Pid,
-    pub general: user_regs_struct,
-    pub floating: user_fpregs_struct,
-    /// The XSAVE area, if the CPU has one. Only this holds xmm16 to xmm31, which C2 uses too.
-    pub extended: Option<Vec<u8>>,
+    pub general: Vec<u8>,
+    /// The other sets that this CPU has.
+    pub others: Vec<(u32, Vec<u8>)>,
 }
 
 /// A process that stands still until this is dropped. Only the thread that made it can use it.
@@ -60,9 +60,14 @@ impl<'a> Frozen<'a> {
     /// Fails if the process has been killed since it stopped.
     pub fn registers(&self) -> Result<Vec<Registers>, SnapshotError> {
         let read = |&id| {
-            let general = ptrace::getregs(id)?;
-            let floating = ptrace::getregset::<regset::NT_PRFPREG>(id)?;
-            Ok(Registers { id, general, floating, extended: extended_registers(id)? })
+            let (general, mut others) = (register_set(id, NT_PRSTATUS)?, Vec::new());
+            for &kind in [NT_FPREGSET].iter().chain(Arch::host().elf.more_registers) {
+                match register_set(id, kind) {
+                    Err(Errno::ENODEV | Errno::EINVAL) => {}
+                    set => others.push((kind, set?)),
+                }
+            }
+            Ok(Registers { id, general, others })
         };
         let registers: Result<_, Errno> = self.threads.iter().map(read).collect();
         registers.map_err(|cause| self.process.error("registers", cause))
@@ -104,17 +109,13 @@ impl Drop for Frozen<'_> {
 }
 
 #[allow(unsafe_code, reason = "nix has no register sets whose size varies")]
-fn extended_registers(thread: Pid) -> nix::Result<Option<Vec<u8>>> {
-    let mut bytes = vec![0u8; XSTATE_CAPACITY];
+fn register_set(thread: Pid, kind: u32) -> nix::Result<Vec<u8>> {
+    let mut bytes = vec![0u8; SET_CAPACITY];
     let mut buffer = libc::iovec { iov_base: bytes.as_mut_ptr().cast(), iov_len: bytes.len() };
-    let (thread, set) = (thread.as_raw(), NT_X86_XSTATE as usize);
+    let (thread, set) = (thread.as_raw(), kind as usize);
     // SAFETY: the kernel writes at most `iov_len` bytes at `iov_base`, and `bytes` has that many.
     let status = unsafe { libc::ptrace(libc::PTRACE_GETREGSET, thread, set, &raw mut buffer) };
-    match Errno::result(status) {
-        Ok(_) => Ok(Some(bytes[..buffer.iov_len].to_vec())),
-        Err(Errno::ENODEV | Errno::EINVAL) => Ok(None),
-        Err(cause) => Err(cause),
-    }
+    Errno::result(status).map(|_| bytes[..buffer.iov_len].to_vec())
 }
 
 /// Lets a thread go, with the signal that it was about to receive.

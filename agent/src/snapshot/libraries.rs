@@ -43,7 +43,7 @@ impl Libraries {
         let (file, length) = self.0.get(&key(mapping)).filter(|_| !mapping.modified)?;
         let end = mapping.offset.checked_add(mapping.size())?;
         // The rest of the last page reads as zeros, and any page after it not at all.
-        (end <= length.next_multiple_of(PAGE))
+        (end <= length.next_multiple_of(*PAGE))
             .then(|| (file.clone(), mapping.offset..end.min(*length)))
     }
 }

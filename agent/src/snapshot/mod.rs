@@ -22,9 +22,12 @@ mod process;
 use std::fs::File;
 use std::os::unix::fs::FileExt;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, Instant};
 use std::{panic, thread};
+
+use nix::unistd::{SysconfVar, sysconf};
 
 use copy::Progress;
 pub use error::SnapshotError;
@@ -35,8 +38,10 @@ use output::Output;
 use plan::Plan;
 use process::Process;
 
-/// The page size of Linux on x86-64.
-const PAGE: u64 = 4096;
+/// The kernel's page size.
+static PAGE: LazyLock<u64> = LazyLock::new(|| {
+    sysconf(SysconfVar::PAGE_SIZE).ok().flatten().map_or(4096, i64::cast_unsigned)
+});
 const PROGRESS_INTERVAL: Duration = Duration::from_millis(100);
 
 /// What [`write()`] did.

@@ -1,21 +1,18 @@
 //! The notes of a core, laid out as the kernel writes them.
 
 use super::elf::put;
-use super::freeze::{NT_X86_XSTATE, Registers};
+use super::freeze::{NT_PRSTATUS, Registers};
 use super::maps::Mapping;
 use super::process::{Namespace, Process};
 use super::{PAGE, SnapshotError};
+use crate::profile::arch::Arch;
 
-const NT_PRSTATUS: u32 = 1;
-const NT_FPREGSET: u32 = 2;
 const NT_PRPSINFO: u32 = 3;
 const NT_AUXV: u32 = 6;
 const NT_FILE: u32 = 0x4649_4c45;
 
 const PRSTATUS_PID: usize = 32;
 const PRSTATUS_REGISTERS: usize = 112;
-const PRSTATUS_SIZE: usize = 336;
-const FPREGSET_SIZE: usize = 512;
 const PRPSINFO_UID: usize = 16;
 const PRPSINFO_NAME: usize = 40;
 const NAME_LENGTH: usize = 16;
@@ -36,16 +33,14 @@ pub(super) fn encode(
             append(&mut notes, NT_AUXV, &process.read("auxv")?);
             append(&mut notes, NT_FILE, &files(mappings));
         }
-        append(&mut notes, NT_FPREGSET, &floating_point(thread));
-        if let Some(extended) = &thread.extended {
-            append(&mut notes, NT_X86_XSTATE, extended);
-        }
+        thread.others.iter().for_each(|(kind, set)| append(&mut notes, *kind, set));
     }
     Ok(notes)
 }
 
 fn append(notes: &mut Vec<u8>, kind: u32, body: &[u8]) {
-    let owner: &[u8] = if kind == NT_X86_XSTATE { b"LINUX\0" } else { b"CORE\0" };
+    let owner: &[u8] =
+        if Arch::host().elf.more_registers.contains(&kind) { b"LINUX\0" } else { b"CORE\0" };
     put!(notes, (owner.len() as u32), (body.len() as u32), kind);
     for part in [owner, body] {
         notes.extend_from_slice(part);
@@ -54,24 +49,12 @@ fn append(notes: &mut Vec<u8>, kind: u32, body: &[u8]) {
 }
 
 fn status(id: u32, thread: &Registers) -> Vec<u8> {
-    let r = &thread.general;
-    let has_floating_point = 1u32;
+    let has_floating_point = 1u64;
     let mut body = vec![0; PRSTATUS_PID];
     put!(body, id);
     body.resize(PRSTATUS_REGISTERS, 0);
-    put!(body, r.r15, r.r14, r.r13, r.r12, r.rbp, r.rbx, r.r11, r.r10, r.r9, r.r8, r.rax, r.rcx);
-    put!(body, r.rdx, r.rsi, r.rdi, r.orig_rax, r.rip, r.cs, r.eflags, r.rsp, r.ss);
-    put!(body, r.fs_base, r.gs_base, r.ds, r.es, r.fs, r.gs, has_floating_point);
-    body.resize(PRSTATUS_SIZE, 0);
-    body
-}
-
-fn floating_point(thread: &Registers) -> Vec<u8> {
-    let r = &thread.floating;
-    let mut body = Vec::new();
-    put!(body, r.cwd, r.swd, r.ftw, r.fop, r.rip, r.rdp, r.mxcsr, r.mxcr_mask);
-    body.extend(r.st_space.iter().chain(&r.xmm_space).flat_map(|word| word.to_le_bytes()));
-    body.resize(FPREGSET_SIZE, 0);
+    body.extend_from_slice(&thread.general);
+    put!(body, has_floating_point);
     body
 }
 
@@ -97,9 +80,9 @@ fn process_info(process: &Process, namespace: Namespace) -> Result<Vec<u8>, Snap
 fn files(mappings: &[Mapping]) -> Vec<u8> {
     let files = || mappings.iter().filter(|mapping| mapping.has_file());
     let mut body = Vec::new();
-    put!(body, (files().count() as u64), PAGE);
+    put!(body, (files().count() as u64), *PAGE);
     for file in files() {
-        put!(body, file.addresses.start, file.addresses.end, (file.offset / PAGE));
+        put!(body, file.addresses.start, file.addresses.end, (file.offset / *PAGE));
     }
     for file in files() {
         body.extend_from_slice(&file.name);

@@ -87,7 +87,7 @@ impl Plan {
             segments: Vec::with_capacity(mappings.len()),
             pieces: Vec::new(),
             later: Vec::new(),
-            file_size: head_size.next_multiple_of(PAGE),
+            file_size: head_size.next_multiple_of(*PAGE),
         };
         let pagemap_error = |cause| process.error("pagemap", cause);
         let pagemap = File::open(process.path("pagemap")).map_err(pagemap_error)?;
@@ -177,7 +177,8 @@ fn touched_runs(pagemap: &File, mapping: &Mapping) -> io::Result<Vec<Range<u64>>
     const ENTRY: usize = size_of::<u64>();
     let mut runs: Vec<Range<u64>> = Vec::new();
     let mut entries = Vec::new();
-    let pages = mapping.addresses.start / PAGE..mapping.addresses.end / PAGE;
+    let bytes = *PAGE;
+    let pages = mapping.addresses.start / bytes..mapping.addresses.end / bytes;
     for first in pages.clone().step_by(PAGEMAP_BATCH as usize) {
         entries.resize(PAGEMAP_BATCH.min(pages.end - first) as usize * ENTRY, 0);
         pagemap.read_exact_at(&mut entries, first * ENTRY as u64)?;
@@ -187,8 +188,8 @@ fn touched_runs(pagemap: &File, mapping: &Mapping) -> io::Result<Vec<Range<u64>>
                 continue;
             }
             match runs.last_mut() {
-                Some(run) if run.end == page * PAGE => run.end += PAGE,
-                _ => runs.push(page * PAGE..(page + 1) * PAGE),
+                Some(run) if run.end == page * bytes => run.end += bytes,
+                _ => runs.push(page * bytes..(page + 1) * bytes),
             }
         }
     }

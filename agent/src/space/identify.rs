@@ -8,7 +8,7 @@ use crate::error::Error;
 const FIND_THE_CORE: &str =
     "give the file named core or core.PID, or take one with `zgc-agent snapshot PID -o FILE`";
 const UNPACK: &str = "unpack it and give the core inside";
-const LINUX_ONLY: &str = "only Linux x86-64 cores can be decoded";
+const LINUX_ONLY: &str = "only Linux cores can be decoded";
 
 /// Files known by their first bytes: magic, what it is, and the next step.
 const BY_MAGIC: &[(&[u8], &str, &str)] = &[
@@ -42,11 +42,11 @@ const HEAD_BYTES: usize = 4096;
 const TAR_MAGIC_AT: usize = 257;
 const ELF_HEADER_BYTES: usize = 64;
 
-/// Passes the start of a little-endian x86-64 ELF core and gives its machine, and names anything else.
+/// Passes the start of a 64-bit little-endian ELF core and gives its machine, and names anything else.
 pub(super) fn require_core(bytes: &[u8]) -> Result<u16, Error> {
     let head = &bytes[..bytes.len().min(HEAD_BYTES)];
     if head.starts_with(b"\x7fELF") {
-        return require_x86_64_core(head);
+        return require_elf_core(head);
     }
     let (what, advice) = describe(head);
     Err(Error::NotACore { what, advice })
@@ -69,11 +69,10 @@ fn describe(head: &[u8]) -> (&'static str, &'static str) {
     }
 }
 
-fn require_x86_64_core(head: &[u8]) -> Result<u16, Error> {
+fn require_elf_core(head: &[u8]) -> Result<u16, Error> {
     const CLASS_64: u8 = 2;
     const BIG_ENDIAN: u8 = 2;
     const CORE: u16 = 4;
-    const X86_64: u16 = 62;
 
     let Some(header) = head.first_chunk::<ELF_HEADER_BYTES>() else {
         let message = format!("the file ends inside its ELF header, after {} bytes", head.len());
@@ -85,17 +84,16 @@ fn require_x86_64_core(head: &[u8]) -> Result<u16, Error> {
     if file_type != CORE {
         return Err(Error::NotACore { what: "an ELF program or library", advice: FIND_THE_CORE });
     }
+    // These are refused at once, before a pipe or an archive is read to its end.
     let name = match machine {
-        X86_64 if class == CLASS_64 && !big_endian => return Ok(machine),
-        X86_64 => "a 32-bit or big-endian process",
         3 => "32-bit x86",
         20 | 21 => "PowerPC",
         22 => "s390",
         40 => "32-bit Arm",
-        183 => "AArch64",
         243 => "RISC-V",
         258 => "LoongArch",
-        _ => return Err(Error::Architecture(format!("ELF machine {machine}"))),
+        _ if class != CLASS_64 || big_endian => "a 32-bit or big-endian process",
+        _ => return Ok(machine),
     };
     Err(Error::Architecture(name.to_owned()))
 }

@@ -22,10 +22,11 @@ pub(crate) struct SearchPaths<'a> {
     pub beside: Option<&'a Path>,
 }
 
-/// Finds libjvm.so, and makes all of it readable.
+/// Finds libjvm.so, and makes all of it readable. `relative` is the type of a relative relocation.
 pub(crate) fn attach_libjvm(
     space: &mut AddressSpace,
     paths: SearchPaths<'_>,
+    relative: u64,
 ) -> Result<Library, Error> {
     let files = &space.notes.files;
     if files.iter().any(|file| file.name().starts_with("libj9vm")) {
@@ -39,7 +40,7 @@ pub(crate) fn attach_libjvm(
         });
     };
     if !holds_read_only_pages(space, mapping.start) {
-        let found = fill_from_disk(space, &mapping, paths)?;
+        let found = fill_from_disk(space, &mapping, paths, relative)?;
         fill_class_archives(space, &found);
     }
     let library = Library::read(space, mapping.start)?;
@@ -91,13 +92,14 @@ fn fill_from_disk(
     space: &mut AddressSpace,
     mapping: &MappedFile,
     paths: SearchPaths<'_>,
+    relative: u64,
 ) -> Result<PathBuf, Error> {
     let mut tried = Vec::new();
     for path in candidates(&mapping.path, paths) {
         let opened = FileBytes::open_regular(&path).map_err(|error| error.to_string());
         let matching = opened.and_then(|file| {
             let headers = elf::program_headers(&file).map_err(|_| "not an ELF library")?;
-            match is_same_build(space, mapping.start, &file, &headers) {
+            match is_same_build(space, mapping.start, &file, &headers, relative) {
                 Some(true) => Ok((file, headers)),
                 Some(false) => Err("a different build from the one in the core".to_owned()),
                 None => Err("the core holds too little of the library to check it".to_owned()),
@@ -126,6 +128,7 @@ fn is_same_build(
     base: Address,
     file: &FileBytes,
     headers: &[ProgramHeader],
+    relative: u64,
 ) -> Option<bool> {
     // Stripping a library changes its ELF header, and nothing else that is loaded.
     const FIRST_PAGE: std::ops::Range<u64> = 64..4096;
@@ -135,7 +138,8 @@ fn is_same_build(
         space.bytes(base + FIRST_PAGE.start, first_len).ok().filter(|page| !page.is_empty());
     let first_page =
         in_core.map(|page| *page == *file.clipped(FileOffset(FIRST_PAGE.start), first_len));
-    match (first_page, relocations_agree(space, load_bias(headers, base), file, headers)) {
+    match (first_page, relocations_agree(space, load_bias(headers, base), file, headers, relative))
+    {
         (Some(first_page), Some(relocations)) => Some(first_page && relocations),
         (first_page, relocations) => first_page.or(relocations),
     }
@@ -148,10 +152,10 @@ fn relocations_agree(
     bias: u64,
     file: &FileBytes,
     headers: &[ProgramHeader],
+    relative: u64,
 ) -> Option<bool> {
     const DT_RELA: u64 = 7;
     const DT_RELASZ: u64 = 8;
-    const R_X86_64_RELATIVE: u64 = 8;
     let find = |kind| headers.iter().find(|header| header.kind == kind);
     let contains =
         |header: &ProgramHeader, at: Address| at.since(header.address) < header.file_size;
@@ -167,7 +171,7 @@ fn relocations_agree(
 
     let mut agreed = None;
     for &[slot, kind, addend] in table.as_chunks().0 {
-        if kind == R_X86_64_RELATIVE && contains(relro, Address(slot)) {
+        if kind == relative && contains(relro, Address(slot)) {
             match space.pointer(Address(slot) + bias) {
                 Ok(written) if written == Address(addend) + bias => agreed = Some(true),
                 Ok(_) => return Some(false),

@@ -44,6 +44,7 @@ pub(crate) struct AddressSpace {
     notes: Notes,
     /// The `e_machine` of the ELF header.
     machine: u16,
+    address_mask: u64,
 }
 
 macro_rules! integer_readers {
@@ -86,12 +87,19 @@ impl AddressSpace {
                 notes.add_segment(bytes, log);
             }
         }
-        let loads = headers.into_iter().filter(|header| header.kind == elf::PT_LOAD).collect();
-        Ok(Self { files: vec![core], segments, loads, notes, machine })
+        let loads: Vec<_> = headers.into_iter().filter(|it| it.kind == elf::PT_LOAD).collect();
+        let highest = loads.iter().map(|load| load.address.0).fold(1, u64::max);
+        let address_mask = u64::MAX >> highest.leading_zeros();
+        Ok(Self { files: vec![core], segments, loads, notes, machine, address_mask })
     }
 
     pub(crate) fn machine(&self) -> u16 {
         self.machine
+    }
+
+    /// The bits that the addresses of its mappings take.
+    pub(crate) fn address_mask(&self) -> u64 {
+        self.address_mask
     }
 
     pub(crate) fn notes(&self) -> &Notes {

@@ -1,14 +1,17 @@
 //! The notes of a core: mapped files, thread registers, the fatal signal and the command's name.
 
+use std::collections::BTreeMap;
+
 use super::{Address, FileOffset, words};
 use crate::damage::{DamageKind, DamageLog, Decoded};
 
 const NT_PRSTATUS: u32 = 1;
-const NT_FPREGSET: u32 = 2;
 const NT_PRPSINFO: u32 = 3;
-const NT_X86_XSTATE: u32 = 0x202;
 const NT_SIGINFO: u32 = 0x5349_4749;
 const NT_FILE: u32 = 0x4649_4c45;
+
+/// No kernel writes as many notes for a thread.
+const MOST_SETS: usize = 32;
 
 const PRSTATUS_THREAD_ID: usize = 32;
 const PRSTATUS_REGISTERS: usize = 112;
@@ -46,8 +49,8 @@ impl MappedFile {
 pub(crate) struct Registers {
     pub thread_id: u32,
     pub values: Vec<u64>,
-    /// The fullest record of its vector registers.
-    pub vectors: Vec<u8>,
+    /// Its other registers, by the type of their note.
+    pub sets: BTreeMap<u32, Vec<u8>>,
 }
 
 impl Notes {
@@ -72,13 +75,6 @@ impl Notes {
             NT_PRSTATUS => {
                 self.threads.push(registers(note.body).ok_or_else(|| bad("NT_PRSTATUS"))?)
             }
-            // These follow their thread's status. The second starts as the first does.
-            NT_FPREGSET | NT_X86_XSTATE => {
-                let thread = self.threads.last_mut();
-                if let Some(thread) = thread.filter(|it| it.vectors.len() < note.body.len()) {
-                    thread.vectors = note.body.to_vec();
-                }
-            }
             NT_SIGINFO if self.threads.len() <= 1 => self.siginfo = note.body.to_vec(),
             NT_FILE => self.files = mapped_files(note.body).ok_or_else(|| bad("NT_FILE"))?,
             NT_PRPSINFO => {
@@ -86,7 +82,13 @@ impl Notes {
                 let name = name.split(|&byte| byte == 0).next().unwrap_or_default();
                 self.command = Some(String::from_utf8_lossy(name).into_owned());
             }
-            _ => {}
+            // The other register sets follow their thread's status.
+            kind => {
+                if let Some(thread) = self.threads.last_mut().filter(|it| it.sets.len() < MOST_SETS)
+                {
+                    thread.sets.insert(kind, note.body.to_vec());
+                }
+            }
         }
         Ok(())
     }
@@ -115,7 +117,7 @@ fn split_note(bytes: &[u8]) -> Option<(Note<'_>, &[u8])> {
 fn registers(body: &[u8]) -> Option<Registers> {
     // One more word follows them, which says whether there are floating-point registers.
     let values = words(body.get(PRSTATUS_REGISTERS..body.len().checked_sub(8)?)?).collect();
-    Some(Registers { thread_id: u32_at(body, PRSTATUS_THREAD_ID)?, values, vectors: Vec::new() })
+    Some(Registers { thread_id: u32_at(body, PRSTATUS_THREAD_ID)?, values, sets: BTreeMap::new() })
 }
 
 fn mapped_files(body: &[u8]) -> Option<Vec<MappedFile>> {

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::colours::{Colours, address_shift, coloured, generational, remap_index, single};
+use super::colours::{Colours, generational, single};
 use super::pointer::{Offset, Pointer};
 
 /// What some bits of a word are for.
@@ -76,7 +76,7 @@ impl Anatomy {
 
     /// How far generational ZGC has shifted the address in `pointer`.
     pub(crate) fn shift(self, pointer: Pointer) -> Option<u32> {
-        self.0.is_generational.then(|| address_shift(pointer.0))
+        self.0.is_generational.then(|| self.0.remap.shift(pointer.0))
     }
 
     /// The offset that the bits spell, whether or not they are a legal pointer.
@@ -86,8 +86,13 @@ impl Anatomy {
 
     /// Which Remapped bit of generational ZGC `word` has, if it has just one.
     pub(crate) fn remap_index(self, word: u64) -> Option<u32> {
-        (self.0.is_generational && (word & generational::REMAPPED).is_power_of_two())
-            .then(|| remap_index(word))
+        (self.0.is_generational && self.0.remap.of(word).is_power_of_two())
+            .then(|| self.0.remap.index(word))
+    }
+
+    /// The bits of a colour that count when they are clear.
+    pub(crate) fn inverted(self) -> u64 {
+        self.0.remap.inverted
     }
 
     /// Which Remapped bit is good.
@@ -125,6 +130,6 @@ impl Anatomy {
         }
         let marks = pointer.0 & generational::ALL & !generational::REMAPPED;
         let colour = self.0.good & generational::REMAPPED | generational::REMEMBERED;
-        coloured(self.0.heap_base() + offset.0, colour | marks)
+        self.0.stored(colour | marks).on(self.0.heap_base() + offset.0)
     }
 }

@@ -1,6 +1,7 @@
 //! The colour bits of a pointer. Other layers ask questions about them, and never see them.
 
 use super::pointer::{Offset, Pointer};
+use crate::profile::arch::PointerFormat;
 use crate::report::Generation;
 use crate::space::Address;
 
@@ -16,7 +17,7 @@ pub(super) mod single {
     pub const ALL: u64 = 0xf;
 }
 
-/// The colour bits of generational ZGC on x86-64, which lie below the address.
+/// The colour bits of generational ZGC, which lie below the address.
 pub(super) mod generational {
     pub const RESERVED: u64 = 0x000f;
     pub const REMEMBERED: u64 = 0x0030;
@@ -54,13 +55,57 @@ pub(crate) struct Colours {
     pub(super) offset_bits: u32,
     /// The good mask, or the store-good mask of generational ZGC.
     pub(super) good: u64,
+    pub(super) remap: RemapBits,
+    /// The remap index of the good mask.
+    good_index: u32,
+}
+
+/// The Remapped field of generational ZGC, in which one of four bits counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct RemapBits {
+    /// The bits that are stored the other way round.
+    pub inverted: u64,
+    least_shift: u32,
+}
+
+impl RemapBits {
+    /// The field of `word`, with the bits set that count.
+    #[inline]
+    pub(super) fn of(self, word: u64) -> u64 {
+        (word ^ self.inverted) & generational::REMAPPED
+    }
+
+    /// Which of the four counts: bit 0 of this counts young relocations, bit 1 old ones.
+    #[inline]
+    pub(super) fn index(self, word: u64) -> u32 {
+        (self.of(word).trailing_zeros() - generational::REMAPPED.trailing_zeros()) & 3
+    }
+
+    /// The address can sit just above the bit that counts, as its three zero bits may overlap the
+    /// rest of the field if that is clear.
+    #[inline]
+    pub(super) fn shift(self, word: u64) -> u32 {
+        (generational::REMAPPED.trailing_zeros() + 1 + self.index(word)).max(self.least_shift)
+    }
 }
 
 impl Colours {
+    pub(super) fn new(
+        is_generational: bool,
+        format: PointerFormat,
+        offset_bits: u32,
+        good: u64,
+    ) -> Self {
+        let is_inverted = is_generational && format.has_inverted_remap_bits;
+        let inverted = if is_inverted { generational::REMAPPED } else { 0 };
+        let remap = RemapBits { inverted, least_shift: format.least_shift.into() };
+        Self { is_generational, offset_bits, good, remap, good_index: remap.index(good) }
+    }
+
     /// For a pointer without its core. Uncolouring needs a good mask only to say whether a pointer
     /// is stale, so any will do.
-    pub(crate) fn guessed(is_generational: bool, offset_bits: u32) -> Self {
-        Self { is_generational, offset_bits, good: 0 }
+    pub(crate) fn guessed(is_generational: bool, format: PointerFormat, offset_bits: u32) -> Self {
+        Self::new(is_generational, format, offset_bits, 0)
     }
 
     /// Whether it is generational ZGC, whose stacks and code hold addresses without a colour.
@@ -74,7 +119,12 @@ impl Colours {
 
     /// The colour in `word`, if it is one that has been good at some time.
     pub(crate) fn recognise(self, word: u64) -> Option<Colour> {
-        Self { good: word, ..self }.is_possible().then_some(Colour(word))
+        Self { good: word, ..self }.is_possible().then(|| self.stored(word))
+    }
+
+    /// The colour in a word that is known to hold one.
+    pub(crate) fn stored(self, word: u64) -> Colour {
+        Colour { bits: word & generational::ALL, shift: self.remap.shift(word) }
     }
 
     /// Whether a slot that may hold either has a plain address, and not a coloured pointer.
@@ -97,7 +147,8 @@ impl Colours {
     pub(super) fn is_possible(self) -> bool {
         use generational::{ALL, FINALIZABLE, MARKED_OLD, MARKED_YOUNG, REMAPPED, REMEMBERED};
         if self.is_generational {
-            let one_of = |field: &u64| (self.good & field).is_power_of_two();
+            let one_of =
+                |field: &u64| ((self.good ^ self.remap.inverted) & field).is_power_of_two();
             self.good & !(ALL ^ FINALIZABLE) == 0
                 && [REMAPPED, MARKED_OLD, MARKED_YOUNG, REMEMBERED].iter().all(one_of)
         } else {
@@ -133,8 +184,8 @@ impl Colours {
             Generation::Old => 2,
             Generation::Single => return Pointer(single::MARKED_0 << self.offset_bits | offset.0),
         };
-        let remapped = generational::REMAPPED.trailing_zeros() + (remap_index(self.good) ^ flipped);
-        coloured(self.heap_base() + offset.0, 1 << remapped)
+        let remapped = generational::REMAPPED.trailing_zeros() + (self.good_index ^ flipped);
+        self.stored(1 << remapped ^ self.remap.inverted).on(self.heap_base() + offset.0)
     }
 
     /// Whether `generation` is between relocate start and the next mark start. The colours flip
@@ -143,8 +194,8 @@ impl Colours {
         // Marking flips a generation's mark bit, and relocating its half of the remap index.
         match generation {
             Generation::Single => self.good >> self.offset_bits == single::REMAPPED,
-            Generation::Young => self.mark_parity(generation) == remap_index(self.good) & 1,
-            Generation::Old => self.mark_parity(generation) == remap_index(self.good) >> 1,
+            Generation::Young => self.mark_parity(generation) == self.good_index & 1,
+            Generation::Old => self.mark_parity(generation) == self.good_index >> 1,
         }
     }
 
@@ -185,19 +236,19 @@ impl Colours {
 
     #[inline]
     fn uncolour_generational(self, bits: u64) -> Uncoloured {
-        use generational::{ALL, REMAPPED, REMEMBERED, RESERVED};
+        use generational::{ALL, REMEMBERED, RESERVED};
         if bits & !ALL == 0 {
             return Uncoloured::Null;
         }
-        if bits & RESERVED != 0 || !(bits & REMAPPED).is_power_of_two() {
+        if bits & RESERVED != 0 || !self.remap.of(bits).is_power_of_two() {
             return Uncoloured::Illegal;
         }
         // The pointer's own remap bit gives the shift; the global shift fits good pointers only.
-        let address = bits >> address_shift(bits);
+        let address = bits >> self.remap.shift(bits);
         if address >> self.offset_bits != 1 {
             return Uncoloured::Illegal;
         }
-        let staleness = match remap_index(bits) ^ remap_index(self.good) {
+        let staleness = match self.remap.index(bits) ^ self.good_index {
             0 => Staleness::Current,
             1 => Staleness::Since(Generation::Young),
             2 => Staleness::Since(Generation::Old),
@@ -243,7 +294,7 @@ impl GoodPointers {
                 null_mask: !0,
             };
         }
-        let shift = address_shift(colours.good);
+        let shift = colours.remap.shift(colours.good);
         let expected = colours.heap_base().0 << shift | colours.good & REMAPPED;
         Self {
             tested: !offset_mask << shift | REMAPPED | RESERVED,
@@ -270,53 +321,65 @@ impl GoodPointers {
 /// The colour that generational ZGC keeps on the side for the plain addresses of a stack, a stack
 /// chunk or an nmethod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) struct Colour(u64);
+pub(crate) struct Colour {
+    bits: u64,
+    shift: u32,
+}
 
 impl Colour {
-    /// The colour in a word that is known to hold one.
-    pub(crate) fn stored(word: u64) -> Self {
-        Self(word)
-    }
-
     /// The pointer that `word` stands for. Without a colour from the side, it carries its own.
     pub(crate) fn apply(colour: Option<Self>, word: u64) -> Pointer {
-        colour.map_or(Pointer(word), |Self(bits)| coloured(Address(word), bits))
+        colour.map_or(Pointer(word), |colour| colour.on(Address(word)))
     }
-}
 
-/// Puts a plain address and its colour together again.
-pub(super) fn coloured(address: Address, colour: u64) -> Pointer {
-    let colour = colour & generational::ALL;
-    let shift = address_shift(colour);
-    match address.0 {
-        0 => Pointer(0),
-        fits if fits.leading_zeros() >= shift && fits % 8 == 0 => Pointer(fits << shift | colour),
-        _ => Pointer(u64::MAX),
+    /// Puts a plain address and its colour together again.
+    pub(super) fn on(self, address: Address) -> Pointer {
+        let Self { bits, shift } = self;
+        match address.0 {
+            0 => Pointer(0),
+            fits if fits.leading_zeros() >= shift && fits % 8 == 0 => Pointer(fits << shift | bits),
+            _ => Pointer(u64::MAX),
+        }
     }
-}
-
-/// Which of the four remap bits is set: bit 0 counts young relocations, bit 1 old ones.
-#[inline]
-pub(super) fn remap_index(bits: u64) -> u32 {
-    (bits >> generational::REMAPPED.trailing_zeros()).trailing_zeros() & 3
-}
-
-/// The address sits just above the remap bit, its three zero bits overlapping the remap field.
-#[inline]
-pub(super) fn address_shift(bits: u64) -> u32 {
-    generational::REMAPPED.trailing_zeros() + 1 + remap_index(bits)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    const fn generational(good: u64) -> Colours {
-        Colours { is_generational: true, offset_bits: 42, good }
+    use crate::profile::arch::{Arch, Architecture};
+
+    fn on(name: Architecture, good: u64) -> Colours {
+        Colours::new(true, Arch::named(name).pointers, 42, good)
     }
 
-    const fn single(colour: u64) -> Colours {
-        Colours { is_generational: false, offset_bits: 42, good: colour << 42 }
+    fn generational(good: u64) -> Colours {
+        on(Architecture::X86_64, good)
+    }
+
+    fn single(colour: u64) -> Colours {
+        Colours::new(false, Arch::named(Architecture::X86_64).pointers, 42, colour << 42)
+    }
+
+    fn coloured(address: Address, colour: u64) -> Pointer {
+        generational(0x1510).stored(colour).on(address)
+    }
+
+    #[test]
+    fn inverted_remap_bits_go_with_a_fixed_shift() {
+        let colours = on(Architecture::Aarch64, 0xb910);
+        assert!(colours.is_possible() && !on(Architecture::Aarch64, 0x4910).is_possible());
+        assert_eq!(colours.stale_mask(), 0x4000);
+        let read = |colour: u64| colours.uncolour(Pointer(0x0400_0140_0000_0000 | colour));
+        let at = |staleness| Uncoloured::At(Offset(0x140_0000), staleness);
+        assert_eq!(read(0xb930), at(Staleness::Current));
+        assert_eq!(read(0x7930), at(Staleness::Since(Generation::Young)));
+        assert_eq!(read(0xe930), at(Staleness::Since(Generation::Old)));
+        assert_eq!(read(0xd910), at(Staleness::YoungOrOld));
+        assert_eq!([0x8930, 0xf930, 0x0930].map(read), [Uncoloured::Illegal; 3]);
+        assert_eq!(colours.uncolour(Pointer(0xb930)), Uncoloured::Null);
+        let before = colours.before_relocation(Generation::Old, Offset(0x140_0000));
+        assert_eq!(before, Pointer(0x0400_0140_0000_e000));
     }
 
     #[test]
@@ -343,11 +406,13 @@ mod tests {
     #[test]
     fn the_fast_path_takes_just_the_current_pointers() {
         let single = (0..32).map(|colour| (single(single::REMAPPED), Pointer(colour << 42 | 0x48)));
-        let generational = [0x1510, 0x2620, 0x4910, 0x8a20].into_iter().flat_map(|good| {
+        let both = |good| [generational(good), on(Architecture::Aarch64, good ^ 0xf000)];
+        let all = [0x1510, 0x2620, 0x4910, 0x8a20].into_iter().flat_map(both);
+        let generational = all.flat_map(|colours| {
             let pointers = (13..=17).flat_map(|shift| {
                 (0..=0xffff).map(move |colour| Pointer((1 << 42 | 0x48) << shift | colour))
             });
-            pointers.map(move |pointer| (generational(good), pointer))
+            pointers.map(move |pointer| (colours, pointer))
         });
         for (colours, pointer) in single.chain(generational) {
             let current = match colours.uncolour(pointer) {

@@ -13,7 +13,7 @@ use super::{Barrier, LiveMap};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
 use crate::limits::TABLE_ALLOWANCE;
-use crate::profile::{ForwardingHome, Layout, Process};
+use crate::profile::{Architecture, ForwardingHome, Layout, Process};
 use crate::report::{Generation, GenerationState};
 use crate::space::{Address, AddressSpace, Budget};
 
@@ -78,6 +78,11 @@ impl Heap {
     /// Which ZGC this is.
     pub fn layout(&self) -> Layout {
         self.process.profile.layout
+    }
+
+    /// The CPU that it ran on, which decides how generational ZGC colours a pointer.
+    pub fn architecture(&self) -> Architecture {
+        self.process.profile.arch.name
     }
 
     /// Whether [`Forwarding::progress`] tells a page that has yet to be emptied from one that has

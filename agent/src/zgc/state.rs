@@ -6,7 +6,7 @@ use super::pointer::GRANULE_SHIFT;
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
 use crate::limits::MAX_GRANULES;
-use crate::profile::{ForwardingHome, OffsetMask, Process, Seqnum};
+use crate::profile::{ForwardingHome, OffsetMask, Process, Profile, Seqnum};
 use crate::report::{Generation, GenerationState, Phase};
 use crate::space::{Address, words};
 
@@ -97,12 +97,11 @@ impl Reader<'_> {
             all_colours & all_colours.wrapping_neg()
         };
         let offset_bits = heap_base.trailing_zeros();
-        if !heap_base.is_power_of_two()
-            || !self.process.profile.layout.offset_bits().contains(&offset_bits)
-        {
+        let Profile { layout, arch, .. } = self.process.profile;
+        if !heap_base.is_power_of_two() || !(arch.offset_bits)(layout).contains(&offset_bits) {
             return Err(bad(self.globals, format!("the masks give a heap base of {heap_base:#x}")));
         }
-        let colours = Colours { is_generational, offset_bits, good };
+        let colours = Colours::new(is_generational, arch.pointers, offset_bits, good);
         if !colours.is_possible() {
             return Err(bad(self.global(good_name)?, format!("{good:#x} is no good mask")));
         }

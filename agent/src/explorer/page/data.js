@@ -44,7 +44,7 @@ import { byId } from './dom.js';
  * @typedef {{class: string, instances: number, bytes: number}} HistogramRow
  *
  * @typedef {{name: string, generation: string | null, sentence: string, version: string,
- *   layout: string, heapBase: number, masks: {name: string, value: string}[],
+ *   layout: string, arch: string, heapBase: number, masks: {name: string, value: string}[],
  *   colourFields: BitField[], generations: {generation: Generation, phase: string, seqnum: number}[],
  *   totals: number[] | null, objectCount: number, byteCount: number, leftOut: string[],
  *   damage: string[]}} Outline

@@ -118,11 +118,11 @@ function onKey(event) {
 }
 
 function start() {
-  const { version, layout, generations } = trace.steps[0];
+  const { version, layout, arch, generations } = trace.steps[0];
   const design = generations.length > 1 ? 'Generational' : 'Single-generation';
   document.title = `${trace.title} · ZGC heap explorer`;
   byId('title').textContent = trace.title;
-  byId('subtitle').textContent = `${design} ZGC, layout ${layout}, JDK ${version}. ${trace.description.replaceAll('`', '')}`;
+  byId('subtitle').textContent = `${design} ZGC, layout ${layout}, JDK ${version} on ${arch}. ${trace.description.replaceAll('`', '')}`;
 
   const buttons = {
     previous: TIMELINE_KEYS.ArrowLeft,

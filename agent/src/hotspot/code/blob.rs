@@ -92,7 +92,7 @@ impl Blob {
         if self.needs_stack_repair { repaired() } else { Some(end) }
     }
 
-    pub(super) fn contains(&self, pc: Address) -> bool {
+    pub(crate) fn contains(&self, pc: Address) -> bool {
         (self.address..self.end).contains(&pc)
     }
 

@@ -172,9 +172,10 @@ impl StackChunk<'_> {
             return Err(DamageKind::BadFrame.at(area.sp, message));
         }
         let word = self.0.universe.process.space.u64(slot.address)?;
-        let is_plain = self.0.universe.heap.colours.is_plain(word);
+        let colours = self.0.universe.heap.colours;
+        let is_plain = colours.is_plain(word);
         let colour = is_plain.then(|| self.0.universe.process.space.u64(area.end)).transpose()?;
-        let pointer = Colour::apply(colour.map(Colour::stored), word);
+        let pointer = Colour::apply(colour.map(|bits| colours.stored(bits)), word);
         Ok((slot.is_certain || self.0.universe.object_for(pointer).is_ok()).then_some(pointer))
     }
 }

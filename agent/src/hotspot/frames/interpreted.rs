@@ -95,7 +95,7 @@ impl InterpretedFrame<'_, '_> {
         slots.extend((0..count).map(|index| Slot::of(Role::Monitor, object(index))));
 
         if scope.method.is_native {
-            slots.push(Slot::possible(at.fp.slot(frame.oop_temp)));
+            slots.extend(frame.oop_temp.iter().map(|&slot| Slot::possible(at.fp.slot(slot))));
         } else if !callee.is_interrupted {
             let top = self.top_operand(scope, callee)?;
             let count = monitors.start.0.saturating_sub(top.0) / 8;

@@ -90,7 +90,7 @@ impl<'a> Unwinder<'_, 'a> {
         for _ in 0..MAX_INTERRUPTED_FRAMES {
             let code = Code::at(stack, machine.pc);
             if matches!(code, Code::Native) {
-                let signal = (stack.arch.signal_frame)(stack.space, machine.sp()?);
+                let signal = machine.signal_frame();
                 has_returned = signal.is_none();
                 machine = match signal {
                     Some(signal) => {
@@ -104,7 +104,7 @@ impl<'a> Unwinder<'_, 'a> {
             self.has_reached_java = true;
             stack.set_thread(&mut machine);
             if (has_returned || is_resuming(&code, &machine)) && is_stop(stack, &machine) {
-                self.come_to(machine.sp()?);
+                self.come_to(machine.sp()?, machine.pc);
                 return self.position(&machine);
             }
             if let Code::Blob(blob) = &code {
@@ -137,9 +137,11 @@ impl<'a> Unwinder<'_, 'a> {
         Some(Position::new(machine.pc, sp, machine.fp().unwrap_or_default()))
     }
 
-    /// An exception leads from a method through a stub to the same frame again, at `sp`.
-    fn come_to(&mut self, sp: Address) {
-        self.newest.pop_if(|frame| frame.sp >= sp);
+    /// An exception leads from a method through a stub to the same frame again, at `sp`. Another
+    /// method shares the `sp` of its caller while its return address is in a register.
+    fn come_to(&mut self, sp: Address, pc: Address) {
+        let is_other = |frame: &MachineFrame| matches!(&frame.content, Content::Compiled { blob, .. } if !blob.contains(pc));
+        self.newest.pop_if(|frame| frame.sp > sp || frame.sp == sp && !is_other(frame));
     }
 
     /// Lists the frame of a compiled method. `None` if nothing can be said of its callers.
@@ -158,7 +160,7 @@ impl<'a> Unwinder<'_, 'a> {
         }
         let (sp, content) =
             (machine.sp()?, Content::Compiled { blob: blob.clone(), method, pc: None });
-        self.come_to(sp);
+        self.come_to(sp, machine.pc);
         self.newest.push(MachineFrame::bare(sp, content));
         deopt_handlers
             .iter()
@@ -170,7 +172,7 @@ impl<'a> Unwinder<'_, 'a> {
     fn leave_interpreted(&mut self, machine: &Machine<'_>) -> Option<Position> {
         let (stack, slots) = (self.stack, &self.stack.arch.frame);
         let fp = machine.fp()?;
-        if machine.has_written(fp.slot(slots.method)) {
+        if [slots.method, slots.sender_sp].iter().any(|&slot| machine.has_written(fp.slot(slot))) {
             let mut caller = machine.returned_through(fp)?;
             let sender_sp = Address(machine.load(fp.slot(slots.sender_sp))?);
             caller.set_register(stack.arch.registers.sp, sender_sp);
@@ -203,13 +205,19 @@ impl<'a> Unwinder<'_, 'a> {
         let (sp, fp) = (machine.sp()?, machine.fp()?);
         let skipped = fp.0.checked_sub(sp.0).filter(|_| stack.range.contains(&fp))?;
         let skipped = stack.space.metered(self.budget, sp, skipped).ok()?;
-        let caller = machine.returned_through(fp)?;
-        let skips_java = crate::space::words(&skipped)
-            .any(|it| it == stack.fixed.call_stub_return.0)
-            || match Code::at(stack, caller.pc) {
+        let mut caller = machine.returned_through(fp)?;
+        let code = Code::at(stack, caller.pc);
+        let skips_java = stack.returns_to_call_stub(&skipped)
+            || match code {
                 Code::Native => false,
                 _ => !caller.follows_call() || is_stop(stack, &caller),
             };
+        // The links then do not say where the frame ends, unless the caller's own links do.
+        match (stack.arch.links_end_c_frames, code) {
+            (true, _) | (_, Code::Interpreter) => {}
+            (_, Code::Native) => caller.set_register(stack.arch.registers.sp, caller.fp()?),
+            (_, Code::Blob(_)) => caller.forget_register(stack.arch.registers.sp),
+        }
         (!skips_java).then_some(caller)
     }
 }

@@ -128,7 +128,7 @@ impl<'s, 'a> Lookahead<'s, 'a> {
                 return None;
             }
             if matches!(path.code, Code::Interpreter) && self.is_interpreting(&path.machine) {
-                return Some(Exit::Interpreting(path.machine));
+                return Some(Exit::Interpreting(self.with_sender_sp(path.machine)));
             }
             let place = (path.machine.pc, is_aligned(&path.machine));
             if self.seen.len() >= MAX_INSTRUCTIONS_AHEAD || !self.seen.insert(place) {
@@ -169,6 +169,15 @@ impl<'s, 'a> Lookahead<'s, 'a> {
         (sp.slot(-slots.monitor_top)..self.stack.range.end).contains(&fp)
             && machine.load(fp.slot(slots.last_sp)) == Some(0)
             && machine.load(fp.slot(slots.method)).is_some_and(|at| methods.at(Address(at)).is_ok())
+    }
+
+    /// A frame that is being built can look whole by its stale words, just before the instruction
+    /// that stores its caller's stack pointer.
+    fn with_sender_sp(&self, machine: Machine<'a>) -> Machine<'a> {
+        let mut next = machine.clone();
+        let slot = machine.fp().map(|fp| fp.slot(self.stack.arch.frame.sender_sp));
+        let stores_it = next.step() == Flow::Next && slot.is_some_and(|at| next.has_written(at));
+        if stores_it && next.fp() == machine.fp() { next } else { machine }
     }
 
     /// Where there is an oop map, the frame is whole and has the size that its blob says.
@@ -221,7 +230,8 @@ impl<'s, 'a> Lookahead<'s, 'a> {
         };
         // Or the stub has put the handler in the place of its return address, and popped that.
         let popped = || {
-            let machine = machine.at(self.stack.space.pointer(machine.sp()? - 8).ok()?);
+            let machine =
+                machine.at(machine.return_address(self.stack.space.u64(machine.sp()? - 8).ok()?));
             (!code.is_method()
                 && Code::at(self.stack, machine.pc).is_method()
                 && is_stop(self.stack, &machine))
@@ -240,8 +250,9 @@ impl<'s, 'a> Lookahead<'s, 'a> {
     fn caller_of_interpreted_call(&self, machine: &Machine<'a>) -> Option<Machine<'a>> {
         let caller = machine.returned_at_once()?;
         // A linker takes its last argument off the stack.
-        let sender_sp = machine.register(self.stack.arch.registers.sender_sp)?;
-        (self.stack.is_interpreter(caller.pc) && caller.sp()?.since(sender_sp) <= 8)
+        let (sp, registers) = (caller.sp()?, self.stack.arch.registers.sender_sp.iter());
+        let mut sender_sps = registers.filter_map(|&index| machine.register(index));
+        (self.stack.is_interpreter(caller.pc) && sender_sps.any(|it| sp.since(it) <= 8))
             .then_some(caller)
     }
 
@@ -253,11 +264,12 @@ impl<'s, 'a> Lookahead<'s, 'a> {
 
     /// Whether `path` is at an address that its code can have returned to.
     fn can_return(&self, Path { machine, code, has_called, .. }: &Path<'a>) -> bool {
-        let Some(sp) = machine.sp() else { return false };
+        if machine.sp().is_none() {
+            return false;
+        }
         if matches!(code, Code::Native) {
             return (is_aligned(machine) || !has_called)
-                && (machine.follows_call()
-                    || (self.stack.arch.signal_frame)(self.stack.space, sp).is_some());
+                && (machine.follows_call() || machine.signal_frame().is_some());
         }
         let target = Code::at(self.stack, machine.pc);
         // The stub of a safepoint poll returns to the poll, and the interpreter pushes its own.
@@ -296,5 +308,6 @@ fn is_return_barrier(stack: &Stack<'_>, machine: &Machine<'_>) -> bool {
     let mut machine = machine.clone();
     stack.set_thread(&mut machine);
     machine.set_register(stack.arch.registers.sp, stack.range.start - LINK_BYTES);
-    machine.step() == Flow::Next && machine.sp() == Some(entry)
+    // It may need a second instruction to get the entry into the stack pointer.
+    (0..2).any(|_| machine.step() == Flow::Next && machine.sp() == Some(entry))
 }

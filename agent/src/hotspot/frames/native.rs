@@ -17,9 +17,10 @@ impl Anchor {
         };
         let Some(sp) = field("JavaFrameAnchor::_last_Java_sp")?.non_null() else { return Ok(None) };
         let pc = match field("JavaFrameAnchor::_last_Java_pc")?.non_null() {
-            Some(pc) => pc,
-            None => process.space.pointer(sp - 8)?,
+            Some(pc) => pc.0,
+            None => process.space.u64(sp - 8)?,
         };
+        let pc = process.profile.arch.return_address(&process.space, pc);
         Ok(Some(Position::new(pc, sp, field("JavaFrameAnchor::_last_Java_fp")?)))
     }
 }

@@ -62,7 +62,12 @@ impl<'a> Stack<'a> {
     pub(crate) fn has_called_java(&self, budget: &Budget) -> bool {
         let start = Address(self.range.start.0 & !7);
         let bytes = self.space.metered(budget, start, self.range.end.since(start));
-        bytes.is_ok_and(|bytes| words(&bytes).any(|word| word == self.fixed.call_stub_return.0))
+        bytes.is_ok_and(|bytes| self.returns_to_call_stub(&bytes))
+    }
+
+    pub(super) fn returns_to_call_stub(&self, bytes: &[u8]) -> bool {
+        let mut addresses = words(bytes).map(|word| self.arch.return_address(self.space, word));
+        addresses.any(|address| address == self.fixed.call_stub_return)
     }
 
     /// The innermost `ContinuationEntry` from `sp` up.
@@ -88,7 +93,7 @@ impl<'a> Stack<'a> {
 
     /// The caller of a frame whose return address lies just below `sp`.
     pub(super) fn caller_at(&self, sp: Address) -> Decoded<Position> {
-        let pc = self.space.pointer(sp - 8)?;
+        let pc = self.arch.return_address(self.space, self.space.u64(sp - 8)?);
         let fp = self.space.pointer(sp - LINK_BYTES)?;
         let is_distance = self.is_chunk() && self.is_interpreter(pc);
         Ok(Position::new(pc, sp, if is_distance { (sp - LINK_BYTES).word(fp.0) } else { fp }))

@@ -1,9 +1,10 @@
 //! `VMError`, whose static members record the first fatal error for the JVM's crash log.
 //!
-//! None is exported. They lie in two groups among libjvm.so's variables, with padding between.
+//! None is exported. They lie in two groups among libjvm.so's variables, with padding between, in an
+//! order that depends on the compiler.
 
 use crate::damage::Decoded;
-use crate::limits::MAX_ERROR_CANDIDATES;
+use crate::limits::{MAX_ERROR_CANDIDATES, MAX_HANDLER_BYTES};
 use crate::profile::Process;
 use crate::profile::arch::Context;
 use crate::space::{Address, words};
@@ -32,16 +33,50 @@ pub(super) struct VmError {
 
 impl VmError {
     pub(super) fn find(process: &Process) -> Option<Self> {
+        Self::by_position(process).or_else(|| Self::by_signal_frame(process))
+    }
+
+    /// For a build that has the members in another order. Two of them, close together, point into
+    /// the signal frame on the stack of the thread that ended the process.
+    fn by_signal_frame(process: &Process) -> Option<Self> {
+        const REACH: usize = 4;
+        let (space, arch) = (&process.space, process.profile.arch);
+        let first = space.notes().threads.first().filter(|_| !space.notes().siginfo.is_empty());
+        let sp = Context::of_note(arch, first?)?.sp;
+        let all = process.library_data().flat_map(|(_, bytes)| words(bytes)).map(Address);
+        let on_stack = all.enumerate().filter(|(_, word)| word.since(sp) < MAX_HANDLER_BYTES);
+        let on_stack: Vec<_> = on_stack.take(MAX_ERROR_CANDIDATES).collect();
+        on_stack.array_windows().find_map(|&[(one, a), (other, b)]| {
+            [[a, b], [b, a]].into_iter().filter(|_| other - one <= REACH).find_map(
+                |[info, frame]| {
+                    space.u32(info).ok().filter(|signal| SIGNALS.contains(signal))?;
+                    Some(Self {
+                        context: Some((arch.signal_frame)(space, frame)?.interrupted),
+                        thread: Address::default(),
+                        siginfo: Some(info),
+                        message: None,
+                        source: None,
+                    })
+                },
+            )
+        })
+    }
+
+    fn by_position(process: &Process) -> Option<Self> {
         let to_detail = process.offset("VMError::_detail_msg").ok()?;
         let to_siginfo = process.offset("VMError::_siginfo").ok()?;
+        let to_thread = match process.offset("VMError::_thread") {
+            Ok(known) => vec![known],
+            Err(_) => DISTANCES.map(|distance| to_detail.wrapping_sub(distance)).into(),
+        };
         let ids = process.library_data().flat_map(|(start, bytes)| {
             let ids =
                 (0..).zip(words(bytes)).map(move |(index, word)| (start.word(index), word as u32));
             ids.filter(|(_, id)| SIGNALS.contains(id) || INTERNAL.contains(id))
         });
         ids.take(MAX_ERROR_CANDIDATES).find_map(|(at_id, id)| {
-            DISTANCES.into_iter().find_map(|distance| {
-                let members = Members { process, at_id, at_thread: at_id + to_detail - distance };
+            to_thread.iter().find_map(|&distance| {
+                let members = Members { process, at_id, at_thread: at_id + distance };
                 match SIGNALS.contains(&id) {
                     true => members.of_signal(id, to_siginfo),
                     false => members.of_vm(id).ok()?,

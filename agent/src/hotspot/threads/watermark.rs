@@ -54,7 +54,8 @@ fn locate(thread: &JavaThread<'_>, colours: Colours) -> Decoded<Located> {
 impl Watermark {
     pub(super) fn find(thread: &JavaThread<'_>, colours: Colours) -> Decoded<Self> {
         let Located { address, colour, is_done, .. } = locate(thread, colours)?;
-        let bands = if is_done { Vec::new() } else { bands(thread.process, address, colour)? };
+        let bands =
+            if is_done { Vec::new() } else { bands(thread.process, colours, address, colour)? };
         Ok(Self { colour, bands })
     }
 
@@ -65,7 +66,12 @@ impl Watermark {
     }
 }
 
-fn bands(process: &Process, watermark: Address, colour: Colour) -> Decoded<Vec<(Address, Colour)>> {
+fn bands(
+    process: &Process,
+    colours: Colours,
+    watermark: Address,
+    colour: Colour,
+) -> Decoded<Vec<(Address, Colour)>> {
     // The iterator is dropped just before the state says "done".
     let Some(iterator) = process.pointer(watermark, "StackWatermark::_iterator")?.non_null() else {
         return Ok(Vec::new());
@@ -89,7 +95,7 @@ fn bands(process: &Process, watermark: Address, colour: Colour) -> Decoded<Vec<(
             .unwrap_or(Address(u64::MAX));
         bands.push((
             limit,
-            Colour::stored(process.space.u64(pair + process.offset("ZColorWatermark::_color")?)?),
+            colours.stored(process.space.u64(pair + process.offset("ZColorWatermark::_color")?)?),
         ));
     }
     Ok(bands)
@@ -98,10 +104,12 @@ fn bands(process: &Process, watermark: Address, colour: Colour) -> Decoded<Vec<(
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::arch::Arch;
 
     #[test]
     fn a_frame_has_the_colour_of_the_first_band_that_reaches_it() {
-        let [a, b, c] = [1, 2, 3].map(Colour::stored);
+        let colours = Colours::guessed(true, Arch::named(Default::default()).pointers, 42);
+        let [a, b, c] = [0x1510, 0x2510, 0x4510].map(|bits| colours.stored(bits));
         let bands = vec![(Address(100), a), (Address(200), b), (Address(u64::MAX), c)];
         let unfinished = Watermark { colour: a, bands };
         assert_eq!([100, 101, 200, 201].map(|sp| unfinished.colour_at(Address(sp))), [a, b, b, c]);

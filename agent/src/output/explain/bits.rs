@@ -94,9 +94,16 @@ fn describe(colours: Colours, word: u64, (role, bits): (Role, Range<u32>)) -> Bi
             )
         }
         _ => {
-            let mut field = BitField::flags(word, role, bits);
+            let is_inverted = extract(anatomy.inverted(), &bits) != 0;
+            let mut field = BitField::flags(word ^ anatomy.inverted(), role, bits);
+            if is_inverted && field.meaning == "clear" {
+                field.meaning = "none".to_owned();
+            }
             if let (Role::Remapped, Some(index)) = (role, anatomy.remap_index(word)) {
                 field.meaning += &format!(" (young {}, old {})", index & 1, index >> 1);
+            }
+            if is_inverted {
+                field.meaning += "; 0 marks it";
             }
             field
         }
@@ -162,6 +169,8 @@ impl fmt::Display for Drawing<'_> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::profile::arch::Arch;
+    use crate::profile::{Architecture, Layout};
 
     fn assert_tiles_the_word(fields: &[BitField]) {
         let end = fields.iter().rev().try_fold(0, |next, field| {
@@ -174,10 +183,14 @@ mod tests {
     fn every_bit_of_any_word_is_in_one_field() {
         let words = (0..u64::BITS).map(|bit| 1 << bit).chain([0, u64::MAX]);
         for word in words {
-            for (is_generational, offset_bits) in [(false, 42), (false, 44), (true, 42), (true, 44)]
-            {
-                let colours = Colours::guessed(is_generational, offset_bits);
-                assert_tiles_the_word(&pointer_fields(colours, Pointer(word)));
+            for arch in Architecture::ALL.iter().copied().map(Arch::named) {
+                for &layout in Layout::ALL {
+                    for bits in (arch.offset_bits)(layout) {
+                        let colours =
+                            Colours::guessed(layout.is_generational(), arch.pointers, bits);
+                        assert_tiles_the_word(&pointer_fields(colours, Pointer(word)));
+                    }
+                }
             }
             assert_tiles_the_word(&entry_fields(EntryFormat::AllOnesEmpty, word));
             assert_tiles_the_word(&entry_fields(EntryFormat::PopulatedBit, word));

@@ -14,7 +14,8 @@ use steps::{ExplainedStep, Fact, Narrator};
 use crate::damage::{DamageKind, DamageLog, Decoded};
 use crate::error::Error;
 use crate::hotspot::Universe;
-use crate::profile::Layout;
+use crate::profile::arch::Arch;
+use crate::profile::{Architecture, Layout};
 use crate::space::Address;
 use crate::text::Printable;
 use crate::zgc::{Colours, Heap, Offset, Pointer, Uncoloured};
@@ -53,6 +54,7 @@ pub(crate) enum Verdict {
 pub struct Explanation {
     pointer: Pointer,
     layout: Layout,
+    arch: Architecture,
     offset_bits: u32,
     pub(crate) verdict: Verdict,
     pub(crate) fields: Vec<BitField>,
@@ -64,13 +66,19 @@ pub struct Explanation {
 }
 
 impl Explanation {
-    /// What the bits alone say. The heap is taken to be the smallest that has such a pointer.
+    /// As [`Self::without_core_on`], for x86-64.
     pub fn without_core(pointer: Pointer, layout: Layout) -> Self {
-        let colours = |offset_bits| Colours::guessed(layout.is_generational(), offset_bits);
-        let mut candidates = layout.offset_bits().map(colours);
-        let colours = candidates
-            .find(|colours| colours.uncolour(pointer) != Uncoloured::Illegal)
-            .unwrap_or(colours(*layout.offset_bits().start()));
+        Self::without_core_on(pointer, layout, Architecture::default())
+    }
+
+    /// What the bits alone say. The heap is taken to be the smallest that has such a pointer, under
+    /// the usual kernel if one does.
+    pub fn without_core_on(pointer: Pointer, layout: Layout, arch: Architecture) -> Self {
+        let Arch { pointers, offset_bits, .. } = *Arch::named(arch);
+        let colours = |bits| Colours::guessed(layout.is_generational(), pointers, bits);
+        let candidates: Vec<_> = offset_bits(layout).into_iter().map(colours).collect();
+        let fitting = candidates.iter().find(|it| it.uncolour(pointer) != Uncoloured::Illegal);
+        let colours = *fitting.unwrap_or(&candidates[0]);
 
         let mut narrator = Narrator::new(colours, pointer);
         match colours.uncolour(pointer) {
@@ -88,10 +96,16 @@ impl Explanation {
                 narrator.tell(Fact::Colour { offset: Some(offset) }, text);
             }
         }
-        Self::new(pointer, layout, colours, narrator)
+        Self::new(pointer, layout, arch, colours, narrator)
     }
 
-    fn new(pointer: Pointer, layout: Layout, colours: Colours, narrator: Narrator<'_>) -> Self {
+    fn new(
+        pointer: Pointer,
+        layout: Layout,
+        arch: Architecture,
+        colours: Colours,
+        narrator: Narrator<'_>,
+    ) -> Self {
         let fields = match narrator.verdict {
             Verdict::Plain => bits::address_fields(colours, Address(pointer.0)),
             _ => pointer_fields(colours, pointer),
@@ -99,6 +113,7 @@ impl Explanation {
         Self {
             pointer,
             layout,
+            arch,
             offset_bits: colours.offset_bits(),
             verdict: narrator.verdict,
             fields,
@@ -127,7 +142,8 @@ impl Explanation {
             narrator.tell(Fact::Damage { kind: problem.kind().name() }, text);
             damage.record(problem);
         }
-        Self { address, damage, ..Self::new(pointer, heap.layout(), heap.colours, narrator) }
+        let whole = Self::new(pointer, heap.layout(), heap.architecture(), heap.colours, narrator);
+        Self { address, damage, ..whole }
     }
 
     /// Says why there is an address but no object: `error` has made the classes unreadable.
@@ -182,7 +198,11 @@ impl fmt::Display for Explanation {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let design =
             if self.layout.is_generational() { "generational" } else { "single-generation" };
-        writeln!(f, "{:#018x} in {design} ZGC ({})\n", self.pointer.0, self.layout)?;
+        write!(f, "{:#018x} in {design} ZGC ({}", self.pointer.0, self.layout)?;
+        if self.arch != Architecture::default() {
+            write!(f, " on {}", self.arch)?;
+        }
+        writeln!(f, ")\n")?;
         writeln!(f, "{}", Drawing { word: self.pointer.0, fields: &self.fields, indent: 4 })?;
         for (number, step) in (1..).zip(&self.steps) {
             let heading = format!("{number:>2}. {}", step.fact.title());
@@ -219,6 +239,18 @@ mod tests {
         assert_eq!(offset_in(0x1000_0300_46d0, Layout::Jdk17), Some((42, 0x300_46d0)));
         assert_eq!(offset_in(0x4000_0300_46d0, Layout::Jdk17), Some((44, 0x300_46d0)));
         assert_eq!(offset_in(0x4000_0300_46d0, Layout::Jdk11), None);
+    }
+
+    #[test]
+    fn a_pointer_is_read_as_its_architecture_writes_it() {
+        let on = |word, arch| Explanation::without_core_on(Pointer(word), Layout::Jdk25, arch);
+        let text = on(0x0400_0140_0000_b930, Architecture::Aarch64).to_string();
+        for phrase in ["jdk25 on aarch64", "0x1400000, after a shift by 16", "Remapped2 (young 0"] {
+            assert!(text.contains(phrase), "{text}");
+        }
+        assert!(!on(0x0400_0140_0000_b930, Architecture::X86_64).is_well_formed());
+        assert!(!on(0x0400_0300_0578_8620, Architecture::Aarch64).is_well_formed());
+        assert_eq!(on(0x0004_0140_0000_b930, Architecture::Aarch64).offset_bits, 34);
     }
 
     #[test]

@@ -126,6 +126,9 @@ impl<'a> Narrator<'a> {
             self.verdict = Verdict::Plain;
             "This is a plain address in the heap, with no colour. Generational ZGC keeps those in \
              registers, stacks and compiled code, so the bits cannot say whether it is stale."
+        } else if Anatomy(self.colours).inverted() != 0 {
+            "ZGC writes no such pointer: bits 3-0 must be zero, exactly one Remapped bit must be \
+             clear, and the highest set bit must be the heap base."
         } else if self.colours.is_generational() {
             "ZGC writes no such pointer: bits 3-0 must be zero, exactly one Remapped bit must be \
              set, and the highest set bit must be the heap base."

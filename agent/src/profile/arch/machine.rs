@@ -33,7 +33,8 @@ impl Context {
     }
 
     pub(crate) fn of_note(arch: &Arch, note: &Registers) -> Option<Self> {
-        Self::new(arch, &note.values, &note.vectors)
+        let vectors = arch.elf.vectors.iter().find_map(|kind| note.sets.get(kind));
+        Self::new(arch, &note.values, vectors.map_or(&[], Vec::as_slice))
     }
 }
 
@@ -95,6 +96,10 @@ impl<'a> Machine<'a> {
         self.registers[index] = Some(value.0);
     }
 
+    pub(crate) fn forget_register(&mut self, index: usize) {
+        self.registers[index] = None;
+    }
+
     pub(crate) fn sp(&self) -> Option<Address> {
         self.register(self.arch.registers.sp)
     }
@@ -134,11 +139,20 @@ impl<'a> Machine<'a> {
 
     /// The machine after a return through the frame pointer and return address that lie at `links`.
     pub(crate) fn returned_through(&self, links: Address) -> Option<Self> {
-        let pc = Address(self.load(links.word(1))?);
+        let pc = self.return_address(self.load(links.word(1))?);
         let mut machine = Self { registers: [None; REGISTERS], ..self.at(pc) };
         machine.registers[self.arch.registers.fp] = self.load(links);
         machine.set_register(self.arch.registers.sp, links.word(2));
         Some(machine)
+    }
+
+    pub(crate) fn return_address(&self, word: u64) -> Address {
+        self.arch.return_address(self.space, word)
+    }
+
+    /// The signal frame that it is at, if it has just returned from a handler.
+    pub(crate) fn signal_frame(&self) -> Option<SignalFrame> {
+        (self.arch.signal_frame)(self.space, self.sp()? + self.arch.signal_context)
     }
 
     /// Whether the instruction before the one it is at may be a call.

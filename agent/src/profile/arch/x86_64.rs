@@ -3,7 +3,11 @@
 mod signal;
 mod step;
 
-use super::{Arch, FrameSlots, Register, RegisterFile};
+use super::{Arch, Architecture, Elf, FrameSlots, PointerFormat, Register, RegisterFile};
+use crate::profile::Layout;
+
+/// All that XSAVE saves. Only this holds xmm16 to xmm31, which C2 uses too.
+const NT_X86_XSTATE: u32 = 0x202;
 
 const RCX: Register = Register(2);
 const RDX: Register = Register(4);
@@ -14,14 +18,24 @@ const R8: Register = Register(16);
 const R9: Register = Register(18);
 
 pub(super) static ARCH: Arch = Arch {
-    machine: 62,
+    name: Architecture::X86_64,
+    elf: Elf {
+        machine: 62,
+        relative_relocation: 8,
+        more_registers: &[NT_X86_XSTATE],
+        vectors: &[NT_X86_XSTATE, super::NT_FPREGSET],
+    },
+    pointers: PointerFormat { has_inverted_remap_bits: false, least_shift: 13 },
+    first_release: 11,
+    offset_bits: |layout| if layout == Layout::Jdk11 { vec![42] } else { vec![42, 43, 44] },
+    unexported: "",
     registers: RegisterFile {
         pc: 16,
         sp: 19,
         fp: 4,
         thread: 0,
         bytecode: 2,
-        sender_sp: 2,
+        sender_sp: &[2],
         throwing_pc: 12,
         general: 15,
         frame_pointer: RBP,
@@ -37,12 +51,15 @@ pub(super) static ARCH: Arch = Arch {
         locals: -7,
         bytecode: -8,
         monitor_top: -9,
-        oop_temp: 2,
+        oop_temp: &[2],
         call_wrapper: -6,
     },
+    links_end_c_frames: true,
+    signs_return_addresses: false,
     entry_guards,
     immediates,
     signal_frame: signal::frame_at,
+    signal_context: 0,
     step: step::step,
     return_at_once: step::return_at_once,
     follows_call: step::follows_call,
