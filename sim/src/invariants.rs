@@ -8,6 +8,7 @@ use crate::heap::{
     Pointer, Relocation, Step,
 };
 use crate::layout::GRANULE;
+use crate::layout::arch::RemapBits;
 
 /// A broken invariant, which is a bug in the simulator.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -175,12 +176,15 @@ impl Checker<'_> {
         if pointer.0 == 0 {
             return Ok(None);
         }
-        let ones = |mask: u64| (pointer.0 & mask).count_ones();
+        let is_inverted = self.0.arch.remap_bits == RemapBits::OneClear;
+        let upright = |bits: u64| if is_inverted { bits ^ 0xf000 } else { bits };
+        let ones = |mask: u64| (upright(pointer.0) & mask).count_ones();
         let is_legal =
             ones(0xf) == 0 && ones(0x30) > 0 && [0xf000, 0x300, 0xcc0].map(ones) == [1; 3];
         require!(is_legal, "{pointer:?} has an illegal colour");
-        let remap = |bits: u64| (bits >> 12 & 0xf).ilog2();
-        let (address, base) = (pointer.0 >> (13 + remap(pointer.0)), self.0.colours.heap_base());
+        let remap = |bits: u64| (upright(bits) >> 12 & 0xf).ilog2();
+        let shift = if is_inverted { 16 } else { 13 + remap(pointer.0) };
+        let (address, base) = (pointer.0 >> shift, self.0.colours.heap_base());
         require!(address == 0 || address / base == 1, "{pointer:?} lacks the heap base");
         let offset = Offset(address % base);
         let young_covers = self.0.generation(Generation::Young).tables.get(offset).is_some();

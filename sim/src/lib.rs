@@ -36,6 +36,6 @@ pub use heap::{
     Size, Stale, Step, ThreadState,
 };
 pub use invariants::Violation;
-pub use layout::{Header, JvmProfile, Layout};
+pub use layout::{Arch, Header, JvmProfile, Layout};
 pub use scenario::{Op, Pick, Scenario};
 pub use truth::{HardState, Truth};

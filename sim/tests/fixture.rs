@@ -158,3 +158,17 @@ fn readelf_and_gdb_open_every_layout() {
         assert!(session.ends_with("$1 = 48\n"), "{session}");
     }
 }
+
+#[test]
+#[ignore = "needs gdb-multiarch"]
+fn gdb_opens_a_fixture_of_aarch64() {
+    let dir = tempfile::tempdir().unwrap();
+    zgc_sim::scenario::find("signed-returns").unwrap().scenario.generate(&dir).unwrap();
+    let stride = "print *(long*)&gHotSpotVMStructEntryArrayStride";
+    let script = ["x/2i $pc-4", "info registers pauth_cmask", stride].map(|line| ["-ex", line]);
+    let arguments = [&["-nx", "-batch"], script.as_flattened(), &["java", CORE]].concat();
+    let session = run(dir.path(), "gdb-multiarch", &arguments);
+    for phrase in ["svc", "0x7f000000000000", "$1 = 48"] {
+        assert!(session.contains(phrase), "{session}");
+    }
+}

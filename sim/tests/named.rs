@@ -4,12 +4,16 @@ use std::collections::BTreeSet;
 
 use zgc_sim::fixture::Fixture;
 use zgc_sim::scenario::{self, Named};
-use zgc_sim::{HardState, Layout, Scenario, Truth};
+use zgc_sim::{Arch, HardState, Layout, Scenario, Truth};
 
 fn on_each_layout() -> impl Iterator<Item = (&'static str, Scenario)> {
     scenario::named().into_iter().flat_map(|Named { name, scenario, .. }| {
-        Layout::ALL.iter().filter_map(move |&layout| {
-            let mut scenario = scenario.clone();
+        // Two layouts stand for the rest on AArch64, one of each design.
+        let arch = scenario.arch;
+        let own = Layout::ALL.iter().map(move |&layout| (layout, arch));
+        let foreign = [Layout::Jdk17, Layout::Jdk25].map(|layout| (layout, Arch::Aarch64));
+        own.chain(foreign).filter_map(move |(layout, arch)| {
+            let mut scenario = scenario.clone().on(arch);
             scenario.layout = layout;
             scenario.suits(layout).then_some((name, scenario))
         })

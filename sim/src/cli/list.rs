@@ -4,12 +4,15 @@ use std::io::{self, Write};
 
 use clap::ValueEnum;
 use zgc_sim::fault::Fault;
-use zgc_sim::{HardState, Layout, Step, scenario};
+use zgc_sim::{Arch, HardState, Layout, Step, scenario};
 
 #[derive(Clone, Copy, ValueEnum)]
 pub enum Topic {
     /// The eras of ZGC, for --layout
     Layouts,
+    /// The processors, for --arch
+    #[value(alias = "archs")]
+    Architectures,
     /// The named scenarios, for --scenario
     Scenarios,
     /// The collector's steps, for --stop-at
@@ -24,6 +27,7 @@ pub fn print(topic: Topic, out: &mut impl Write) -> io::Result<()> {
     let row = |name, text: &str| (name, text.to_owned());
     let rows: Vec<(&str, String)> = match topic {
         Topic::Layouts => Layout::ALL.iter().map(|l| row(l.name(), l.description())).collect(),
+        Topic::Architectures => Arch::ALL.iter().map(|a| row(a.name(), a.description())).collect(),
         Topic::Scenarios => scenario::named().into_iter().map(scenario_row).collect(),
         Topic::Steps => Step::ALL.iter().map(|s| row(s.name(), s.description())).collect(),
         Topic::Faults => Fault::ALL.iter().map(fault_row).collect(),

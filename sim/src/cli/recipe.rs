@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use zgc_sim::fixture::ResolvedReferences;
 use zgc_sim::scenario::{self, StopAt};
-use zgc_sim::{JvmProfile, Layout, Scenario, Size};
+use zgc_sim::{Arch, JvmProfile, Layout, Scenario, Size};
 
 use super::Result;
 
@@ -22,6 +22,9 @@ pub struct Recipe {
     /// Use the tables and flags of the JVM whose profile this is: see `zgc-agent profile`
     #[arg(long, value_name = "FILE", conflicts_with_all = ["shuffle_offsets", "references_in_pool"])]
     like: Option<PathBuf>,
+    /// The processor: x86-64 or aarch64 [default: that of --like or of the scenario, or x86-64]
+    #[arg(long)]
+    arch: Option<Arch>,
     /// One of `list scenarios`, or a TOML file
     #[arg(long, value_name = "NAME|FILE", default_value = "random")]
     scenario: PathBuf,
@@ -83,7 +86,10 @@ impl Recipe {
         let like = self.like.as_ref().map(read).transpose()?;
         let result = Scenario::from_toml(&text).and_then(|mut scenario| {
             let written = scenario.ops.len();
-            scenario.layout = like.map_or(scenario.layout, JvmProfile::layout);
+            if let Some(build) = like {
+                scenario = scenario.on(build.arch());
+                scenario.layout = build.layout();
+            }
             scenario.like = like;
             self.override_settings(&mut scenario);
             action(&scenario).map_err(|mut error| {
@@ -122,6 +128,9 @@ impl Recipe {
 
     fn override_settings(&self, scenario: &mut Scenario) {
         scenario.layout = self.layout.unwrap_or(scenario.layout);
+        if let Some(arch) = self.arch {
+            *scenario = std::mem::take(scenario).on(arch);
+        }
         scenario.seed = self.seed.unwrap_or(scenario.seed);
         scenario.stop_at = self.stop_at.or(scenario.stop_at);
         if let Some(objects) = self.objects {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::io::{self, Write};
 
 use zgc_sim::truth::Link;
-use zgc_sim::{Size, Stale, Truth};
+use zgc_sim::{Arch, Size, Stale, Truth};
 
 /// How many rows a section has without `--all`.
 const ROWS: usize = 12;
@@ -47,6 +47,9 @@ impl<W: Write> Printer<'_, W> {
         let (truth, totals) = (self.truth, &self.truth.totals);
         let [used, capacity, max] = [totals.used, totals.capacity, totals.max_capacity].map(Size);
         writeln!(self.out, "layout      {}", truth.layout)?;
+        if truth.arch != Arch::default() {
+            writeln!(self.out, "arch        {}", truth.arch)?;
+        }
         writeln!(self.out, "heap        used {used}, capacity {capacity}, max capacity {max}")?;
         writeln!(self.out, "good mask   {:#x}", totals.good_mask)?;
         for cycle in &totals.generations {

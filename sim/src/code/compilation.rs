@@ -1,14 +1,24 @@
 //! What a compiler decides about a method: the size of its frame, and where each value lies.
 
-use super::{Location, Register, Signature, Stub};
+use super::{Compiler, Register, Signature, Stub};
+use crate::layout::arch::Shape;
+use crate::layout::{Machine, Profile};
 
-/// What made an nmethod.
+/// Where a compiled frame keeps a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Compiler {
-    C1,
-    C2,
-    /// The wrapper of a native method.
-    Wrapper,
+pub(crate) enum Location {
+    /// So many words above its stack pointer. Its stack arguments lie past its end.
+    Stack(u32),
+    Register(Register),
+}
+
+impl Location {
+    pub fn vm_reg(self, profile: &Profile) -> u32 {
+        match self {
+            Self::Stack(word) => profile.arch.registers.first_stack_slot.at(profile) + 2 * word,
+            Self::Register(register) => register.vm_reg(profile),
+        }
+    }
 }
 
 /// What a value of a compiled frame is.
@@ -57,13 +67,13 @@ pub(crate) struct Compilation {
     /// What is on top of the frame while it has no callee.
     pub stub: Stub,
     pub values: Vec<Value>,
-    /// With the return address and the saved rbp. It is even, as frames are aligned to 16 bytes.
+    /// With the return address and the saved frame pointer. It is even, for alignment.
     pub frame_words: u32,
 }
 
 impl Compilation {
     /// The words at the start of a frame that are for its callee's stack arguments.
-    const OUTGOING: u32 = 2;
+    const OUTGOING: u32 = 4;
     /// The word that takes the real pc when the frame is deoptimised.
     pub const ORIGINAL_PC: u32 = Self::OUTGOING;
     /// A wrapper's frame has room for six handles, or for a `ContinuationEntry`.
@@ -71,6 +81,7 @@ impl Compilation {
 
     /// Allocates registers. `variety` turns the choice among them.
     pub fn new(
+        arch: &Machine,
         compiler: Compiler,
         signature: Signature,
         stub: Stub,
@@ -83,17 +94,18 @@ impl Compilation {
         let smallest = if compiler == Compiler::Wrapper { Self::SMALLEST_WRAPPER } else { 0 };
         let frame_words = needed.next_multiple_of(2).max(smallest);
 
+        let file = &arch.registers;
         let mut elsewhere: Vec<_> = (frame_words..)
-            .take(signature.stack_arguments())
+            .take(signature.stack_arguments(arch))
             .map(Location::Stack)
-            .chain((compiler == Compiler::C2).then_some(Location::Register(Register::RBP)))
+            .chain((compiler == Compiler::C2).then_some(Location::Register(file.fp)))
             .collect();
-        let saves_all = matches!(stub, Stub::Safepoint | Stub::C1Runtime);
-        let count = Register::ALLOCATABLE.len();
-        let turned = Register::ALLOCATABLE.into_iter().cycle().skip(variety % count).take(count);
-        let mut general = turned.map(Register::General).filter(|_| saves_all);
-        let vectors = (0..Register::VECTORS).map(|n| (n + variety as u8 % 16) % Register::VECTORS);
-        let mut vectors = vectors.map(Register::Vector).filter(|_| saves_all);
+        let is_saved = |register: &Register| stub.saves(file, *register).is_some();
+        let count = file.allocatable.len();
+        let turned = file.allocatable.iter().copied().cycle().skip(variety % count).take(count);
+        let mut general = turned.map(Register::General).filter(is_saved);
+        let vectors = (0..file.vectors).map(|n| (n + variety as u8 % file.vectors) % file.vectors);
+        let mut vectors = vectors.map(Register::Vector).filter(is_saved);
 
         let mut home = Self::ORIGINAL_PC + 1;
         let values = roles.iter().enumerate().map(|(index, &role)| {
@@ -109,6 +121,10 @@ impl Compilation {
             Value { role, at_call, at_stop: register.map_or(at_call, Location::Register) }
         });
         Self { compiler, signature, stub, values: values.collect(), frame_words }
+    }
+
+    pub fn shape<'a>(&self, profile: &'a Profile, signs: bool) -> Shape<'a> {
+        Shape { profile, compiler: self.compiler, frame_words: self.frame_words, signs }
     }
 
     /// The word of the `BasicLock` of a value that is a monitor.
@@ -129,16 +145,18 @@ mod tests {
         use Role::{Derived, Junk, Monitor, Reference, Spilled};
         let roles = [Reference, Derived, Monitor, Junk, Spilled, Reference].repeat(20);
         let wide = Signature::taking(Signature::MOST_REFERENCES).unwrap();
-        let code = Compilation::new(Compiler::C2, wide, Stub::Safepoint, &roles, 7);
-        for site in [Site::Stop, Site::Call(wide)] {
-            let mut places: Vec<_> = code.values.iter().map(|it| it.location(site)).collect();
-            let locks = code.values.iter().filter_map(|&value| Compilation::lock_word(value));
-            let fixed =
-                [0, 1, Compilation::ORIGINAL_PC, code.frame_words - 2, code.frame_words - 1];
-            places.extend(locks.chain(fixed).map(Location::Stack));
-            assert!((1..places.len()).all(|at| !places[..at].contains(&places[at])));
-            assert!(places.contains(&Location::Register(Register::RBP)));
-            assert!(places.contains(&Location::Stack(code.frame_words + 1)));
+        for arch in crate::Arch::ALL.iter().map(|arch| arch.machine()) {
+            let code = Compilation::new(arch, Compiler::C2, wide, Stub::Safepoint, &roles, 7);
+            for site in [Site::Stop, Site::Call(wide)] {
+                let mut places: Vec<_> = code.values.iter().map(|it| it.location(site)).collect();
+                let locks = code.values.iter().filter_map(|&value| Compilation::lock_word(value));
+                let fixed =
+                    (0..=Compilation::ORIGINAL_PC).chain(code.frame_words - 2..code.frame_words);
+                places.extend(locks.chain(fixed).map(Location::Stack));
+                assert!((1..places.len()).all(|at| !places[..at].contains(&places[at])));
+                assert!(places.contains(&Location::Register(arch.registers.fp)));
+                assert!(places.contains(&Location::Stack(code.frame_words + 1)));
+            }
         }
     }
 }

@@ -1,87 +1,77 @@
-//! The x86-64 instructions of an nmethod.
+//! The machine code of an nmethod.
 //!
-//! They never run. But the prologue, the entry barrier, the calls and the epilogue are those of a
+//! It never runs. But the prologue, the entry barrier, the calls and the epilogue are those of a
 //! real one, since decoders read them.
 
-use super::relocations::{self, Relocation};
-use super::{Compilation, Compiler, Signature, Site, Stub};
-use crate::layout::Profile;
-use crate::layout::execution::{DeoptHandler, EntryBarrier};
+use std::ops::Range;
 
-const CALL: u8 = 0xe8;
-const PUSH_RBP: u8 = 0x55;
-const MOV_RBP_RSP: [u8; 3] = [0x48, 0x8b, 0xec];
-/// `mov [rsp - 0x14000], eax`
-const BANG_STACK: [u8; 7] = [0x89, 0x84, 0x24, 0x00, 0xc0, 0xfe, 0xff];
-/// `mov r10d, [rsi + 8]`, `cmp r10d, [rax + 8]` and `jne`: the check of an inline cache.
-const CHECK_RECEIVER: [u8; 14] = [0x44, 0x8b, 0x56, 8, 0x44, 0x3b, 0x50, 8, 0x0f, 0x85, 0, 0, 0, 0];
-/// `mov r10, imm64`
-const MOV_R10: [u8; 2] = [0x49, 0xba];
-/// `add r11, 1`
-const WORK: [u8; 4] = [0x49, 0x83, 0xc3, 0x01];
+use super::{Compilation, Compiler, Signature, Site, Stub, relocations};
+use crate::layout::Profile;
+use crate::layout::arch::{Assembly, Hole, Relocation, Shape, Stage};
 
 /// Machine code, and the places in it that matter. Every `u32` counts from its start.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct MachineCode {
-    bytes: Vec<u8>,
-    relocations: Vec<(u32, Relocation)>,
-    /// The end of each call whose target is still to be filled in.
-    calls: Vec<(u32, Stub)>,
+    code: Assembly,
     /// Where a caller enters that knows the receiver's class.
     pub verified_entry: u32,
-    /// Just after the prologue's `push rbp`.
-    pub pushed_rbp: u32,
+    /// In the prologue, and in the epilogue.
+    pub entering: Stage,
+    pub leaving: Stage,
     pub frame_complete: u32,
-    /// The 32 bits that the entry barrier compares with the thread's.
-    pub guard: Option<u32>,
-    /// The operand of each instruction that holds an oop, and of the one that holds the `Method`.
-    pub immediates: Vec<u32>,
-    pub method: Option<u32>,
     pub sites: Vec<(u32, Site)>,
     /// An instruction of the body that has no oop map. It follows the call of a leaf function.
     pub between_sites: u32,
-    /// Just after the epilogue's `pop rbp`.
-    pub popped_rbp: u32,
     pub stubs: u32,
     /// What a deoptimised frame returns to. A wrapper has none.
     pub deopt_handler: Option<u32>,
 }
 
 impl MachineCode {
-    /// The code of `compilation`, with room for so many oops, and for so much `work` besides.
-    pub fn new(
-        compilation: &Compilation,
-        immediates: usize,
-        work: usize,
-        profile: &Profile,
-    ) -> Self {
-        let mut code = Self::default();
-        code.prologue(compilation, profile);
-        for _ in 0..immediates {
-            let operand = code.load(Relocation::Oop);
-            code.immediates.push(operand);
+    /// The code of a method with so much `work` in it. It loads an oop for each of `oops`, which
+    /// are their positions in its table if instructions cannot be their home.
+    pub fn new(plan: &Compilation, oops: Range<usize>, work: usize, shape: Shape) -> Self {
+        let (profile, isa) = (shape.profile, shape.profile.arch.instructions);
+        let mut this = Self::default();
+        if !plan.signature.is_static() {
+            isa.check_receiver(&mut this.code);
         }
-        if compilation.compiler == Compiler::Wrapper {
-            code.call(Stub::C2Runtime, Some(Site::Stop), profile);
-            // `leave`
-            code.bytes.push(0xc9);
-            code.popped_rbp = code.here();
-            code.bytes.push(0xc3);
-            code.stubs = code.here();
-        } else {
-            code.body(compilation, work, profile);
-            code.epilogue(compilation, profile);
+        this.verified_entry = this.len();
+        this.entering = isa.prologue(&mut this.code, shape);
+        // `Continuation.enterSpecial` has no oops, and no barrier.
+        if profile.execution.has_entry_barriers && plan.signature != Signature::ENTER_SPECIAL {
+            isa.entry_barrier(&mut this.code, shape);
         }
-        code.bytes.resize(code.bytes.len().next_multiple_of(8), 0xf4);
-        code
+        this.frame_complete = this.len();
+        for (number, position) in oops.enumerate() {
+            let index = if profile.arch.has_immediate_oops { 0 } else { position as u32 + 1 };
+            this.code.relocate(Relocation::Oop(index));
+            isa.load(&mut this.code, Hole::Oop(number));
+        }
+        let is_wrapper = plan.compiler == Compiler::Wrapper;
+        match is_wrapper {
+            true => this.call(Stub::C2Runtime, Site::Stop, profile),
+            false => this.body(plan, work, profile),
+        }
+        this.leaving = isa.epilogue(&mut this.code, shape);
+        this.stubs = this.len();
+        this.deopt_handler = (!is_wrapper).then(|| isa.handlers(&mut this.code, shape));
+        isa.finish(&mut this.code);
+        this
     }
 
     pub fn len(&self) -> u32 {
-        self.here()
+        self.code.here()
     }
 
-    fn here(&self) -> u32 {
-        self.bytes.len() as u32
+    /// The 32 bits that the entry barrier compares with the thread's.
+    pub fn guard(&self) -> Option<u32> {
+        self.code.guard
+    }
+
+    /// Where each embedded oop is filled in.
+    pub fn oops(&self) -> impl Iterator<Item = u32> {
+        self.code.holes.iter().filter(|(_, hole)| matches!(hole, Hole::Oop(_))).map(|&(at, _)| at)
     }
 
     /// The pc offset of `site`. A wrapper has one for all.
@@ -89,152 +79,94 @@ impl MachineCode {
         self.sites.iter().find(|&&(_, known)| known == site).unwrap_or(&self.sites[0]).0
     }
 
-    pub fn relocations(&self, profile: &Profile) -> Vec<u8> {
-        relocations::encode(&self.relocations, profile)
+    /// What the nop behind the site at `pc` holds, in code that lies `header` bytes into its blob.
+    pub fn way_back(&self, pc: u32, header: u32) -> u32 {
+        let map = self.sites.iter().take_while(|&&(at, _)| at != pc).count();
+        (map as u32) << 24 | (header + pc)
     }
 
-    /// The bytes for the address `start`, which lies `header` bytes into its blob.
-    pub fn link(&self, start: u64, header: u32, target: impl Fn(Stub) -> u64) -> Vec<u8> {
-        let mut bytes = self.bytes.clone();
-        let mut patch = |end: u32, value: u32| {
-            bytes[end as usize - 4..end as usize].copy_from_slice(&value.to_le_bytes());
-        };
-        for &(end, stub) in &self.calls {
-            patch(end, target(stub).wrapping_sub(start + u64::from(end)) as u32);
-        }
-        for (slot, &(pc, _)) in (0..).zip(&self.sites) {
-            if self.relocations.contains(&(pc, Relocation::PostCallNop)) {
-                patch(pc + 8, slot << 24 | (header + pc));
-            }
+    pub fn relocations(&self, profile: &Profile) -> Vec<u8> {
+        relocations::encode(&self.code.relocations, profile)
+    }
+
+    /// The bytes for the address `start`, with each hole filled.
+    pub fn link(&self, start: u64, profile: &Profile, value: impl Fn(Hole) -> u64) -> Vec<u8> {
+        let (mut bytes, isa) = (self.code.bytes.clone(), profile.arch.instructions);
+        for &(at, hole) in &self.code.holes {
+            isa.fill(&mut bytes[at as usize..], start + u64::from(at), hole, value(hole));
         }
         bytes
     }
 
-    fn prologue(&mut self, compilation: &Compilation, profile: &Profile) {
-        if !compilation.signature.is_static() {
-            self.bytes.extend(CHECK_RECEIVER);
-            self.bytes.resize(64, 0x90);
-        }
-        self.verified_entry = self.here();
-        self.bytes.extend(BANG_STACK);
-        self.bytes.push(PUSH_RBP);
-        self.pushed_rbp = self.here();
-        if compilation.compiler == Compiler::Wrapper {
-            self.bytes.extend(MOV_RBP_RSP);
-        }
-        self.adjust_rsp(0xec, compilation);
-        // `Continuation.enterSpecial` has no oops, and no barrier.
-        if compilation.signature != Signature::ENTER_SPECIAL {
-            self.entry_barrier(compilation.compiler, profile);
-        }
-        self.frame_complete = self.here();
-    }
-
-    /// `sub rsp` or `add rsp`, by the ModRM byte.
-    fn adjust_rsp(&mut self, operation: u8, compilation: &Compilation) {
-        let bytes = 8 * (compilation.frame_words - 2);
-        match i8::try_from(bytes) {
-            Ok(short) => self.bytes.extend([0x48, 0x83, operation, short as u8]),
-            Err(_) => self.bytes.extend([0x48, 0x81, operation].iter().chain(&bytes.to_le_bytes())),
-        }
-    }
-
-    fn entry_barrier(&mut self, compiler: Compiler, profile: &Profile) {
-        let (alignment, disarmed) = match profile.execution.entry_barrier {
-            EntryBarrier::None => return,
-            EntryBarrier::Long { disarmed } => (8, disarmed),
-            EntryBarrier::Short { disarmed } => (4, disarmed),
-        };
-        self.bytes.resize(self.bytes.len().next_multiple_of(alignment), 0x90);
-        // `cmp dword [r15 + disarmed], imm32`
-        self.bytes.extend([0x41, 0x81, 0x7f, disarmed, 0, 0, 0, 0]);
-        self.guard = Some(self.here() - 4);
-        match (profile.execution.entry_barrier, compiler) {
-            (EntryBarrier::Long { .. }, _) => self.bytes.extend([0x0f, 0x84, 5, 0, 0, 0]),
-            // C2 jumps to a call that is out of line.
-            (_, Compiler::C2) => return self.bytes.extend([0x0f, 0x85, 0, 0, 0, 0]),
-            _ => self.bytes.extend([0x74, 5]),
-        }
-        self.call(Stub::C2Runtime, None, profile);
-    }
-
-    /// An instruction with a 64-bit operand, and where that is.
-    fn load(&mut self, relocation: Relocation) -> u32 {
-        self.relocations.push((self.here(), relocation));
-        self.bytes.extend(MOV_R10.iter().chain(&[0; 8]));
-        self.here() - 8
-    }
-
-    fn body(&mut self, compilation: &Compilation, work: usize, profile: &Profile) {
-        self.method = Some(self.load(Relocation::Metadata));
-        self.call(Stub::Resolve, Some(Site::Elsewhere), profile);
-        self.bytes.extend(WORK.repeat(1 + work));
-        if compilation.stub == Stub::Safepoint {
-            // A poll traps, so its pc is that of the instruction itself: `test [r10], eax`.
-            self.relocations.push((self.here(), Relocation::Poll));
-            self.sites.push((self.here(), Site::Stop));
-            self.bytes.extend([0x41, 0x85, 0x02]);
+    fn body(&mut self, plan: &Compilation, work: usize, profile: &Profile) {
+        let isa = profile.arch.instructions;
+        self.code.relocate(Relocation::Metadata);
+        isa.load(&mut self.code, Hole::Method);
+        self.call(Stub::Resolve, Site::Elsewhere, profile);
+        (0..=work).for_each(|_| isa.work(&mut self.code));
+        if plan.stub == Stub::Safepoint {
+            self.sites.push((isa.poll(&mut self.code), Site::Stop));
         } else {
-            self.call(compilation.stub, Some(Site::Stop), profile);
+            self.call(plan.stub, Site::Stop, profile);
         }
-        self.call(Stub::C2Runtime, None, profile);
-        self.between_sites = self.here();
-        self.bytes.extend(WORK);
+        isa.call(&mut self.code, Stub::C2Runtime);
+        self.between_sites = self.len();
+        isa.work(&mut self.code);
         for signature in Signature::all() {
-            self.call(Stub::Resolve, Some(Site::Call(signature)), profile);
+            self.call(Stub::Resolve, Site::Call(signature), profile);
         }
-        self.call(Stub::Resolve, Some(Site::Elsewhere), profile);
+        self.call(Stub::Resolve, Site::Elsewhere, profile);
     }
 
-    fn call(&mut self, target: Stub, site: Option<Site>, profile: &Profile) {
-        let is_java = target == Stub::Resolve;
-        let relocation = if is_java { Relocation::StaticCall } else { Relocation::RuntimeCall };
-        self.relocations.push((self.here(), relocation));
-        self.bytes.extend([CALL, 0, 0, 0, 0]);
-        self.calls.push((self.here(), target));
-        self.sites.extend(site.map(|site| (self.here(), site)));
-        if site.is_some() && profile.execution.has_virtual_threads() {
-            self.relocations.push((self.here(), Relocation::PostCallNop));
-            self.bytes.extend([0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0]);
+    fn call(&mut self, target: Stub, site: Site, profile: &Profile) {
+        profile.arch.instructions.call(&mut self.code, target);
+        self.sites.push((self.len(), site));
+        if profile.execution.has_virtual_threads() {
+            self.code.relocate(Relocation::PostCallNop);
+            profile.arch.instructions.post_call_nop(&mut self.code);
         }
-    }
-
-    fn epilogue(&mut self, compilation: &Compilation, profile: &Profile) {
-        self.adjust_rsp(0xc4, compilation);
-        self.bytes.push(0x5d);
-        self.popped_rbp = self.here();
-        self.relocations.push((self.here(), Relocation::PollReturn));
-        // `cmp rsp, [r15 + 0x28]`, `ja`, `ret`
-        self.bytes.extend([0x49, 0x3b, 0x67, 0x28, 0x0f, 0x87, 1, 0, 0, 0, 0xc3]);
-        self.stubs = self.here();
-        self.call(Stub::C2Runtime, None, profile);
-        let start = self.here();
-        self.call(Stub::C2Runtime, None, profile);
-        self.deopt_handler = Some(match profile.execution.deopt_handler {
-            DeoptHandler::AtCall => start,
-            DeoptHandler::AfterCall => self.here(),
-        });
-        // `jmp` back to the call
-        self.bytes.extend([0xeb, 0xf9]);
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::layout::Layout;
+    use crate::{Arch, Layout};
+
+    fn code(layout: Layout, arch: Arch, compiler: Compiler) -> MachineCode {
+        let profile = layout.profile_on(arch);
+        let plan =
+            Compilation::new(profile.arch, compiler, Signature::EMPTY, Stub::Safepoint, &[], 0);
+        MachineCode::new(&plan, 0..0, 0, plan.shape(profile, false))
+    }
 
     #[test]
-    fn the_barrier_lies_where_hotspot_looks_for_it() {
-        let distance = |layout: Layout, compiler| {
-            let plan = Compilation::new(compiler, Signature::EMPTY, Stub::Safepoint, &[], 0);
-            let code = MachineCode::new(&plan, 0, 0, layout.profile());
-            code.guard.map(|guard| (code.frame_complete - (guard - 4), guard % 4))
+    fn the_comparison_on_x86_lies_where_hotspot_looks_for_it() {
+        let distance = |layout, compiler| {
+            let code = code(layout, Arch::X86_64, compiler);
+            code.guard().map(|guard| (code.frame_complete - (guard - 4), guard % 4))
         };
         assert_eq!(distance(Layout::Jdk11, Compiler::C2), None);
         assert_eq!(distance(Layout::Jdk17, Compiler::C2), Some((19, 0)));
         assert_eq!(distance(Layout::Jdk25, Compiler::C2), Some((14, 0)));
         assert_eq!(distance(Layout::Jdk25, Compiler::C1), Some((15, 0)));
         assert_eq!(distance(Layout::Jdk21, Compiler::Wrapper), Some((15, 0)));
+    }
+
+    #[test]
+    fn the_load_of_the_guard_on_aarch64_lies_where_hotspot_looks_for_it() {
+        for (layout, compiler, distance) in [
+            (Layout::Jdk17, Compiler::C2, 44),
+            (Layout::Jdk21Single, Compiler::C2, 20),
+            (Layout::Jdk21, Compiler::Wrapper, 64),
+            (Layout::Jdk25, Compiler::C1, 64),
+            (Layout::Jdk25, Compiler::C2, 40),
+        ] {
+            let code = code(layout, Arch::Aarch64, compiler);
+            let at = code.frame_complete - distance;
+            let load = u32::from_le_bytes(code.code.bytes.as_chunks().0[at as usize / 4]);
+            assert_eq!(load & 0xff00_001f, 0x1800_0008, "{layout} {compiler:?}");
+            assert_eq!(code.guard(), Some(at + 4 * (load >> 5 & 0x7_ffff)));
+        }
     }
 }

@@ -26,15 +26,16 @@ impl OopMap {
         Self(entries.collect())
     }
 
-    /// As in HotSpot, the lower halves of the registers come first, and then the upper halves.
+    /// As in HotSpot, the lower halves of the registers come first, and then any upper halves.
     pub fn of_stub(stub: Stub, profile: &Profile) -> Self {
+        let file = &profile.arch.registers;
         let half = |half: u32| {
-            stub.saved().map(move |(register, word)| {
+            stub.saved(file).map(move |(register, word)| {
                 let place = Location::Stack(word).vm_reg(profile) + half;
                 (CALLEE_SAVED, place, Some(register.vm_reg(profile) + half))
             })
         };
-        Self(half(0).chain(half(1)).collect())
+        Self((0..file.mapped_halves).flat_map(half).collect())
     }
 
     /// An `ImmutableOopMap`.

@@ -1,22 +1,21 @@
 //! The signatures that methods can have. Every generated method has a call site for each, so that
 //! whatever is called next finds its arguments on the caller's expression stack.
 
+use crate::layout::Machine;
+
 /// Whether it is static, and its descriptor.
 const SIGNATURES: [(bool, &str); 9] = [
     (true, "()V"),
     (false, "()V"),
     (true, "(J[ILjava/lang/Object;)V"),
     (false, "(ZLjava/lang/Object;D[[Ljava/lang/String;)V"),
-    // These two take more than there are argument registers, so two go on the stack.
-    (false, "(BCSFI[J[[I[Ljava/lang/Object;)V"),
-    (true, "([B[C[D[F[I[J[S[Z)V"),
+    // These two take more than any machine has argument registers, so some go on the stack.
+    (false, "(BCSFIII[J[[I[Ljava/lang/Object;)V"),
+    (true, "(II[B[C[D[F[I[J[S[Z)V"),
     (true, "(Ljdk/internal/vm/Continuation;Z)V"),
     (true, "(Ljdk/internal/vm/Continuation;ZZ)V"),
     (true, "()I"),
 ];
-
-/// The general registers in which compiled Java code passes arguments.
-pub(crate) const ARGUMENT_REGISTERS: usize = 6;
 
 /// The type of a parameter, as far as bytecode tells types apart.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -109,21 +108,24 @@ impl Signature {
     }
 
     /// The words of arguments that compiled code passes on the stack.
-    pub fn stack_arguments(self) -> usize {
-        self.general_parameters().len().saturating_sub(ARGUMENT_REGISTERS)
+    pub fn stack_arguments(self, arch: &Machine) -> usize {
+        self.general_parameters().len().saturating_sub(arch.registers.arguments.len())
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Arch;
 
     #[test]
     fn wide_parameters_take_two_slots_and_arrays_are_references() {
         assert_eq!(Signature(2).slots(), [false, false, true, true]);
         assert_eq!(Signature(3).slots(), [true, false, true, false, false, true]);
-        let on_stack: Vec<_> = Signature::ORDINARY.map(Signature::stack_arguments).into();
-        assert_eq!(on_stack, [0, 0, 0, 0, 2, 2]);
+        let on_stack =
+            |arch: Arch| Signature::ORDINARY.map(|it| it.stack_arguments(arch.machine()));
+        assert_eq!(on_stack(Arch::X86_64), [0, 0, 0, 0, 4, 4]);
+        assert_eq!(on_stack(Arch::Aarch64), [0, 0, 0, 0, 2, 2]);
         assert_eq!(Signature::taking(Signature::MOST_REFERENCES), Some(Signature(5)));
         assert_eq!(Signature::taking(Signature::MOST_REFERENCES + 1), None);
     }

@@ -93,7 +93,7 @@ fn is_in_range(truth: &Truth) -> bool {
         object.references.iter().map(|it| it.offset).chain([object.address, object.size])
     });
     let klasses = truth.types.iter().map(|ty| ty.address);
-    [1 << 42, 1 << 43, 1 << 44].contains(&totals.base)
+    (34..=45).any(|bits| totals.base == 1 << bits)
         && pages.chain(tables).all(|(start, size)| start.saturating_add(size) <= totals.base)
         && objects.chain(klasses).chain([totals.max_capacity]).all(|it| it < ADDRESS_LIMIT)
 }

@@ -51,10 +51,10 @@ pub(super) struct Injector<'a> {
 
 impl<'a> Injector<'a> {
     pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
-        let (profile, totals) = (truth.layout.profile(), &truth.totals);
+        let (profile, totals) = (truth.layout.profile_on(truth.arch), &truth.totals);
         let is_static =
             |root: &&Root| root.kind == RootKind::VmGlobal && !profile.has_storage_set();
-        let colours = Colours::new(profile.is_generational(), totals.base.trailing_zeros());
+        let colours = Colours::new(profile, totals.base.trailing_zeros());
         Self {
             truth,
             targets,

@@ -4,6 +4,8 @@ use std::fmt;
 use std::ops::{Add, Sub};
 
 use super::{Generation, Stale};
+use crate::layout::Profile;
+use crate::layout::arch::RemapBits;
 
 /// A position in the heap, without heap base or colour.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -61,15 +63,17 @@ const FINALIZABLE: u64 = 0b1000;
 pub(crate) struct Colours {
     offset_bits: u32,
     generational: bool,
+    remap: RemapBits,
     good: u64,
 }
 
 impl Colours {
     /// The colours before the first cycle.
-    pub fn new(generational: bool, offset_bits: u32) -> Self {
-        const FIRST_STORE_GOOD: u64 = 0x1510;
-        let good = if generational { FIRST_STORE_GOOD } else { REMAPPED << offset_bits };
-        Self { offset_bits, generational, good }
+    pub fn new(profile: &Profile, offset_bits: u32) -> Self {
+        const FIRST_PARITIES: u64 = 0x510;
+        let (generational, remap) = (profile.is_generational(), profile.arch.remap_bits);
+        let first = Self { offset_bits, generational, remap, good: REMAPPED << offset_bits };
+        if generational { first.with_good(first.remap_bits(0) | FIRST_PARITIES) } else { first }
     }
 
     /// The colours at a later time, whose good mask is known.
@@ -107,7 +111,7 @@ impl Colours {
         FINALIZABLE << self.offset_bits
     }
 
-    /// Generational: the current remap bit.
+    /// Generational: the current remap bits.
     pub fn load_good(self) -> u64 {
         self.good & colour::REMAPPED
     }
@@ -124,7 +128,7 @@ impl Colours {
 
     /// Generational: how far a good pointer's address is shifted.
     pub fn load_shift(self) -> u32 {
-        address_shift(self.good)
+        self.address_shift(self.good)
     }
 
     /// Generational: which of a page's two remembered bitmaps is the current one.
@@ -149,7 +153,31 @@ impl Colours {
             Generation::Young => 1,
             Generation::Old => 2,
         };
-        self.good = self.good & !colour::REMAPPED | 0x1000 << (remap_index(self.good) ^ parity);
+        let index = self.remap_index(self.good) ^ parity;
+        self.good = self.good & !colour::REMAPPED | self.remap_bits(index);
+    }
+
+    /// The remap bits that stand for one of the four pairs of parities.
+    fn remap_bits(self, index: u32) -> u64 {
+        match self.remap {
+            RemapBits::OneSet => 0x1000 << index,
+            RemapBits::OneClear => 0x1000 << index ^ colour::REMAPPED,
+        }
+    }
+
+    /// Which of the four remap bits differs from the others.
+    fn remap_index(self, bits: u64) -> u32 {
+        match self.remap {
+            RemapBits::OneSet => (bits >> 12).trailing_zeros() & 3,
+            RemapBits::OneClear => (bits >> 12).trailing_ones() & 3,
+        }
+    }
+
+    fn address_shift(self, bits: u64) -> u32 {
+        match self.remap {
+            RemapBits::OneSet => 13 + self.remap_index(bits),
+            RemapBits::OneClear => 16,
+        }
     }
 
     /// The pointer to `target`, or the null, that has the colour bits `colour`.
@@ -158,7 +186,7 @@ impl Colours {
             (None, false) => 0,
             (None, true) => colour,
             (Some(offset), false) => offset.0 | colour,
-            (Some(offset), true) => self.address(offset) << address_shift(colour) | colour,
+            (Some(offset), true) => self.address(offset) << self.address_shift(colour) | colour,
         })
     }
 
@@ -184,7 +212,7 @@ impl Colours {
         } else if bits & !colour::ALL == 0 {
             None
         } else {
-            self.offset_of(bits >> address_shift(bits))
+            self.offset_of(bits >> self.address_shift(bits))
         }
     }
 
@@ -193,7 +221,7 @@ impl Colours {
         if !self.generational {
             return if bits & self.weak_bad() == 0 { Stale::No } else { Stale::Single };
         }
-        match remap_index(bits) ^ remap_index(self.good) {
+        match self.remap_index(bits) ^ self.remap_index(self.good) {
             0 => Stale::No,
             1 => Stale::Young,
             2 => Stale::Old,
@@ -202,23 +230,14 @@ impl Colours {
     }
 }
 
-/// Which of the four remap bits is set.
-fn remap_index(bits: u64) -> u32 {
-    (bits >> 12).trailing_zeros() & 3
-}
-
-/// The address starts right above the remap bit that is set.
-fn address_shift(bits: u64) -> u32 {
-    13 + remap_index(bits)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::{Arch, Layout};
 
     #[test]
     fn a_real_generational_pointer_decodes() {
-        let colours = Colours { offset_bits: 42, generational: true, good: 0x2620 };
+        let colours = Colours::new(Layout::Jdk25.profile(), 42).with_good(0x2620);
         let pointer = Pointer(0x400030005788620);
         assert_eq!(colours.target(pointer), Some(Offset(0x3000578)));
         assert_eq!(colours.staleness(pointer), Stale::Old);
@@ -227,8 +246,19 @@ mod tests {
     }
 
     #[test]
+    fn a_real_pointer_of_aarch64_decodes() {
+        let first = Colours::new(Layout::Jdk25.profile_on(Arch::Aarch64), 42);
+        assert_eq!(first.good(), 0xe510);
+        let (colours, pointer) = (first.with_good(0xb910), Pointer(0x0400_0140_0000_b930));
+        assert_eq!(colours.target(pointer), Some(Offset(0x140_0000)));
+        assert_eq!(colours.paint(Some(Offset(0x140_0000)), 0xb930), pointer);
+        assert_eq!((colours.load_good(), colours.load_shift()), (0xb000, 16));
+        assert_eq!([colours, first].map(|it| it.staleness(pointer)), [Stale::No, Stale::Old]);
+    }
+
+    #[test]
     fn single_generation_masks_follow_the_cycle() {
-        let mut colours = Colours::new(false, 42);
+        let mut colours = Colours::new(Layout::Jdk17.profile(), 42);
         let masks = |c: Colours| [c.good(), c.bad(), c.weak_bad()].map(|mask| mask >> 42);
         assert_eq!(masks(colours), [4, 0xb, 3]);
         colours.flip_mark(Generation::Single, 2);

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::de::{self, Deserializer};
 use serde::{Deserialize, Serialize, Serializer};
 
-use crate::layout::Header;
+use crate::layout::{Arch, Header};
 
 /// The `[heap]` table of a scenario.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -52,6 +52,19 @@ pub struct HeapConfig {
     /// Whether the References that a cycle has dealt with stay on the VM's pending list.
     #[serde(skip_serializing_if = "is_default")]
     pub pending_references: bool,
+    /// One of the architecture's [`address_bits`](Arch::address_bits). By default the first.
+    /// Narrow addresses leave fewer bits for the heap offset.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address_bits: Option<u32>,
+    /// `-XX:UseBranchProtection`: whether return addresses are signed, on AArch64 from `jdk21-single` on.
+    #[serde(skip_serializing_if = "is_default")]
+    pub branch_protection: bool,
+}
+
+impl HeapConfig {
+    pub(crate) fn address_bits_on(&self, arch: Arch) -> u32 {
+        self.address_bits.unwrap_or(arch.address_bits()[0])
+    }
 }
 
 impl Default for HeapConfig {
@@ -73,6 +86,8 @@ impl Default for HeapConfig {
             granule_zero: false,
             shared_archive: false,
             pending_references: false,
+            address_bits: None,
+            branch_protection: false,
         }
     }
 }

@@ -54,7 +54,7 @@ pub use thread::{Point, ThreadState};
 pub(crate) use value::*;
 
 use crate::layout::profile::Allocator;
-use crate::layout::{Arch, GRANULE, Header, JvmProfile, Layout, Profile, Tables};
+use crate::layout::{Arch, GRANULE, Header, JvmProfile, Layout, Machine, Profile, Tables};
 
 /// A simulated JVM's heap, at one moment. [`Scenario::run`](crate::Scenario::run) makes one.
 #[derive(Clone)]
@@ -64,7 +64,7 @@ pub struct Heap {
     /// The build that it is laid out like, and the tables of that or else of the layout.
     pub(crate) like: Option<JvmProfile>,
     pub(crate) tables: &'static Tables,
-    pub(crate) arch: &'static Arch,
+    pub(crate) arch: &'static Machine,
     pub(crate) config: HeapConfig,
     pub(crate) header: Header,
     pub(crate) bases: Bases,
@@ -116,13 +116,15 @@ impl Heap {
     /// A heap without pages or classes. `config` must suit `layout`.
     pub(crate) fn new(
         layout: Layout,
+        arch: Arch,
         like: Option<JvmProfile>,
         config: HeapConfig,
         max_capacity: u64,
     ) -> Self {
-        let profile = like.map_or(layout.profile(), JvmProfile::profile);
+        let profile = like.map_or(layout.profile_on(arch), JvmProfile::profile);
+        let address_bits = config.address_bits_on(arch);
         let reservation = max_capacity * profile.reservation_ratio;
-        let (fewest, most) = profile.offset_bits().into_inner();
+        let (fewest, most) = (profile.arch.offset_bits)(profile, address_bits).into_inner();
         let offset_bits = reservation.next_power_of_two().ilog2().clamp(fewest, most);
         let offset_max = match profile.allocator {
             Allocator::Single => 1 << offset_bits,
@@ -140,13 +142,13 @@ impl Heap {
             layout,
             profile,
             like,
-            tables: like.map_or_else(|| layout.tables(), JvmProfile::tables),
-            arch: &Arch::X86_64,
+            tables: like.map_or_else(|| layout.tables_on(arch), JvmProfile::tables),
+            arch: profile.arch,
             header: config.header.or(like.map(JvmProfile::header)).unwrap_or(profile.headers[0]),
-            bases: Bases::new(config.aslr),
+            bases: Bases::new(config.aslr, address_bits),
             max_capacity,
             offset_max,
-            colours: Colours::new(profile.is_generational(), offset_bits),
+            colours: Colours::new(profile, offset_bits),
             generations: generations.iter().copied().map(GenerationState::new).collect(),
             memory: Memory::default(),
             pages: PageTable::default(),
@@ -180,6 +182,30 @@ impl Heap {
     /// The era of ZGC that it belongs to.
     pub fn layout(&self) -> Layout {
         self.layout
+    }
+
+    /// The architecture that it is on.
+    pub fn arch(&self) -> Arch {
+        self.arch.id
+    }
+
+    /// Whether code signs the return addresses that it saves.
+    pub(crate) fn signs_returns(&self) -> bool {
+        let can_sign = |first| first <= self.profile.version.feature;
+        self.config.branch_protection && self.arch.signs_since.is_some_and(can_sign)
+    }
+
+    /// The bits of a saved return address that hold its signature: those above any address, up to
+    /// the one that tells the kernel's half from the user's.
+    pub(crate) fn signature_bits(&self) -> u64 {
+        let unused = (1 << 55) - (1 << self.config.address_bits_on(self.arch.id));
+        if self.signs_returns() { unused } else { 0 }
+    }
+
+    /// A return address as a frame saves it. Any bits will do, since no core has the key.
+    pub(crate) fn signed(&self, pc: u64) -> u64 {
+        let noise = pc.wrapping_mul(0x9e37_79b9_7f4a_7c15) | u64::from(pc != 0) << 50;
+        pc | noise & self.signature_bits()
     }
 
     /// The good mask, or the store-good mask of generational ZGC.

@@ -19,8 +19,6 @@ const COMMITTED: u64 = 64 << 10;
 const SEGMENT_SHIFT: u32 = 7;
 /// Bytes of code in a stub, and the offset in them that its one call returns to.
 const STUB_CODE: (u64, u32) = (160, 100);
-/// `mov rbx, [rax + 0x1c0]` and `jmp [rbx + 0x40]`
-const DISPATCH: [u8; 10] = [0x48, 0x8b, 0x98, 0xc0, 1, 0, 0, 0xff, 0x63, 0x40];
 /// The offset of an upcall stub's `FrameData` from its stack pointer.
 pub(super) const FRAME_DATA: u64 = 48;
 
@@ -151,8 +149,13 @@ impl Process<'_> {
         self.set_static_if_present("StubRoutines::_cont_returnBarrier", base + RETURN_BARRIER);
         // Once `enterSpecial` is compiled, this leads into it.
         self.set_static_if_present("ContinuationEntry::_return_pc", base + RETURN_BARRIER + 0x100);
-        let registers = self.heap.arch.first_stack_slot(self.profile.version.feature);
+        let registers = self.heap.arch.registers.first_stack_slot.at(self.profile);
         self.set_static("VMRegImpl::stack0", registers);
+        // The mask is what is left of a word whose signature was stripped.
+        let signs = self.heap.signs_returns();
+        let mask = if signs { !(self.heap.signature_bits() | 1 << 55) } else { 0 };
+        self.set_static_if_present("VM_Version::_rop_protection", signs);
+        self.set_static_if_present("VM_Version::_pac_mask", mask);
     }
 
     fn write_stubs(&mut self, heap: &mut CodeHeap) {
@@ -174,7 +177,7 @@ impl Process<'_> {
                     Stub::C1Runtime => runtime("new_instance Runtime1 stub"),
                     Stub::C2Runtime => runtime("_new_instance_Java"),
                 },
-                frame_words: stub.frame_words(),
+                frame_words: stub.frame_words(&self.heap.arch.registers),
                 frame_complete: (stub == Stub::Resolve).then_some(pc / 2),
                 oop_maps: &[(pc, OopMap::of_stub(stub, self.profile))],
                 code_bytes,
@@ -189,7 +192,7 @@ impl Process<'_> {
         let names = ["BufferBlob", "Vtable", "vtable chunks"];
         self.places.code.dispatch =
             self.new_blob(heap, &Blob { names, code_bytes, ..Blob::default() }).code;
-        self.memory.put(self.places.code.dispatch, &DISPATCH);
+        self.memory.put(self.places.code.dispatch, &self.heap.arch.instructions.dispatch());
         if self.profile.execution.has_virtual_threads() {
             let names = ["UpcallStub", "Upcall", "upcall_stub_(L)V"];
             let frame_words = UPCALL_WORDS as u32;

@@ -1,7 +1,7 @@
 //! The records of a 64-bit little-endian ELF file.
 
 use super::memory::{Access, BLOCK};
-use crate::layout::Arch;
+use crate::layout::Machine;
 
 pub(crate) const HEADER_SIZE: u64 = 64;
 pub(crate) const SEGMENT_SIZE: u64 = 56;
@@ -159,7 +159,7 @@ pub(crate) fn overflows_header(segments: usize) -> bool {
 
 /// The file header, and the program headers right behind it. The last section names the others.
 pub(crate) fn headers(
-    arch: &Arch,
+    arch: &Machine,
     kind: u16,
     entry: u64,
     segments: &[Segment],
@@ -177,14 +177,14 @@ pub(crate) fn headers(
 
 /// An executable or a library, built section by section.
 pub(crate) struct Stub {
-    arch: &'static Arch,
+    arch: &'static Machine,
     file: Vec<u8>,
     /// What to add to a file offset to get the address of the next section.
     pub displacement: u64,
 }
 
 impl Stub {
-    pub(crate) fn new(arch: &'static Arch, segments: u64, address: u64) -> Self {
+    pub(crate) fn new(arch: &'static Machine, segments: u64, address: u64) -> Self {
         Self {
             arch,
             file: vec![0; (HEADER_SIZE + segments * SEGMENT_SIZE) as usize],

@@ -2,11 +2,11 @@
 
 use super::places::MethodPlace;
 use super::process::Process;
-use super::registers::Registers;
 use crate::code::{Compilation, Site};
 use crate::heap::{
     Activation, Entry, Frame, FrameKind, MethodId, MethodKind, ObjectId, Place, SlotRole, SlotValue,
 };
+use crate::layout::arch::Registers;
 use crate::layout::profile::FrameLinks;
 
 /// How a frame's callee gets back to it.
@@ -14,7 +14,7 @@ use crate::layout::profile::FrameLinks;
 pub(super) struct Link {
     pub pc: u64,
     pub fp: u64,
-    /// Whether `fp` is that frame's own. Compiled code leaves in rbp whatever was there.
+    /// Whether `fp` is that frame's own. Compiled code leaves in that register whatever was there.
     pub is_interpreted: bool,
 }
 
@@ -39,7 +39,7 @@ impl Process<'_> {
     pub(super) fn write_link(&mut self, fp: u64, caller: Link, home: &Home) {
         let is_relative = caller.is_interpreted && matches!(home, Home::Chunk { .. });
         let saved = if is_relative { (caller.fp - fp) / 8 } else { caller.fp };
-        self.memory.put_words(fp, &[saved, caller.pc]);
+        self.memory.put_words(fp, &[saved, self.heap.signed(caller.pc)]);
     }
 
     /// Writes all of a frame but its slots. `calls` says whether it has a Java callee.
@@ -74,26 +74,31 @@ impl Process<'_> {
     ) {
         let (slot, fp) = (&self.heap.arch.interpreted, at.fp);
         let relative = |address: u64| (address.wrapping_sub(fp) as i64 / 8) as u64;
-        let mut links = [at.locals, at.sp, self.heap.monitor_top(frame, fp), at.sender_sp];
+        let top = self.heap.monitor_top(frame, fp);
+        let mut links = [at.locals, at.sp, top, at.machine_sp, at.sender_sp];
         let counted = match (home, self.profile.frame_links) {
-            (Home::Chunk { .. }, _) => 4,
-            (_, FrameLinks::Relative) => 3,
+            (Home::Chunk { .. }, _) => 5,
+            (_, FrameLinks::Relative) => 4,
             (_, FrameLinks::RelativeLocals) => 1,
             (_, FrameLinks::Absolute) => 0,
         };
         links[..counted].iter_mut().for_each(|link| *link = relative(*link));
-        let [locals, last_sp, monitor_top, sender_sp] = links;
+        let [locals, last_sp, monitor_top, machine_sp, sender_sp] = links;
         if self.heap.method(frame.method).kind == MethodKind::Native {
-            self.memory.put_u64(fp + 16, 0);
+            // The interpreter clears both extra words, one of which is for the mirror.
+            self.memory.put_words(fp + 16, &[0, 0]);
         }
-        // It has no profile.
-        self.memory.put_u64(fp - 8 * (slot.mirror + 1), 0);
+        if let Some(stack) = &slot.aligned {
+            let recorded = if stack.is_recorded.at(self.profile) { machine_sp } else { 0 };
+            self.memory.put_u64(fp - 8 * stack.extended_sp, recorded);
+        }
         let method = self.method_place(frame.method);
         let cache = self.places.pools[&self.heap.class(frame.method.class).address].cache;
         for (slot, value) in [
             (slot.sender_sp, sender_sp),
             (slot.last_sp, if calls { last_sp } else { 0 }),
             (slot.method, method.address),
+            (slot.method_data, 0),
             (slot.cache, cache),
             (slot.locals, locals),
             (slot.bytecode, self.bytecode_pointer(frame, at.site)),
@@ -110,7 +115,8 @@ impl Process<'_> {
         }
     }
 
-    /// Writes the slots of `frames`. They come last, since a callee's link holds its caller's rbp.
+    /// Writes the slots of `frames`. They come last, since one may be a callee's saved frame
+    /// pointer.
     pub(super) fn write_slots(&mut self, frames: &[Frame], placed: &[Activation], home: &mut Home) {
         for (index, (frame, at)) in frames.iter().zip(placed).enumerate() {
             let (mut base, mut first_reference) = (0, None);
@@ -123,12 +129,13 @@ impl Process<'_> {
                 match (place, &mut *home) {
                     (Place::Word(address), _) => self.write_slot(address, slot.value, bits),
                     (Place::Register(register), Home::Stack { registers: Some(registers) }) => {
-                        registers.set(register, bits);
+                        registers[register] = bits;
                     }
                     _ => {}
                 }
             }
             self.write_basic_locks(frame, at);
+            self.save_frame_pointer_again(at);
             let has_adapter = match frame.entry {
                 Entry::Java => index > 0 && frames[index - 1].code().is_none(),
                 entry => entry == Entry::CallStub,
@@ -139,6 +146,16 @@ impl Process<'_> {
                 let words = self.heap.method(frame.method).signature.slots().len();
                 self.memory.put_words(at.sender_sp, &vec![first_reference.unwrap_or(0); words]);
             }
+        }
+    }
+
+    /// A stub may save the frame pointer among the other registers too. The JVM ignores that copy.
+    fn save_frame_pointer_again(&mut self, at: &Activation) {
+        let file = &self.heap.arch.registers;
+        if let Some((stub, sp)) = at.stub
+            && let Some(word) = stub.saves(file, file.fp)
+        {
+            self.memory.put_u64(sp + 8 * u64::from(word), self.memory.word(at.sp - 16));
         }
     }
 

@@ -3,7 +3,7 @@
 use super::elf::{self, Append, Section, Segment, Stub};
 use super::library::{self, Library};
 use super::memory::{Access, BLOCK, Mapping, Memory};
-use crate::layout::Arch;
+use crate::layout::Machine;
 
 const JAVA_PATH: &str = "./java";
 const LOADER_PATH: &str = "./ld.so";
@@ -21,7 +21,7 @@ const LIBJVM_NAME: u64 = EMPTY_NAME + 8;
 
 /// Maps the executable into `memory` with its list of libraries, and gives its file.
 pub(super) fn load_java(
-    arch: &'static Arch,
+    arch: &'static Machine,
     library: &Library,
     memory: &mut Memory<'_>,
 ) -> Vec<u8> {
@@ -43,7 +43,7 @@ pub(super) fn load_java(
     file
 }
 
-fn java(arch: &'static Arch) -> Vec<u8> {
+fn java(arch: &'static Machine) -> Vec<u8> {
     const DYNSTR_SECTION: u32 = 2;
     let mut stub = Stub::new(arch, 4, JAVA_BASE);
     let interp = stub.add(".interp", elf::SHT_PROGBITS, 0, Vec::new().c_string(LOADER_PATH));
@@ -63,7 +63,7 @@ fn java(arch: &'static Arch) -> Vec<u8> {
 }
 
 /// The loader's file. jhsdb insists on opening it, and can crash if it has a second segment.
-pub(super) fn loader(arch: &'static Arch) -> Vec<u8> {
+pub(super) fn loader(arch: &'static Machine) -> Vec<u8> {
     let mut stub = Stub::new(arch, 1, 0);
     let text = stub.add_text();
     let segment = Segment::load(Access::ReadExecute, 0, 0, text.offset + text.size);

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::elf::{self, Append, Section, Segment, Stub};
 use super::memory::{Access, Arena, BLOCK, Mapping, Memory};
-use crate::layout::Arch;
+use crate::layout::Machine;
 
 /// The name under which the core knows the library. It is relative, so that a fixture can move.
 pub(super) const PATH: &str = "./libjvm.so";
@@ -93,7 +93,7 @@ impl Library {
     }
 
     /// Maps the library into `memory`, and gives its file.
-    pub(super) fn load(self, arch: &'static Arch, memory: &mut Memory<'_>) -> Vec<u8> {
+    pub(super) fn load(self, arch: &'static Machine, memory: &mut Memory<'_>) -> Vec<u8> {
         let (file, dynamic) = self.stub(arch);
         let data_offset = dynamic.section.offset;
         memory.put(self.base, &file[..data_offset as usize]);
@@ -117,7 +117,7 @@ impl Library {
         file
     }
 
-    fn stub(&self, arch: &'static Arch) -> (Vec<u8>, Dynamic) {
+    fn stub(&self, arch: &'static Machine) -> (Vec<u8>, Dynamic) {
         let (symbols, names) = self.symbol_table();
         let mut stub = Stub::new(arch, 4, 0);
         let id = build_id(self.strings.iter().chain(&symbols));

@@ -57,7 +57,7 @@ impl Process<'_> {
         self.set(this, "ConstMethod::_max_stack", body.max_stack);
         self.set(this, "ConstMethod::_max_locals", body.max_locals);
         self.set(this, "ConstMethod::_size_of_parameters", signature.slots().len() as u64);
-        let halves = 2 * signature.stack_arguments() as u64;
+        let halves = 2 * signature.stack_arguments(self.heap.arch) as u64;
         self.set_if_present(this, "ConstMethod::_num_stack_arg_slots", halves);
 
         let address = self.new_object("Method");

@@ -40,20 +40,21 @@ use rand::SeedableRng;
 use rand_chacha::ChaCha8Rng;
 
 use crate::heap::Heap;
-use crate::layout::{Arch, Tables};
+use crate::layout::{Machine, Tables};
 pub(crate) use classes::oop_maps_offset;
 use memory::{Mapping, Memory};
 pub use options::{Options, ResolvedReferences};
 pub(crate) use places::{NativeThread, Places};
 use process::Process;
-pub(crate) use registers::Registers;
 
 /// The id of the fake process, and of its first thread.
 pub(crate) const PROCESS_ID: u32 = 4242;
 
 /// A fake JVM process.
 pub(crate) struct Image<'a> {
-    pub arch: &'static Arch,
+    pub arch: &'static Machine,
+    /// The bits that sign a return address, if any do.
+    pub signature_bits: u64,
     pub memory: Memory<'a>,
     pub tables: Cow<'static, Tables>,
     pub places: Places,
@@ -91,7 +92,14 @@ impl<'a> Image<'a> {
             ("libjvm.so", library.load(heap.arch, &mut memory)),
             ("ld.so", launcher::loader(heap.arch)),
         ];
-        Self { arch: heap.arch, memory, tables, places, stubs }
+        Self {
+            arch: heap.arch,
+            signature_bits: heap.signature_bits(),
+            memory,
+            tables,
+            places,
+            stubs,
+        }
     }
 }
 

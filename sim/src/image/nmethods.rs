@@ -3,7 +3,8 @@
 use super::code_cache::{Blob, BlobPlace, CodeHeap};
 use super::process::Process;
 use crate::code::{Compilation, Compiler, DebugInfo, MachineCode, OopMap, Scope, Signature, Site};
-use crate::heap::{CodeState, MethodId, Nmethod};
+use crate::heap::{CodeState, MethodId, Nmethod, RootId};
+use crate::layout::arch::Hole;
 
 /// Where an nmethod is.
 #[derive(Clone, Debug)]
@@ -44,12 +45,15 @@ impl Process<'_> {
         const MUCH_WORK: usize = 9000;
         let plan = &code.compilation;
         let work = if code.is_large { MUCH_WORK } else { 0 };
-        let machine = MachineCode::new(plan, code.embedded.len(), work, self.profile);
+        let embedded = code.constants.len()..code.constants.len() + code.embedded.len();
+        let shape = plan.shape(self.profile, self.heap.signs_returns());
+        let machine = MachineCode::new(plan, embedded, work, shape);
         let sections = self.sections(code, &machine);
         let maps =
             machine.sites.iter().map(|&(pc, at)| (pc, OopMap::of_site(plan, at, self.profile)));
         // C1 leaves room for a constant that is not resolved yet.
-        let oop_bytes = 8 * (code.constants.len() + usize::from(plan.compiler == Compiler::C1));
+        let oop_bytes =
+            8 * (self.oop_table(code).len() + usize::from(plan.compiler == Compiler::C1));
         let Sections { relocations, metadata, scopes, pcs } = &sections;
         let is_whole = self.has_whole_blobs();
         // JDK 23 moves the debug information out of the blob, and JDK 25 the rest.
@@ -85,6 +89,12 @@ impl Process<'_> {
         self.write_instructions(code, &place);
         self.write_nmethod_header(code, &place, id);
         place
+    }
+
+    /// The oops whose home is not an instruction.
+    fn oop_table(&self, code: &Nmethod) -> Vec<RootId> {
+        let copied = code.embedded.iter().filter(|_| !self.heap.arch.has_immediate_oops);
+        code.constants.iter().chain(copied).copied().collect()
     }
 
     fn sections(&self, code: &Nmethod, machine: &MachineCode) -> Sections {
@@ -172,16 +182,20 @@ impl Process<'_> {
     fn write_instructions(&mut self, code: &Nmethod, place: &NmethodPlace) {
         let NmethodPlace { blob, machine, .. } = place;
         let header = (blob.code - blob.address) as u32;
-        let bytes = machine.link(blob.code, header, |stub| self.places.code.stub_entry(stub));
+        let bytes = machine.link(blob.code, self.profile, |hole| match hole {
+            Hole::Target(stub) => self.places.code.stub_entry(stub),
+            Hole::Method => self.method_address(code.method),
+            Hole::Oop(number) => self.heap.root(code.embedded[number]).raw,
+            Hole::Site(pc) => machine.way_back(pc, header).into(),
+        });
         self.memory.put(blob.code, &bytes);
-        self.put_roots(blob.data, &code.constants);
-        for (&operand, &root) in machine.immediates.iter().zip(&code.embedded) {
-            self.put_root(place.pc(operand), root);
+        self.put_roots(blob.data, &self.oop_table(code));
+        if self.heap.arch.has_immediate_oops {
+            for (operand, &root) in machine.oops().zip(&code.embedded) {
+                self.put_root(place.pc(operand), root);
+            }
         }
-        if let Some(operand) = machine.method {
-            self.memory.put_u64(place.pc(operand), self.method_address(code.method));
-        }
-        if let Some(operand) = machine.guard {
+        if let Some(operand) = machine.guard() {
             // A single generation compares the upper half of the bad mask.
             let guard = match self.profile.is_generational() {
                 true => code.colour,

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::code_cache::CodePlaces;
-use super::registers::Registers;
 use super::vmstructs::TablePlace;
 use crate::heap::{Activation, Heap, ObjectId, Offset};
 use crate::layout::Tables;
+use crate::layout::arch::Registers;
 
 /// The addresses that the image chose.
 #[derive(Debug, Default)]

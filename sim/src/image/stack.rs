@@ -6,14 +6,12 @@ use super::code_cache::FRAME_DATA;
 use super::frames::{Home, Link};
 use super::memory::{Arena, BLOCK};
 use super::process::Process;
-use super::registers::Registers;
+use crate::code::Stub;
 use crate::heap::{
     Activation, Entry, Frame, MethodKind, Mount, NATIVE_FRAMES, Outside, SlotRole, SlotValue,
     Thread,
 };
-
-/// Room for a signal frame and for its handler.
-pub(super) const SIGNAL_FRAMES: u64 = 4096;
+use crate::layout::arch::Registers;
 
 /// Where a stack was written.
 pub(super) struct Stack {
@@ -86,7 +84,8 @@ impl Process<'_> {
         let continuation = thread.mount.map(|mount| mount.frame);
         let outside = Outside::Thread { continuation, running: thread.running_at() };
         let lowest = self.heap.place(&thread.frames, HIGH, outside).last().map(Activation::lowest);
-        let signals = if thread.interruption.is_some() { SIGNAL_FRAMES } else { 0 };
+        let signals =
+            if thread.interruption.is_some() { self.heap.arch.kernel.signal_room() } else { 0 };
         let size =
             (lowest.map_or(0, |it| HIGH - it) + NATIVE_FRAMES + signals).next_multiple_of(BLOCK);
         let start = self.new_stack(stacks, size, thread.interruption.is_none());
@@ -157,6 +156,11 @@ impl Process<'_> {
             (anchor.sp, anchor.pc) = (sp, self.places.code.stub(stub));
         } else if link.is_interpreted {
             anchor.fp = at.fp;
+        }
+        // With a link register, only C2's stubs push the pc. Other code always records it.
+        let is_pushed = matches!(at.stub, Some((Stub::C2Runtime, _)));
+        if self.heap.arch.registers.link.is_some() && !is_pushed {
+            return anchor;
         }
         self.memory.put_u64(anchor.sp - 8, anchor.pc);
         let is_native = self.heap.method(frame.method).kind == MethodKind::Native;

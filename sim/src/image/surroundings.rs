@@ -8,7 +8,6 @@ use rand::seq::IndexedRandom;
 
 use super::memory::{Access, Arena, BLOCK, Mapping};
 use super::process::Process;
-use super::registers::Registers;
 use super::{NativeThread, PROCESS_ID};
 use crate::heap::{ObjectId, RootKind};
 use crate::limits;
@@ -73,14 +72,14 @@ impl Process<'_> {
 
     /// Adds freed memory, other libraries, `malloc`'s arenas, and the threads outside Java.
     pub(super) fn write_surroundings(&mut self) {
-        /// Where all this goes: past any stacks that the limits allow.
-        const DISTANCE: u64 = 32 << 30;
         if self.litter.is_none() {
             return;
         }
         let freed = self.c_heap.take(BLOCK);
         self.strew(freed..freed + BLOCK, true);
-        let mut space = Arena::at(self.heap.bases.stacks + DISTANCE);
+        // All this goes past the stacks.
+        let zone = self.heap.bases.zone;
+        let mut space = Arena::at(self.heap.bases.stacks + zone / 2);
         let mut next = |size: u64| {
             let start = space.take(size);
             start..start + size
@@ -95,14 +94,14 @@ impl Process<'_> {
                 self.memory.mappings.push(mapping);
             }
         }
-        for _ in 0..MALLOC_ARENAS {
+        for _ in 0..MALLOC_ARENAS.min(zone / 8 / (64 << 20)) {
             self.memory.mappings.push(Mapping::anonymous(next(BLOCK)));
             self.reserve(next((64 << 20) - BLOCK));
         }
         for id in (PROCESS_ID + 1 + limits::THREADS as u32..).take(OTHER_THREADS as usize) {
             self.reserve(next(BLOCK));
             let stack = next(4 * BLOCK);
-            let registers = Registers::native(self.native_pc(), stack.end - BLOCK);
+            let registers = self.heap.arch.registers.at(self.native_pc(), stack.end - BLOCK);
             self.memory.mappings.push(Mapping::anonymous(stack));
             self.places.other_threads.push(NativeThread {
                 id,

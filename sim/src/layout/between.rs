@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use super::execution::{Execution, VirtualThreads};
 use super::profile::{Accessors, FrameLinks, PackedBytes};
-use super::{Layout, Profile};
+use super::{Arch, Layout, Profile};
 
 /// The releases that have `layout`. The newest stands for all that are to come.
 pub(super) fn releases(layout: Layout) -> RangeInclusive<u32> {
@@ -21,8 +21,8 @@ pub(super) fn neighbours(layout: Layout, release: u32) -> [Layout; 2] {
 }
 
 /// The profile of `release`, which has `layout`.
-pub(super) fn profile(layout: Layout, release: u32) -> Profile {
-    let [old, new] = neighbours(layout, release).map(|it| *it.profile());
+pub(super) fn profile(layout: Layout, arch: Arch, release: u32) -> Profile {
+    let [old, new] = neighbours(layout, release).map(|it| *it.profile_on(arch));
     let mut profile = old;
     let has_reached = |step: u32| (old.version.feature + 1..=release).contains(&step);
     if has_reached(19) {
@@ -41,7 +41,6 @@ pub(super) fn profile(layout: Layout, release: u32) -> Profile {
     }
     if has_reached(23) {
         (profile.locking, profile.array_elements) = (new.locking, new.array_elements);
-        profile.execution.first_vector = new.execution.first_vector;
     }
     if has_reached(24) {
         profile = Profile {

@@ -3,11 +3,11 @@
 /// The part of a [`Profile`](super::Profile) that is about code and stacks.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Execution {
-    pub entry_barrier: EntryBarrier,
+    /// Whether an nmethod checks on entry that its oops are up to date. If not, pauses heal every
+    /// nmethod, and none is unloaded by the collector.
+    pub has_entry_barriers: bool,
     pub deopt_handler: DeoptHandler,
     pub relocation_bits: RelocationBits,
-    /// The `VMReg` value of xmm0.
-    pub first_vector: u32,
     pub virtual_threads: VirtualThreads,
     /// Whether a lock that one thread alone takes is biased to it.
     pub biases_locks: bool,
@@ -15,18 +15,6 @@ pub(crate) struct Execution {
     pub tags_free_handles: bool,
     /// Whether the interpreter has bytecodes for flat fields, which renumber the later ones.
     pub has_flat_bytecodes: bool,
-}
-
-/// The comparison by which an nmethod learns that its oops are out of date. `disarmed` is the
-/// offset in the thread of what it compares with.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum EntryBarrier {
-    /// Pauses heal every nmethod, and none is unloaded by the collector.
-    None,
-    /// Aligned to 8 bytes, and followed by a long jump.
-    Long { disarmed: u8 },
-    /// Aligned to 4 bytes, and followed by a jump that depends on the compiler.
-    Short { disarmed: u8 },
 }
 
 /// The address that a deoptimised frame returns to.
@@ -54,30 +42,26 @@ pub(crate) enum VirtualThreads {
 
 impl Execution {
     pub const JDK11: Self = Self {
-        entry_barrier: EntryBarrier::None,
+        has_entry_barriers: false,
         deopt_handler: DeoptHandler::AtCall,
         relocation_bits: RelocationBits::FourForType,
-        first_vector: 48,
         virtual_threads: VirtualThreads::None,
         biases_locks: true,
         tags_free_handles: false,
         has_flat_bytecodes: false,
     };
 
-    pub const JDK13: Self =
-        Self { entry_barrier: EntryBarrier::Long { disarmed: 0x24 }, ..Self::JDK11 };
+    pub const JDK13: Self = Self { has_entry_barriers: true, ..Self::JDK11 };
 
     pub const JDK17: Self = Self { biases_locks: false, tags_free_handles: true, ..Self::JDK13 };
 
     pub const JDK21: Self = Self {
-        entry_barrier: EntryBarrier::Short { disarmed: 0x20 },
         relocation_bits: RelocationBits::FiveForType,
         virtual_threads: VirtualThreads::PinnedByLocks,
         ..Self::JDK17
     };
 
-    pub const JDK25: Self =
-        Self { first_vector: 80, virtual_threads: VirtualThreads::CarryingLocks, ..Self::JDK21 };
+    pub const JDK25: Self = Self { virtual_threads: VirtualThreads::CarryingLocks, ..Self::JDK21 };
 
     pub const JDK26: Self = Self { deopt_handler: DeoptHandler::AfterCall, ..Self::JDK25 };
 
@@ -90,6 +74,6 @@ impl Execution {
 
     /// Whether an nmethod that no stack has is a root.
     pub fn keeps_idle_code(&self) -> bool {
-        self.entry_barrier == EntryBarrier::None
+        !self.has_entry_barriers
     }
 }

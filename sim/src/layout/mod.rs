@@ -1,7 +1,8 @@
 //! What differs between JDKs, as data: a profile and vmStructs tables for each.
 
-mod arch;
+pub(crate) mod arch;
 mod between;
+mod changes;
 pub(crate) mod execution;
 mod forwarding;
 mod header;
@@ -16,7 +17,8 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::OnceLock;
 
-pub(crate) use arch::Arch;
+pub(crate) use arch::Machine;
+pub use arch::{Arch, UnknownArch};
 pub(crate) use forwarding::EntryFormat;
 pub use forwarding::probe_sequence;
 pub use header::Header;
@@ -70,25 +72,56 @@ impl Layout {
         self.profile().max_partitions()
     }
 
+    /// Whether the simulator has it on `arch`.
+    pub fn runs_on(self, arch: Arch) -> bool {
+        self.jdk() >= arch.machine().first_jdk
+    }
+
     /// Everything that its fixtures export in vmStructs by default, to compare with a real JVM.
     pub fn exports(self) -> impl Iterator<Item = Export> {
-        self.tables().exports()
+        self.exports_on(Arch::default())
+    }
+
+    /// As [`Self::exports`], on an architecture that it [runs on](Self::runs_on).
+    pub fn exports_on(self, arch: Arch) -> impl Iterator<Item = Export> {
+        self.tables_on(arch).exports()
     }
 
     /// The offsets and sizes that its fixtures use and vmStructs leaves out, to compare with a
     /// JVM's debug information. A name may be inherited, or a path such as `_map._size`.
     pub fn unexported(self) -> impl Iterator<Item = Export> {
-        self.tables().unexported()
+        self.unexported_on(Arch::default())
     }
 
+    /// As [`Self::unexported`], on an architecture that it [runs on](Self::runs_on).
+    pub fn unexported_on(self, arch: Arch) -> impl Iterator<Item = Export> {
+        self.tables_on(arch).unexported()
+    }
+
+    /// Its profile, for a question that does not depend on the architecture.
     pub(crate) fn profile(self) -> &'static Profile {
-        &releases::PROFILES[self as usize]
+        self.profile_on(Arch::default())
+    }
+
+    pub(crate) fn profile_on(self, arch: Arch) -> &'static Profile {
+        &releases::PROFILES[self as usize][arch as usize]
+    }
+
+    /// Its tables, for a question that does not depend on the architecture.
+    pub(crate) fn tables(self) -> &'static Tables {
+        self.tables_on(Arch::default())
     }
 
     /// Its tables, as the real JVM has them.
-    pub(crate) fn tables(self) -> &'static Tables {
-        static PARSED: [OnceLock<Tables>; Layout::ALL.len()] = [const { OnceLock::new() }; _];
-        PARSED[self as usize].get_or_init(|| Tables::parse(self))
+    pub(crate) fn tables_on(self, arch: Arch) -> &'static Tables {
+        static PARSED: [[OnceLock<Tables>; Arch::ALL.len()]; Layout::ALL.len()] =
+            [const { [const { OnceLock::new() }; _] }; _];
+        PARSED[self as usize][arch as usize].get_or_init(|| Tables::parse(self, arch))
+    }
+
+    /// Whether it is among the names and ranges in a column of a table.
+    fn is_among(self, column: &str) -> bool {
+        column.split(' ').any(|it| Self::range(it).expect("a row names layouts").contains(&self))
     }
 
     /// The layouts that a name stands for, or a range such as `jdk17..jdk21` or `jdk21..`.

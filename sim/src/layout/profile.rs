@@ -6,7 +6,7 @@
 use std::ops::RangeInclusive;
 
 use super::execution::Execution;
-use super::{EntryFormat, GRANULE, Header};
+use super::{EntryFormat, GRANULE, Header, Machine};
 
 /// All that the simulator knows of one release, besides its tables.
 #[derive(Clone, Copy, Debug)]
@@ -18,10 +18,9 @@ pub(crate) struct Profile {
     pub tables: &'static str,
     /// Another release's rows, if its own are for ZGC alone.
     pub borrowed_tables: Option<&'static str>,
+    pub arch: &'static Machine,
 
     pub generations: Generations,
-    /// The most bits of a pointer that can hold the heap offset.
-    pub max_offset_bits: u32,
     /// How many times the maximum heap its address range is.
     pub reservation_ratio: u64,
     pub allocator: Allocator,
@@ -270,9 +269,9 @@ impl Profile {
         self.generations == Generations::Two
     }
 
-    /// How many bits of a pointer can hold the heap offset.
+    /// How many bits of a pointer can hold the heap offset, with the usual width of an address.
     pub fn offset_bits(&self) -> RangeInclusive<u32> {
-        42..=self.max_offset_bits
+        (self.arch.offset_bits)(self, self.arch.id.address_bits()[0])
     }
 
     /// The most NUMA partitions that the simulator gives its page allocator.

@@ -1,5 +1,6 @@
 //! The profile of each release, as what it changes in the one before.
 
+use super::Arch;
 use super::Header::{Compact, Compressed, Uncompressed};
 use super::execution::Execution;
 use super::profile::*;
@@ -17,8 +18,18 @@ macro_rules! layouts {
         }
 
         pub(super) const LAYOUTS: &[Layout] = &[$(Layout::$layout),*];
-        pub(super) static PROFILES: [Profile; LAYOUTS.len()] = [$($profile),*];
+        pub(super) static PROFILES: [[Profile; Arch::ALL.len()]; LAYOUTS.len()] =
+            [$(on_each_arch($profile)),*];
     };
+}
+
+const fn on_each_arch(profile: Profile) -> [Profile; Arch::ALL.len()] {
+    let (mut all, mut index) = ([profile; _], 0);
+    while index < all.len() {
+        all[index].arch = Arch::ALL[index].machine();
+        index += 1;
+    }
+    all
 }
 
 layouts! {
@@ -49,8 +60,8 @@ const JDK11: Profile = Profile {
     version: Version { feature: 11, update: 30, build: 7, text: "11.0.30+7" },
     tables: include_str!("tables/jdk11.txt"),
     borrowed_tables: None,
+    arch: Arch::ALL[0].machine(),
     generations: Generations::One,
-    max_offset_bits: 42,
     reservation_ratio: 16,
     allocator: Allocator::Single,
     medium_pages: MediumPages::Fixed,
@@ -85,7 +96,6 @@ const JDK13: Profile = Profile {
     version: Version { feature: 13, update: 2, build: 8, text: "13.0.2+8" },
     tables: include_str!("tables/jdk13.txt"),
     borrowed_tables: Some(JDK11.tables),
-    max_offset_bits: 44,
     reservation_ratio: 7,
     forwarding_home: ForwardingHome::GranuleMap,
     pause_roots: PauseRoots::StaticsAndThreads,

@@ -16,9 +16,10 @@ use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
 
+use super::changes::Changes;
 use super::misses::Misses;
 use super::profile::Generations;
-use super::{Layout, Profile};
+use super::{Arch, Layout, Profile};
 
 const UNEXPORTED: &str = include_str!("tables/unexported.txt");
 const BETWEEN: &str = include_str!("tables/between.txt");
@@ -96,15 +97,18 @@ pub(crate) struct Tables {
 }
 
 impl Tables {
-    pub(super) fn parse(layout: Layout) -> Self {
-        let profile = layout.profile();
+    pub(super) fn parse(layout: Layout, arch: Arch) -> Self {
+        let profile = layout.profile_on(arch);
         let swaps_x_and_z = profile.generations == Generations::OneNamedX;
         let mut tables = Self { swaps_x_and_z, ..Self::default() };
         let borrowed = profile.borrowed_tables.and_then(|file| file.split_once(REST_OF_HOTSPOT));
         let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest)];
         let mut owner = "";
-        files.into_iter().flat_map(rows).for_each(|row| tables.add_exported(&row, &mut owner));
-        tables.complete(layout, layout.jdk(), &BTreeMap::new());
+        let changes = Changes::new(rows(profile.arch.exported), layout);
+        for row in changes.apply(files.into_iter().flat_map(rows)) {
+            tables.add_exported(&row, &mut owner);
+        }
+        tables.complete(layout, profile, &BTreeMap::new());
         tables
     }
 
@@ -115,19 +119,25 @@ impl Tables {
     }
 
     /// Adds what follows from the exported rows. `found` has the offsets that a build is known to have.
-    pub(super) fn complete(&mut self, layout: Layout, release: u32, found: &BTreeMap<String, u64>) {
+    pub(super) fn complete(
+        &mut self,
+        layout: Layout,
+        profile: &Profile,
+        found: &BTreeMap<String, u64>,
+    ) {
         for index in 0..self.fields.len() {
             self.fields[index].bytes = self.width(&self.fields[index]);
         }
-        let has = |range| Layout::range(range).expect("a row names layouts").contains(&layout);
-        let mut own: Vec<_> = rows(UNEXPORTED).filter(|row| row[1].split(' ').any(has)).collect();
-        for row in rows(BETWEEN) {
+        let of_layout = |file| rows(file).filter(move |row| layout.is_among(row[1]));
+        let of_release = rows(BETWEEN).filter(|row| {
             let (first, last) = row[1].split_once('-').expect("a row names releases");
-            if (number(first)..=number(last)).contains(&release.into()) {
-                match own.iter_mut().find(|old| old[0] == row[0]) {
-                    Some(old) => *old = row,
-                    None => own.push(row),
-                }
+            (number(first)..=number(last)).contains(&profile.version.feature.into())
+        });
+        let mut own: Vec<_> = of_layout(UNEXPORTED).collect();
+        for row in of_layout(profile.arch.unexported).chain(of_release) {
+            match own.iter_mut().find(|old| old[0] == row[0]) {
+                Some(old) => *old = row,
+                None => own.push(row),
             }
         }
         for row in own.iter().filter(|row| row.len() > 2) {
@@ -341,8 +351,9 @@ mod tests {
 
     #[test]
     fn every_field_starts_inside_its_type() {
-        for &layout in Layout::ALL {
-            let tables = layout.tables();
+        let on = |&arch| Layout::ALL.iter().map(move |&layout| (layout, arch));
+        for (layout, arch) in Arch::ALL.iter().flat_map(on).filter(|it| it.0.runs_on(it.1)) {
+            let tables = layout.tables_on(arch);
             for field in &tables.fields {
                 let Some(ty) = tables.find_type(&tables.respell(field.owner)) else { continue };
                 let size = tables.types[ty].size;

@@ -143,7 +143,14 @@ impl Mutator {
         let kind = match known.into_iter().find(|&code| self.heap.nmethod(code).method == method) {
             Some(code) => FrameKind::Compiled { code, deoptimised: false },
             None => {
-                let plan = Compilation::new(Compiler::Wrapper, signature, Stub::C2Runtime, &[], 0);
+                let plan = Compilation::new(
+                    self.heap.arch,
+                    Compiler::Wrapper,
+                    signature,
+                    Stub::C2Runtime,
+                    &[],
+                    0,
+                );
                 self.install(&Invoke::new(class, "", signature), method, Vec::new(), plan)
             }
         };

@@ -1,7 +1,6 @@
 //! Catching a thread between two safepoints.
 
 use super::{Mutator, Purpose, Result};
-use crate::code::Register;
 use crate::heap::{
     Entry, FrameKind, Interruption, MethodKind, ObjectId, OpenPage, Point, SignalStack, SlotRole,
     SlotValue, Unfinished,
@@ -96,7 +95,7 @@ impl Mutator {
             _ if top.count(SlotRole::Monitor) > 0 || !code.inlined.is_empty() => {
                 return Point::Body;
             }
-            Point::Prologue | Point::Dispatch => Register::ARGUMENTS.len(),
+            Point::Prologue | Point::Dispatch => self.heap.arch.registers.arguments.len(),
             Point::Epilogue => 1,
         };
         let values = top.slots[..code.compilation.values.len()].iter_mut().map(|it| &mut it.value);

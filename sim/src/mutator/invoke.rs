@@ -25,7 +25,8 @@ pub enum Tier {
     Interpreted,
     /// Code from the quick compiler.
     C1,
-    /// Code from the optimising compiler, which also keeps references in rbp and vector registers.
+    /// Code from the optimising compiler, which also keeps references in the frame pointer and in
+    /// vector registers.
     C2,
     /// A native method, called through a compiled wrapper.
     Native,
@@ -202,7 +203,7 @@ impl Mutator {
             groups.push([local(Role::Reference, Content::Reference(base)), derived].concat());
         }
         groups.shuffle(rng);
-        // It comes last, so that it leaves rbp and the arguments' places to the others.
+        // It comes last, so that it leaves the frame pointer and the arguments' places to the others.
         groups.push(local(Role::Reference, Content::Null));
         let values =
             groups.concat().into_iter().chain(monitors(objects).map(|it| (Role::Monitor, it)));
@@ -229,7 +230,8 @@ impl Mutator {
             inlined.push(self.generate(class, &format!("inlined{level}"), &plan)?);
         }
         let variety = rng.random::<u8>().into();
-        let compilation = Compilation::new(compiler, call.signature, stub, &roles, variety);
+        let compilation =
+            Compilation::new(self.heap.arch, compiler, call.signature, stub, &roles, variety);
         Ok((self.install(call, method, inlined, compilation), method, contents))
     }
 
@@ -256,8 +258,14 @@ impl Mutator {
             _ => Role::Junk,
         });
         let roles: Vec<_> = roles.collect();
-        let compilation =
-            Compilation::new(Compiler::Wrapper, signature, Stub::C2Runtime, &roles, 0);
+        let compilation = Compilation::new(
+            self.heap.arch,
+            Compiler::Wrapper,
+            signature,
+            Stub::C2Runtime,
+            &roles,
+            0,
+        );
         Ok((self.install(call, method, Vec::new(), compilation), method, contents))
     }
 

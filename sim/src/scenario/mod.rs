@@ -40,7 +40,7 @@ pub use crate::collector::Event;
 use crate::fixture;
 pub use crate::heap::Point;
 use crate::heap::{Generation, HeapConfig, Step};
-use crate::layout::{JvmProfile, Layout};
+use crate::layout::{Arch, JvmProfile, Layout};
 pub use crate::mutator::{Graph, Hold, Refusal, Task, Tier};
 use crate::truth::HardState;
 use op::is_default;
@@ -58,10 +58,13 @@ pub struct Scenario {
     pub description: String,
     /// The era of ZGC.
     pub layout: Layout,
-    /// The build whose tables and flags it has. That must be of the same layout. It is no part of
-    /// a scenario's text.
+    /// The build whose tables and flags it has. That must be of the same layout and
+    /// architecture. It is no part of a scenario's text.
     #[serde(skip)]
     pub like: Option<JvmProfile>,
+    /// The processor. The layout must [run on](Layout::runs_on) it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub arch: Arch,
     /// The layouts that it makes sense for. None means all. A file may give ranges of them.
     #[serde(deserialize_with = "text::layouts", skip_serializing_if = "is_default")]
     pub layouts: Vec<Layout>,
@@ -94,6 +97,14 @@ impl Scenario {
     /// Whether it makes sense for `layout`.
     pub fn suits(&self, layout: Layout) -> bool {
         self.layouts.is_empty() || self.layouts.contains(&layout)
+    }
+
+    /// Moves it to `arch`. A width of addresses that is not to be had there becomes the default.
+    pub fn on(mut self, arch: Arch) -> Self {
+        if arch != self.arch {
+            self.heap.address_bits.take_if(|bits| !arch.address_bits().contains(bits));
+        }
+        Self { arch, ..self }
     }
 
     /// Appends any operation.

@@ -34,6 +34,7 @@ const SOURCES: &[(&str, &str)] = sources! {
     "native-frames" "linking" "mixed-stale-stack" "redefined" "parked-threads" "chained-chunks"
     "mounted-threads" "running" "between-frames" "half-done" "crashed" "alternate-stack" "unloading"
     "pending-references" "inside-pause" "shared-archive" "surroundings"
+    "signed-returns" "narrow-addresses"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {

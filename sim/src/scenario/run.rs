@@ -122,7 +122,8 @@ impl Scenario {
     }
 
     fn run_with<'a>(&'a self, watcher: Option<&'a mut Watcher<'a>>) -> Result<Heap, Error> {
-        let heap = Heap::new(self.layout, self.like, self.heap.clone(), self.validate()?);
+        let heap =
+            Heap::new(self.layout, self.arch, self.like, self.heap.clone(), self.validate()?);
         let mut so_far =
             Self { ops: Vec::new(), stop_at: None, reaches: Vec::new(), ..self.clone() };
         so_far.heap.max_heap = Some(Size(heap.max_capacity));

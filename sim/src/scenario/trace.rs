@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Error, Moment, Refusal, Scenario};
 use crate::fixture::{self, files};
 use crate::heap::Generation;
-use crate::layout::Layout;
+use crate::layout::{Arch, Layout};
 use crate::{escape, limits};
 
 const INDEX: &str = "trace.json";
@@ -20,6 +20,7 @@ struct Index<'a> {
     scenario: &'a str,
     description: &'a str,
     layout: Layout,
+    arch: Arch,
     steps: &'a [TraceStep],
 }
 
@@ -87,6 +88,7 @@ impl Scenario {
                 scenario: name,
                 description: &self.description,
                 layout: self.layout,
+                arch: self.arch,
                 steps: &steps,
             };
             escape::json(&index).and_then(|json| new.write(INDEX, json.as_bytes())).map_err(failed)

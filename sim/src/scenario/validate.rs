@@ -3,7 +3,7 @@
 use super::{Error, Op, Pick, Problem, Refusal, Scenario};
 use crate::code::Signature;
 use crate::heap::{OLD_AGE, SMALL_OBJECT_LIMIT, Size};
-use crate::layout::GRANULE;
+use crate::layout::{GRANULE, Layout};
 use crate::limits;
 
 const HEAP_SIZES: std::ops::RangeInclusive<u64> = 8 << 20..=4 << 40;
@@ -55,6 +55,7 @@ impl Scenario {
                 listed(&self.layouts)
             )
         })?;
+        self.validate_arch()?;
         require(heap.max_heap.is_none_or(|size| HEAP_SIZES.contains(&size.0)), "max-heap", || {
             format!(
                 "must be from \"{}\" to \"{}\"",
@@ -80,6 +81,27 @@ impl Scenario {
         })?;
         require(heap.tenuring_threshold < OLD_AGE, "tenuring-threshold", || {
             format!("must be below {OLD_AGE}")
+        })
+    }
+
+    fn validate_arch(&self) -> Result<(), Problem> {
+        let (layout, arch) = (self.layout, self.arch);
+        require(layout.runs_on(arch), "arch", || {
+            let layouts: Vec<_> = Layout::ALL.iter().filter(|it| it.runs_on(arch)).collect();
+            format!("{arch} does not have the layout {layout}; choose from {}", listed(&layouts))
+        })?;
+        let like = self.like.map_or(arch, |build| build.arch());
+        require(like == arch, "arch", || {
+            format!("is {arch}, but the build that it is like is for {like}; use that")
+        })?;
+        let bits = self.heap.address_bits_on(arch);
+        require(arch.address_bits().contains(&bits), "address-bits", || {
+            format!("does not suit {arch}; choose from {}", listed(arch.address_bits()))
+        })?;
+        let most = Size(1 << (arch.machine().offset_bits)(layout.profile_on(arch), bits).end());
+        let fits = |size: Size| size <= most || !HEAP_SIZES.contains(&size.0);
+        require(self.heap.max_heap.is_none_or(fits), "max-heap", || {
+            format!("must be at most \"{most}\" with addresses of {bits} bits")
         })
     }
 }

@@ -31,6 +31,7 @@ impl<'a> TruthBuilder<'a> {
     pub fn outline(&self) -> Truth {
         let names = self.heap.graph.names.iter();
         Truth {
+            arch: self.heap.arch(),
             pages: self.pages(),
             roots: self.roots(),
             types: self.types(),

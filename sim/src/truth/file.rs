@@ -45,6 +45,9 @@ pub enum ReadError {
     /// It is of a layout that a later release has added.
     #[error("the truth file is of the layout {0:?}, which this release lacks; upgrade zgc-sim")]
     Layout(String),
+    /// It is of an architecture that a later release has added.
+    #[error("the truth file is of an architecture that this release lacks; upgrade zgc-sim")]
+    Arch,
 }
 
 impl ReadError {
@@ -101,6 +104,7 @@ fn write_sections<W: Write>(
     let mut file = Writer::new(out)?;
     file.section("scenario", |file| file.item((outline.layout.to_string(), outline.recipe)))?;
     file.section("totals", |file| file.item(outline.totals))?;
+    file.section("arch", |file| file.item(outline.arch.to_string()))?;
     file.section("pages", |file| file.list(outline.pages))?;
     file.section("roots", |file| file.list(outline.roots))?;
     let flat =
@@ -140,6 +144,10 @@ pub(super) fn read(mut file: impl Read) -> Result<Truth, ReadError> {
     while let Some(name) = items.0.advance()? {
         missing.retain(|required| *required != name);
         match name.as_str() {
+            "arch" => {
+                let name: String = items.item()?;
+                truth.arch = name.parse().map_err(|_| ReadError::Arch)?;
+            }
             "pages" => truth.pages = items.list()?,
             "roots" => truth.roots = items.list()?,
             "types" => truth.types = items.list()?,

@@ -29,7 +29,7 @@ pub(crate) use sections::Writer;
 pub use states::HardState;
 
 use crate::heap::Heap;
-use crate::layout::Layout;
+use crate::layout::{Arch, Layout};
 
 /// Everything that is true of one fixture.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,6 +37,8 @@ use crate::layout::Layout;
 pub struct Truth {
     /// The era of ZGC.
     pub layout: Layout,
+    /// The processor.
+    pub arch: Arch,
     /// The TOML of a scenario that makes the fixture again.
     pub recipe: String,
     /// Totals and collector state.
@@ -81,6 +83,7 @@ impl Truth {
     fn new(layout: Layout, recipe: String, totals: Totals) -> Self {
         Self {
             layout,
+            arch: Arch::default(),
             recipe,
             totals,
             pages: Vec::new(),

@@ -12,7 +12,7 @@ use file::Flag;
 
 use super::profile::Version;
 use super::vmstructs::{Field, Type};
-use super::{Header, Layout, Profile, Tables, between};
+use super::{Arch, Header, Layout, Profile, Tables, between};
 
 /// The tables, flags and version of one build of the JVM, as `zgc-agent profile` writes them.
 ///
@@ -84,16 +84,17 @@ impl JvmProfile {
         refuse(&file, obstacles::in_file(&file))?;
         let file: &'static File = Box::leak(Box::new(file));
         let (layout, release) = (file.layout, file.jdk.feature);
+        let arch = Arch::of_elf_machine(file.elf_machine).unwrap_or_default();
         let version = Version {
             feature: release,
             update: file.jdk.update,
             build: file.jdk.build,
             text: &file.vm_release,
         };
-        let profile = Profile { version, ..between::profile(layout, release) };
-        let neighbours = between::neighbours(layout, release).map(Layout::tables);
+        let profile = Profile { version, ..between::profile(layout, arch, release) };
+        let neighbours = between::neighbours(layout, release).map(|it| it.tables_on(arch));
         let mut tables = exported_tables(file, Tables::of_build(&profile, neighbours));
-        tables.complete(layout, release, &file.unexported);
+        tables.complete(layout, &profile, &file.unexported);
         refuse(file, obstacles::in_tables(file, &profile, &tables, neighbours))?;
         Ok(Self(Box::leak(Box::new(Build { file, profile, tables }))))
     }
@@ -101,6 +102,11 @@ impl JvmProfile {
     /// The layout that its fixtures have.
     pub fn layout(self) -> Layout {
         self.0.file.layout
+    }
+
+    /// The architecture that the build is for.
+    pub fn arch(self) -> Arch {
+        self.0.profile.arch.id
     }
 
     /// The build's `java.vm.version`.

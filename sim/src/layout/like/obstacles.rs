@@ -6,9 +6,8 @@ use super::file::File;
 use crate::heap::{KLASS_ALIGNMENT, LOADER_BYTES, THREAD_BYTES};
 use crate::layout::profile::FLAG_TYPE_NAMES;
 use crate::layout::vmstructs::Field;
-use crate::layout::{Profile, Tables, between};
+use crate::layout::{Arch, Profile, Tables, between};
 
-const X86_64: u16 = 62;
 const MAX_TYPE_BYTES: u64 = 1 << 20;
 
 /// The types whose instances have a place of fixed size. A Klass is followed by its vtable.
@@ -54,8 +53,12 @@ const BUILT_IN: [&str; 18] = [
 pub(super) fn in_file(file: &File) -> Vec<String> {
     let mut rows = Vec::new();
     let (layout, release) = (file.layout, file.jdk.feature);
-    if file.elf_machine != X86_64 {
-        rows.push(format!("elf_machine is {}, and not x86-64", file.elf_machine));
+    match Arch::of_elf_machine(file.elf_machine) {
+        None => rows.push(format!("elf_machine is {}, which is not simulated", file.elf_machine)),
+        Some(arch) if !layout.runs_on(arch) => {
+            rows.push(format!("{arch} does not have the layout {layout}"));
+        }
+        Some(_) => {}
     }
     if !between::releases(layout).contains(&release) {
         rows.push(format!("JDK {release} does not have the layout {layout}"));
