@@ -55,6 +55,8 @@ fn check(
     let jvm = Jvm::open(core).map_err(|error| unusable(error.to_string()))?;
     let layout =
         jvm.heap().layout().name().parse().map_err(|_| unusable("its layout is unknown".into()))?;
+    let arch = jvm.heap().architecture().name().parse();
+    let arch = arch.map_err(|_| unusable("its architecture is unknown".into()))?;
     let mut support = Support::new(&suite.supports);
     let needs_stacks = |section: &Section| {
         matches!(section, Section::Roots | Section::Objects | Section::Histogram | Section::Threads)
@@ -71,8 +73,8 @@ fn check(
     }
     let mut result = CaseResult::skipped(&name);
     let path = std::path::absolute(core).map_err(Error::io(core))?;
-    let mut input =
-        suite.input(Core::Real { path, layout }, &suite.sections_of(Edition::LATEST, &support)?);
+    let mut input = suite
+        .input(Core::Real { path, layout, arch }, &suite.sections_of(Edition::LATEST, &support)?);
     let (asked, skipped): (Vec<_>, _) =
         input.sections.iter().partition(|&&it| decoder.supports(&input, it));
     (input.sections, result.skipped) = (asked.clone(), skipped);

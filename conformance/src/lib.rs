@@ -46,10 +46,11 @@ mod check;
 mod suite;
 
 pub use zgc_agent::report;
-pub use zgc_sim::{JvmProfile, Layout};
+pub use zgc_sim::{Arch, JvmProfile, Layout};
 
 pub use cases::{
-    Case, Pattern, Selection, Shard, export_corpus, export_corpus_of, scenarios, scenarios_of,
+    Case, Pattern, Selection, Shard, export_corpus, export_corpus_of, export_corpus_on, scenarios,
+    scenarios_of, scenarios_on,
 };
 pub use compare::Verdict;
 pub use decoders::{

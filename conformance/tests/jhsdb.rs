@@ -1,7 +1,7 @@
 //! Stock Serviceability Agents as decoders. `ZGC_JDKS` holds JDK homes, separated by colons.
 
 use zgc_conformance::report::Section;
-use zgc_conformance::{Case, JhsdbDecoder, KnownFailures, Layout, Status, Suite};
+use zgc_conformance::{Arch, Case, JhsdbDecoder, KnownFailures, Layout, Status, Suite};
 
 fn jhsdb(layout: Layout) -> JhsdbDecoder {
     let homes = std::env::var_os("ZGC_JDKS").expect("ZGC_JDKS is not set");
@@ -50,4 +50,13 @@ fn later_jdks_give_the_true_totals() {
         suite.cases.filters = vec!["{random,numa,large-pages,empty}".parse().unwrap()];
         suite.run(jhsdb(layout)).unwrap().assert_passed();
     }
+}
+
+#[test]
+#[ignore = "needs JDK 25 in ZGC_JDKS"]
+fn the_totals_of_an_aarch64_fixture_are_true_too() {
+    let mut suite = suite(Layout::Jdk25);
+    (suite.cases.architectures, suite.sections) = (vec![Arch::Aarch64], vec![Section::Heap]);
+    suite.cases.filters = vec!["signed-returns".parse().unwrap()];
+    suite.run(jhsdb(Layout::Jdk25)).unwrap().assert_passed();
 }

@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::strategy::ValueTree;
 use proptest::test_runner::{Config, RngAlgorithm, RngSeed, TestRng, TestRunner};
-use zgc_conformance::{AgentDecoder, Case, Edition, Layout, Suite, scenarios_of};
+use zgc_conformance::{AgentDecoder, Arch, Case, Edition, Layout, Suite, scenarios_of};
 
 #[test]
 fn the_agent_passes_and_every_hard_state_is_reached() {
@@ -16,6 +16,16 @@ fn the_agent_passes_and_every_hard_state_is_reached() {
     let rare: Vec<_> =
         results.states.iter().filter(|(_, n)| n.named == 0 || n.random == 0).collect();
     assert!(rare.is_empty(), "not reached: {rare:?}");
+}
+
+/// The step `aarch64` of CI has every layout.
+#[test]
+fn the_agent_passes_on_aarch64() {
+    let mut suite = Suite::default();
+    suite.cases.architectures = vec![Arch::Aarch64];
+    (suite.cases.layouts, suite.cases.random) = (vec![Layout::Jdk17, Layout::Jdk25], 60);
+    suite.replay_arguments = Some(Vec::new());
+    suite.run(AgentDecoder).unwrap().assert_passed();
 }
 
 #[test]

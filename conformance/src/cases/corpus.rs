@@ -5,7 +5,7 @@ use std::path::Path;
 
 use rayon::prelude::*;
 use serde::Serialize;
-use zgc_sim::Layout;
+use zgc_sim::{Arch, Layout};
 
 use super::fixture::is_case_file;
 use super::{Case, Selection};
@@ -59,10 +59,27 @@ pub fn export_corpus_of(
     dir: impl AsRef<Path>,
     layouts: &[Layout],
 ) -> Result<usize, Error> {
-    let selection =
-        Selection { edition: Some(edition), layouts: layouts.to_vec(), ..Selection::default() };
+    export_corpus_on(&[], edition, dir, layouts)
+}
+
+/// As [`export_corpus_of`], for these architectures. None means x86-64.
+pub fn export_corpus_on(
+    architectures: &[Arch],
+    edition: Edition,
+    dir: impl AsRef<Path>,
+    layouts: &[Layout],
+) -> Result<usize, Error> {
+    let selection = Selection {
+        edition: Some(edition),
+        layouts: layouts.to_vec(),
+        architectures: architectures.to_vec(),
+        ..Selection::default()
+    };
     let edition = selection.own_edition()?;
-    let cases = Case::fixed(edition, &selection.layouts_in(edition));
+    let cases = Case::fixed(edition, &selection.platforms_in(edition));
+    if cases.is_empty() && !architectures.is_empty() {
+        return Err(Error::Options(selection.why_empty()));
+    }
     files::write_folder(dir.as_ref(), is_corpus, |dir| {
         fs::create_dir(dir.join(SEEDS)).map_err(Error::io(dir))?;
         let entries = cases.par_iter().map(|case| export(case, dir)).collect::<Result<_, _>>()?;

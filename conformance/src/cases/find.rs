@@ -3,17 +3,20 @@
 use std::path::Path;
 use std::sync::{Arc, LazyLock};
 
-use zgc_sim::Layout;
 use zgc_sim::scenario::Scenario;
+use zgc_sim::{Arch, Layout};
 
 use super::fixture::Fixture;
-use super::{Case, DAMAGED, Damage, Pattern, RANDOM, Source};
+use super::{Case, DAMAGED, Damage, Pattern, RANDOM, Selection, Source};
 use crate::{Edition, Error, files, text};
 
 /// Every case whose name does not depend on a seed, with its edition, oldest edition first.
 static FIXED: LazyLock<Vec<(Edition, Case)>> = LazyLock::new(|| {
     let of = |edition: Edition| {
-        Case::fixed(edition, &edition.layouts()).into_iter().map(move |case| (edition, case))
+        let all = Selection { architectures: Arch::ALL.into(), ..Selection::default() };
+        Case::fixed(edition, &all.platforms_in(edition))
+            .into_iter()
+            .map(move |case| (edition, case))
     };
     Edition::all().flat_map(of).collect()
 });
@@ -52,23 +55,23 @@ impl Case {
         let generated = |prefix, make: fn(Edition, Layout, u64, u64) -> Self| {
             let (layout, rest) = name.split_once('/')?;
             let (seed, index) = rest.strip_prefix(prefix)?.split_once('-')?;
+            let split = |&arch| Some((layout.strip_suffix(&format!("-{arch}"))?, arch));
+            let (layout, arch) =
+                Arch::ALL.iter().find_map(split).unwrap_or((layout, Arch::default()));
             let layout = layout.parse().ok()?;
-            Some(make(
-                Edition::first_with(|it| it.layouts().contains(&layout)),
-                layout,
-                seed.parse().ok()?,
-                index.parse().ok()?,
-            ))
+            make(first_edition(layout, arch), layout, seed.parse().ok()?, index.parse().ok()?)
+                .on(arch)
         };
         generated(RANDOM, Self::random)
             .or_else(|| generated(DAMAGED, Self::randomly_damaged))
             .or_else(|| FIXED.iter().map(|(_, case)| case).find(|case| case.name == name).cloned())
     }
 
-    /// The oldest edition that has it. For a case of the user's own, that goes by its layout.
+    /// The oldest edition that has it. For a case of the user's own, that goes by its layout
+    /// and architecture.
     pub(super) fn edition(&self) -> Edition {
         let fixed = FIXED.iter().find(|(_, case)| case == self).map(|(edition, _)| *edition);
-        fixed.unwrap_or_else(|| Edition::first_with(|it| it.layouts().contains(&self.layout())))
+        fixed.unwrap_or_else(|| first_edition(self.layout(), self.arch()))
     }
 
     /// Whether some run could have a case that `pattern` matches.
@@ -77,4 +80,8 @@ impl Case {
         [RANDOM, DAMAGED].iter().any(|prefix| text.contains(prefix.trim_end_matches('-')))
             || FIXED.iter().any(|(_, case)| pattern.matches(&case.name))
     }
+}
+
+fn first_edition(layout: Layout, arch: Arch) -> Edition {
+    Edition::first_with(|it| it.layouts().contains(&layout) && it.architectures().contains(&arch))
 }

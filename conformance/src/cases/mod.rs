@@ -16,15 +16,15 @@ use std::sync::{Arc, LazyLock};
 
 use zgc_sim::fixture::ResolvedReferences;
 use zgc_sim::scenario::{self, Scenario};
-use zgc_sim::{JvmProfile, Layout};
+use zgc_sim::{Arch, JvmProfile, Layout};
 
-pub use corpus::{export_corpus, export_corpus_of};
+pub use corpus::{export_corpus, export_corpus_of, export_corpus_on};
 use damage::Damage;
 pub(crate) use damage::Harm;
 pub(crate) use fixture::Fixture;
 pub(crate) use leeway::{concede, row_sums};
 pub(crate) use random::held;
-pub use random::{scenarios, scenarios_of};
+pub use random::{scenarios, scenarios_of, scenarios_on};
 pub use select::{Pattern, Selection, Shard};
 
 use crate::Edition;
@@ -49,6 +49,7 @@ enum Source {
     Random {
         edition: Edition,
         layout: Layout,
+        arch: Arch,
         seed: u64,
         index: u64,
     },
@@ -66,7 +67,8 @@ impl Case {
         Self { name: name.into(), source, damage: Damage::default(), like: None }
     }
 
-    /// Its name: the layout, a slash, and the scenario, as in `jdk25/stale-root`.
+    /// Its name: the layout, a slash, and the scenario, as in `jdk25/stale-root`. Off x86-64 the
+    /// architecture follows the layout, as in `jdk25-aarch64/stale-root`.
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -82,8 +84,8 @@ impl Case {
             Source::Scenario(scenario) | Source::Saved { scenario, .. } => {
                 Scenario::clone(scenario)
             }
-            &Source::Random { edition, layout, seed, index } => {
-                random::scenario(edition, layout, seed, index)
+            &Source::Random { edition, layout, arch, seed, index } => {
+                random::moved(random::scenario(edition, layout, seed, index), arch, seed, index)
             }
         };
         if self.like.is_some() {
@@ -120,14 +122,40 @@ impl Case {
         }
     }
 
-    /// The case that its name stands for in `edition`. Only random cases differ between editions.
-    fn in_edition(&self, edition: Edition) -> Self {
-        let Source::Random { layout, seed, index, .. } = self.source else { return self.clone() };
-        let make = if self.is_damaged() { Self::randomly_damaged } else { Self::random };
-        Self { like: self.like, ..make(edition, layout, seed, index) }
+    fn arch(&self) -> Arch {
+        match &self.source {
+            Source::Scenario(scenario) | Source::Saved { scenario, .. } => scenario.arch,
+            Source::Random { arch, .. } => *arch,
+        }
     }
 
-    /// The named scenarios that suit `layout`.
+    /// The counterpart on `arch` of one of the suite's cases, unless that cannot have it.
+    pub(crate) fn on(mut self, arch: Arch) -> Option<Self> {
+        if !self.layout().runs_on(arch) || ![arch, Arch::default()].contains(&self.arch()) {
+            return None;
+        }
+        if arch == Arch::default() {
+            return Some(self);
+        }
+        match &mut self.source {
+            Source::Scenario(scenario) => *scenario = Arc::new(Scenario::clone(scenario).on(arch)),
+            Source::Random { arch: own, .. } => *own = arch,
+            Source::Saved { .. } => return None,
+        }
+        Some(Self { name: self.name.replacen('/', &format!("-{arch}/"), 1), ..self })
+    }
+
+    /// The case that its name stands for in `edition`. Only random cases differ between editions.
+    fn in_edition(&self, edition: Edition) -> Self {
+        let Source::Random { layout, arch, seed, index, .. } = self.source else {
+            return self.clone();
+        };
+        let make = if self.is_damaged() { Self::randomly_damaged } else { Self::random };
+        let case = make(edition, layout, seed, index).on(arch);
+        case.map_or_else(|| self.clone(), |case| Self { like: self.like, ..case })
+    }
+
+    /// The named scenarios that suit `layout`, also those that are for one architecture only.
     fn named(edition: Edition, layout: Layout) -> Vec<Self> {
         static NAMED: LazyLock<Vec<scenario::Named>> = LazyLock::new(scenario::named);
         let find = |name: &String| {
@@ -147,7 +175,8 @@ impl Case {
 
     fn random(edition: Edition, layout: Layout, seed: u64, index: u64) -> Self {
         let (name, damage) = (format!("{layout}/{RANDOM}{seed}-{index}"), Damage::default());
-        Self { name, source: Source::Random { edition, layout, seed, index }, damage, like: None }
+        let source = Source::Random { edition, layout, arch: Arch::default(), seed, index };
+        Self { name, source, damage, like: None }
     }
 
     /// One case for each fault, after the heaps that they start from, undamaged. A decoder that
@@ -174,9 +203,12 @@ impl Case {
         }
     }
 
-    /// The cases on these layouts whose name does not depend on a seed.
-    fn fixed(edition: Edition, layouts: &[Layout]) -> Vec<Self> {
-        let of = |&layout| [Self::named(edition, layout), Self::catalogued_faults(edition, layout)];
-        layouts.iter().flat_map(of).flatten().collect()
+    /// The cases on these platforms whose name does not depend on a seed.
+    fn fixed(edition: Edition, platforms: &[(Layout, Arch)]) -> Vec<Self> {
+        let of = |&(layout, arch)| {
+            let cases = [Self::named(edition, layout), Self::catalogued_faults(edition, layout)];
+            cases.into_iter().flatten().filter_map(move |case| case.on(arch))
+        };
+        platforms.iter().flat_map(of).collect()
     }
 }

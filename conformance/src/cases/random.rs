@@ -13,7 +13,9 @@ use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 use proptest::{option, prop_compose};
 use zgc_sim::fixture::{Options, ResolvedReferences};
 use zgc_sim::scenario::{Graph, Hold, Op, Pick, Scenario};
-use zgc_sim::{Generation, HeapConfig, Layout, ReferenceKind, Selection, Size, Step, ThreadState};
+use zgc_sim::{
+    Arch, Generation, HeapConfig, Layout, ReferenceKind, Selection, Size, Step, ThreadState,
+};
 
 use super::random_stacks;
 use crate::Edition;
@@ -41,6 +43,37 @@ pub fn scenarios_of(edition: Edition, layout: Layout) -> impl Strategy<Value = S
         Edition::FIRST => scenarios(layout).boxed(),
         _ => random_stacks::finish(scenarios_with(layout, operations(layout, true))).boxed(),
     }
+}
+
+/// As [`scenarios_of`] the latest edition, on an architecture that `layout` runs on.
+pub fn scenarios_on(arch: Arch, layout: Layout) -> impl Strategy<Value = Scenario> {
+    (scenarios_of(Edition::LATEST, layout), platform(arch))
+        .prop_map(move |(scenario, platform)| settle(scenario, arch, platform))
+}
+
+/// The width of addresses, and whether return addresses are signed.
+fn platform(arch: Arch) -> impl Strategy<Value = (u32, bool)> {
+    let widths = arch.address_bits();
+    (prop_oneof![Just(widths[0]), select(widths)], weighted(0.4))
+}
+
+fn settle(scenario: Scenario, arch: Arch, (address_bits, signs): (u32, bool)) -> Scenario {
+    /// A heap that the narrowest addresses have room for.
+    const MODEST: Size = Size(1024 * MIB);
+    let mut scenario = scenario.on(arch);
+    if arch != Arch::default() {
+        let is_modest = scenario.heap.max_heap <= Some(MODEST);
+        scenario.heap.address_bits = is_modest.then_some(address_bits);
+        scenario.heap.branch_protection = signs;
+    }
+    scenario
+}
+
+/// The random scenario with this number, on `arch`. It does the same on each architecture.
+pub(super) fn moved(scenario: Scenario, arch: Arch, seed: u64, index: u64) -> Scenario {
+    // Not the stream that the heap is drawn from.
+    let platform = sample(&platform(arch), scenario.layout, seed, !index);
+    settle(scenario, arch, platform)
 }
 
 fn scenarios_with(layout: Layout, ops: BoxedStrategy<Vec<Op>>) -> impl Strategy<Value = Scenario> {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::str::FromStr;
 
 use globset::{GlobBuilder, GlobMatcher};
-use zgc_sim::{HardState, JvmProfile, Layout};
+use zgc_sim::{Arch, HardState, JvmProfile, Layout};
 
 use super::Case;
 use crate::edition::Requirement;
@@ -19,6 +19,9 @@ pub struct Selection {
     pub edition: Option<Edition>,
     /// The layouts to cover. The default is [`Layout::ALL`], which stands for all of the edition.
     pub layouts: Vec<Layout>,
+    /// The architectures that the decoder supports. If there are none, it is that of
+    /// [`Self::like`], or else x86-64.
+    pub architectures: Vec<Arch>,
     /// Lays every fixture out with the tables of this build, and so covers its layout alone.
     pub like: Option<JvmProfile>,
     /// How many random cases follow the named ones. The layouts take turns.
@@ -40,6 +43,7 @@ impl Default for Selection {
         Self {
             edition: None,
             layouts: Layout::ALL.to_vec(),
+            architectures: Vec::new(),
             like: None,
             random: 100,
             seed: 0,
@@ -81,26 +85,35 @@ impl Selection {
                 it.layouts().contains(&build.layout())
             })
         });
-        layouts.chain(like).chain(cases).chain(filters).collect()
+        let architectures = self.chosen_architectures().into_iter().map(|arch| {
+            let is_in = |it: Edition| it.architectures().contains(&arch);
+            Requirement::new(format!("the architecture {arch}"), is_in)
+        });
+        layouts.chain(architectures).chain(like).chain(cases).chain(filters).collect()
     }
 
     pub(crate) fn cases_in(&self, edition: Edition) -> Result<Vec<Case>, Error> {
         let mut cases = self.candidates(edition);
-        if let Some(layout) = self.like.map(JvmProfile::layout) {
-            if cases.is_empty() || cases.iter().any(|case| case.layout() != layout) {
+        if let Some((layout, arch)) = self.like.map(|build| (build.layout(), build.arch())) {
+            if cases.is_empty() || cases.iter().any(|it| (it.layout(), it.arch()) != (layout, arch))
+            {
                 return Err(Error::Options(format!(
-                    "the build of --like has the layout {layout}; select cases of that alone"
+                    "the build of --like has the layout {layout} on {arch}; select cases of that alone"
                 )));
             }
             cases.iter_mut().for_each(|case| case.like = self.like);
         }
         if let Some(idle) = self.filters.iter().find(|filter| !filter.matches_any(&cases)) {
+            let is_named = |arch: &&Arch| idle.to_string().to_lowercase().contains(arch.name());
+            let other =
+                Arch::ALL.iter().filter(is_named).find(|it| !self.architectures.contains(it));
+            let hint = other.map(|arch| format!(" without --arch {arch}")).unwrap_or_default();
             return Err(Error::Options(format!(
-                "no case matches `{idle}`; `zgc-conformance list` shows the names"
+                "no case matches `{idle}`{hint}; `zgc-conformance list` shows the names"
             )));
         }
         if cases.is_empty() {
-            return Err(Error::Options("no layout is selected".into()));
+            return Err(Error::Options(self.why_empty()));
         }
         cases.retain(|case| {
             self.filters.is_empty() || self.filters.iter().any(|filter| filter.matches(case.name()))
@@ -111,13 +124,38 @@ impl Selection {
     /// The hard states that the selection sets out to reach.
     pub(crate) fn hard_states(&self, edition: Edition) -> impl Iterator<Item = &'static str> {
         let is_survey = self.only.is_empty() && self.filters.is_empty() && !self.malformed;
-        let layouts = self.layouts_in(edition);
+        let platforms = self.platforms_in(edition);
         let possible = move |state: &&HardState| {
             is_survey
                 && edition.has_hard_state(**state)
-                && layouts.iter().any(|&layout| state.applies_to(layout))
+                && platforms.iter().any(|&(layout, _)| state.applies_to(layout))
         };
         HardState::ALL.iter().filter(possible).map(|state| state.name())
+    }
+
+    fn chosen_architectures(&self) -> Vec<Arch> {
+        match self.architectures.is_empty() {
+            true => vec![self.like.map(JvmProfile::arch).unwrap_or_default()],
+            false => self.architectures.clone(),
+        }
+    }
+
+    /// Each of its layouts on each of its architectures that has it, in the order of the edition.
+    pub(crate) fn platforms_in(&self, edition: Edition) -> Vec<(Layout, Arch)> {
+        let (chosen, layouts) = (self.chosen_architectures(), self.layouts_in(edition));
+        let architectures = edition.architectures().iter().filter(|arch| chosen.contains(arch));
+        let pairs = architectures.flat_map(|&arch| layouts.iter().map(move |&it| (it, arch)));
+        pairs.filter(|(layout, arch)| layout.runs_on(*arch)).collect()
+    }
+
+    /// For a selection that has no platform.
+    pub(crate) fn why_empty(&self) -> String {
+        match (self.layouts.first(), self.architectures.first()) {
+            (Some(layout), Some(arch)) if !layout.runs_on(*arch) => {
+                format!("{arch} does not have the layout {layout}; choose a later one")
+            }
+            _ => "no layout is selected".into(),
+        }
     }
 
     /// Its layouts, in the order of the edition.
@@ -132,15 +170,17 @@ impl Selection {
         if !self.only.is_empty() {
             return self.only.iter().map(|case| case.in_edition(edition)).collect();
         }
-        let layouts = self.layouts_in(edition);
+        let platforms = self.platforms_in(edition);
         let fixed = if self.malformed { Case::catalogued_faults } else { Case::named };
-        let mut cases: Vec<_> = layouts.iter().flat_map(|&layout| fixed(edition, layout)).collect();
+        let of =
+            |&(layout, arch)| fixed(edition, layout).into_iter().filter_map(move |it| it.on(arch));
+        let mut cases: Vec<_> = platforms.iter().flat_map(of).collect();
         let random = if self.malformed { Case::randomly_damaged } else { Case::random };
-        let turns = (0..).flat_map(|index| layouts.iter().map(move |&layout| (layout, index)));
-        let wanted = if layouts.is_empty() { 0 } else { self.random };
-        cases.extend(
-            turns.take(wanted).map(|(layout, index)| random(edition, layout, self.seed, index)),
-        );
+        let turns = (0..).flat_map(|index| platforms.iter().map(move |&it| (it, index)));
+        let wanted = if platforms.is_empty() { 0 } else { self.random };
+        cases.extend(turns.take(wanted).filter_map(|((layout, arch), index)| {
+            random(edition, layout, self.seed, index).on(arch)
+        }));
         cases
     }
 }
@@ -213,6 +253,29 @@ mod tests {
         joined.sort();
         assert_eq!(joined, names(&Selection::default()));
         assert!(["0/3", "4/3", "1/0", "3"].iter().all(|text| text.parse::<Shard>().is_err()));
+    }
+
+    #[test]
+    fn an_architecture_has_cases_of_its_own_from_edition_2_on() {
+        let on = |architectures: &[Arch]| Selection {
+            architectures: architectures.into(),
+            layouts: vec![Layout::Jdk11, Layout::Jdk17],
+            ..Selection::default()
+        };
+        let cases = on(&[Arch::Aarch64]).cases().unwrap();
+        for case in &cases {
+            assert!(case.name().starts_with("jdk17-aarch64/"), "{}", case.name());
+            let found = Case::find(case.name()).unwrap();
+            assert_eq!((&found, found.edition()), (case, Edition::LATEST));
+        }
+        assert!(cases.iter().take(3).all(|case| case.scenario().arch == Arch::Aarch64));
+        let both = names(&on(Arch::ALL));
+        let is_there = |name: &str| both.iter().any(|it| it == name);
+        assert!(is_there("jdk11/tour") && is_there("jdk17-aarch64/narrow-addresses"));
+        assert!(!is_there("jdk17/narrow-addresses"));
+        assert_eq!(on(&[Arch::X86_64]).own_edition().unwrap(), Edition::FIRST);
+        assert!(Selection { edition: Some(Edition::FIRST), ..on(Arch::ALL) }.cases().is_err());
+        assert!(Case::find("jdk11-aarch64/random-0-0").is_err());
     }
 
     #[test]

@@ -15,7 +15,7 @@ use std::process::ExitCode;
 use clap::{Args, Parser, Subcommand};
 use indicatif::{ProgressBar, ProgressStyle};
 use zgc_conformance::report::Section;
-use zgc_conformance::{Edition, Error, JvmProfile, Layout, Pattern, Selection, Shard, Suite};
+use zgc_conformance::{Arch, Edition, Error, JvmProfile, Layout, Pattern, Selection, Shard, Suite};
 
 const FINDING: u8 = 1;
 const UNUSABLE: u8 = 2;
@@ -46,6 +46,9 @@ enum Command {
         /// Only these layouts
         #[arg(long, value_name = "L,..", value_delimiter = ',')]
         layout: Vec<Layout>,
+        /// For these architectures: x86-64, aarch64 [default: x86-64]
+        #[arg(long, value_name = "A,..", value_delimiter = ',')]
+        arch: Vec<Arch>,
         /// The edition of the suite
         #[arg(long, value_name = "N|latest", default_value = "latest")]
         edition: Edition,
@@ -73,6 +76,9 @@ struct CaseOptions {
     /// Only these layouts [default: all]
     #[arg(long, value_name = "L,..", value_delimiter = ',')]
     layout: Vec<Layout>,
+    /// The architectures that the decoder supports: x86-64, aarch64 [default: x86-64]
+    #[arg(long, value_name = "A,..", value_delimiter = ',')]
+    arch: Vec<Arch>,
     /// Use the tables and flags of the JVM whose profile this is: see `zgc-agent profile`
     #[arg(long, value_name = "FILE")]
     like: Option<PathBuf>,
@@ -92,7 +98,7 @@ struct CaseOptions {
     #[arg(long, value_name = "I/N", default_value = "1/1")]
     shard: Shard,
     /// Only this case: a name, a saved fixture or a scenario file; may be repeated
-    #[arg(long, value_name = "NAME|PATH", conflicts_with_all = ["layout", "cases", "seed"])]
+    #[arg(long, value_name = "NAME|PATH", conflicts_with_all = ["layout", "arch", "cases", "seed"])]
     case: Vec<PathBuf>,
 }
 
@@ -103,6 +109,7 @@ impl CaseOptions {
         let names_all = self.layout == Layout::ALL;
         selection.edition = self.edition.or(names_all.then_some(Edition::LATEST));
         selection.layouts = or_all(&self.layout);
+        selection.architectures = self.arch.clone();
         let read = |path: &PathBuf| {
             JvmProfile::read(path).map_err(|it| Error::Options(format!("{}: {it}", path.display())))
         };
@@ -136,8 +143,9 @@ fn dispatch(command: Command) -> Result<u8, Error> {
         Command::Check(check) => return check.execute(),
         Command::Fuzz(fuzz) => return fuzz.execute(),
         Command::Decode { core, sections } => return decode(&core, &sections),
-        Command::Corpus { output, layout, edition } => {
-            let cases = zgc_conformance::export_corpus_of(edition, &output, &or_all(&layout))?;
+        Command::Corpus { output, layout, arch, edition } => {
+            let cases =
+                zgc_conformance::export_corpus_on(&arch, edition, &output, &or_all(&layout))?;
             print(&format!("{cases} cases in {}\n", output.display()))?;
         }
         Command::List(options) => {

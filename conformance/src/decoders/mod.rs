@@ -14,7 +14,7 @@ use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use zgc_agent::report::{Report, Section};
-use zgc_sim::Layout;
+use zgc_sim::{Arch, Layout};
 
 pub use agent::AgentDecoder;
 pub use command::CommandDecoder;
@@ -63,7 +63,7 @@ where
 #[derive(Clone)]
 pub(crate) enum Core {
     Simulated(Arc<Fixture>),
-    Real { path: PathBuf, layout: Layout },
+    Real { path: PathBuf, layout: Layout, arch: Arch },
 }
 
 /// One question for a [`Decoder`].
@@ -97,6 +97,14 @@ impl Input {
         match &self.core {
             Core::Simulated(fixture) => fixture.layout(),
             Core::Real { layout, .. } => *layout,
+        }
+    }
+
+    /// The architecture of the core, for [`Decoder::supports`].
+    pub fn arch(&self) -> Arch {
+        match &self.core {
+            Core::Simulated(fixture) => fixture.truth().arch,
+            Core::Real { arch, .. } => *arch,
         }
     }
 

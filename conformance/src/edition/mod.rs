@@ -8,7 +8,7 @@ use std::sync::LazyLock;
 use serde::{Deserialize, Serialize};
 use zgc_agent::report::{RootKind, Section};
 use zgc_sim::fault::Fault;
-use zgc_sim::{HardState, Layout};
+use zgc_sim::{Arch, HardState, Layout};
 
 use crate::Error;
 
@@ -20,6 +20,7 @@ static FROZEN: LazyLock<[Contents; 1]> = LazyLock::new(|| {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Contents {
+    architectures: Vec<Arch>,
     sections: Vec<String>,
     root_kinds: Vec<RootKind>,
     faults: Vec<Fault>,
@@ -48,6 +49,11 @@ impl Edition {
     pub fn layouts(self) -> Vec<Layout> {
         let frozen = self.frozen().map(|it| it.scenarios.keys().copied().collect());
         frozen.unwrap_or_else(|| Layout::ALL.to_vec())
+    }
+
+    /// Its architectures. A run covers only those that [it names](crate::Selection::architectures).
+    pub fn architectures(self) -> &'static [Arch] {
+        self.frozen().map_or(Arch::ALL, |it| &it.architectures)
     }
 
     /// The sections that it compares.
