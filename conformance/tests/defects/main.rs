@@ -1,6 +1,7 @@
 //! The suite must catch bugs: each catalogued defect is patched into the example decoder, and the
 //! named scenarios alone must fail it.
 
+mod aarch64;
 mod stacks;
 
 use std::collections::BTreeMap;

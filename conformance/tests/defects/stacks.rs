@@ -15,7 +15,7 @@ fn catalogue() -> BTreeMap<String, Defect> {
 }
 
 /// The text of each module, by its path among the examples.
-fn modules() -> Vec<(PathBuf, String)> {
+pub fn modules() -> Vec<(PathBuf, String)> {
     let files = fs::read_dir(Path::new(EXAMPLES).join("hotspot")).unwrap();
     let files = files.map(|file| file.unwrap().path()).filter(|path| path.is_file());
     let read = |path: PathBuf| {
@@ -24,7 +24,7 @@ fn modules() -> Vec<(PathBuf, String)> {
     files.map(read).collect()
 }
 
-fn decoder_in(dir: &Path) -> CommandDecoder {
+pub fn decoder_in(dir: &Path) -> CommandDecoder {
     let script = dir.join("full_decoder.py").display().to_string();
     CommandDecoder::new(&shell_words::join(["python3", "-S", &script, "{core}"])).unwrap()
 }
