@@ -1,21 +1,22 @@
 """Checks both crates' tables of unexported offsets against the DWARF of real JVMs.
 
-Usage: python3 .ci/dwarf.py FOLDER AGENT_TABLE SIM_TABLE
+Usage: python3 .ci/dwarf.py FOLDER AGENT_TABLE SIM_TABLE [AGENT_AARCH64 SIM_AARCH64]
 FOLDER is what install-dwarf.sh fills. Each row is held against every JVM there that it is for.
 A row that is for none of them is listed. A row that cannot be read or resolved is a failure.
+With the last two tables the JVMs are for AArch64, and those rows take the place of the others.
 """
 
 import re
 import subprocess
 import sys
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 SINGLE, GENERATIONAL = "single", "generational"
 # The releases that have both designs, and spell the types of the older one with X for Z.
 BOTH_DESIGNS = range(21, 24)
-# Debian has DWARF for these, so none may be missing.
+# Debian has DWARF for these, so none may be missing. The first has no ZGC on AArch64.
 RELEASES = (11, 17, 21, 25, 26, 27, 28)
 NO_END = 999
 # Their members are static, so a row gives the distance between two addresses.
@@ -101,6 +102,18 @@ def read(table: Path, row_of: Callable[[str, list[str]], Row]) -> list[Row]:
     return rows or sys.exit(f"{table} has no rows")
 
 
+def overridden(rows: list[Row], others: list[Row]) -> list[Row]:
+    """Adds `others`, each of which takes the place of the rows of its member."""
+
+    def narrowed(row: Row) -> Row:
+        rivals = [other for other in others if other.equations[0][0] == row.equations[0][0]]
+        return replace(
+            row, is_for=lambda jvm: row.is_for(jvm) and not any(it.is_for(jvm) for it in rivals)
+        )
+
+    return [*map(narrowed, rows), *others]
+
+
 def to_gdb(total: str, jvm: Jvm) -> str:
     """Spells a sum of numbers, members and sizes as an expression of gdb."""
     if jvm.has_x_names():
@@ -120,9 +133,9 @@ def to_gdb(total: str, jvm: Jvm) -> str:
     return " ".join(term(part.strip()) for part in re.split(r"([+-])", total))
 
 
-def evaluate(dwarf: Path, expressions: set[str]) -> dict[str, str]:
+def evaluate(gdb: str, dwarf: Path, expressions: set[str]) -> dict[str, str]:
     """Gives gdb's value for each expression, or else its complaint."""
-    command = ["gdb", "-batch", "-nx", "-ex", "set language c++", str(dwarf)]
+    command = [gdb, "-batch", "-nx", "-ex", "set language c++", str(dwarf)]
     for expression in expressions:
         command += ["-ex", r"echo \n@", "-ex", f"output {expression}"]
     output = subprocess.run(
@@ -136,7 +149,7 @@ def jvms_of(release: int) -> list[Jvm]:
     return [Jvm(release, is_generational) for is_generational in designs]
 
 
-def check(folder: Path, release: int, rows: list[Row]) -> int:
+def check(gdb: str, folder: Path, release: int, rows: list[Row]) -> int:
     """Prints the disagreements with one release, and counts them."""
     claims = [
         (f"{row.place}: on {jvm}, {left}", to_gdb(left, jvm), to_gdb(right, jvm))
@@ -146,7 +159,8 @@ def check(folder: Path, release: int, rows: list[Row]) -> int:
         for left, right in row.equations
     ]
     build = (folder / "version").read_text().strip()
-    values = evaluate(folder / "libjvm.debug", {side for _, *sides in claims for side in sides})
+    expressions = {side for _, *sides in claims for side in sides}
+    values = evaluate(gdb, folder / "libjvm.debug", expressions)
     wrong = 0
     for claim, left, right in claims:
         if not values[left].isdigit() or values[left] != values[right]:
@@ -157,14 +171,19 @@ def check(folder: Path, release: int, rows: list[Row]) -> int:
 
 
 def main() -> int:
-    if len(sys.argv) != 4:
+    if len(sys.argv) not in (4, 6):
         sys.exit(__doc__)
-    folder, agent, sim = map(Path, sys.argv[1:])
-    rows = read(agent, agent_row) + read(sim, sim_row)
-    wrong = sum(check(folder / str(release), release, rows) for release in RELEASES)
-    jvms = [jvm for release in RELEASES for jvm in jvms_of(release)]
+    folder, agent, sim, *foreign = map(Path, sys.argv[1:])
+    tables = [read(agent, agent_row), read(sim, sim_row)]
+    if foreign:
+        others = [read(foreign[0], agent_row), read(foreign[1], sim_row)]
+        tables = list(map(overridden, tables, others))
+    rows = [row for table in tables for row in table]
+    gdb, releases = ("gdb-multiarch", RELEASES[1:]) if foreign else ("gdb", RELEASES)
+    wrong = sum(check(gdb, folder / str(release), release, rows) for release in releases)
+    jvms = [jvm for release in releases for jvm in jvms_of(release)]
     unchecked = [row for row in rows if not any(map(row.is_for, jvms))]
-    for row in unchecked:
+    for row in [] if foreign else unchecked:
         print(f"{row.place}: no release of {row.equations[0][0]} has DWARF")
     print(f"{len(rows) - len(unchecked)} of {len(rows)} rows were checked: {wrong} disagreements")
     return 1 if wrong else 0

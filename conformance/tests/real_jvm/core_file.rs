@@ -36,11 +36,20 @@ impl CoreFile {
         self.word(offset) & 0xffff_ffff
     }
 
-    /// Overwrites the process's memory at `address`.
-    pub fn write(&self, address: u64, bytes: &[u8]) {
+    fn offset_of(&self, address: u64) -> u64 {
         let holds = |[_, _, start, size]: &&[u64; 4]| (*start..start + size).contains(&address);
         let [_, offset, start, _] = self.segments.iter().find(holds).unwrap();
-        self.file.write_all_at(bytes, offset + address - start).unwrap();
+        offset + address - start
+    }
+
+    /// The word of the process's memory at `address`.
+    pub fn read(&self, address: u64) -> u64 {
+        self.word(self.offset_of(address))
+    }
+
+    /// Overwrites the process's memory at `address`.
+    pub fn write(&self, address: u64, bytes: &[u8]) {
+        self.file.write_all_at(bytes, self.offset_of(address)).unwrap();
     }
 
     /// The file offset of each thread's `NT_PRSTATUS`.

@@ -16,14 +16,17 @@ debian_mirror() {
 
 # Usage: private_apt STATE ARGUMENT...
 private_apt() {
-    apt-get -qq -o Acquire::Retries=3 -o Acquire::Languages=none \
+    local foreign=()
+    [[ $1 != *:arm64 ]] || foreign=(-o APT::Architecture=arm64 -o APT::Architectures=arm64)
+    apt-get -qq "${foreign[@]}" -o Acquire::Retries=3 -o Acquire::Languages=none \
         -o APT::Sandbox::User="$(id -un)" -o Dir::Etc::SourceList="$1/sources.list" \
         -o Dir::Etc::SourceParts="$1/none" -o Dir::State::Lists="$1/lists" \
         -o Dir::State::status="$1/status" -o Dir::Cache="$1/cache" "${@:2}" >&2
 }
 
-# Usage: debian_download CACHE SUITE FOLDER PACKAGE...
-debian_download() {
+# Reads the index of a suite into CACHE/apt-SUITE. `sid:arm64` is a suite of another architecture.
+# Usage: debian_index CACHE SUITE
+debian_index() {
     local state=$1/apt-$2 mirror
     command -v apt-get >/dev/null || fail "Debian's JDKs need apt-get; list your own in ZGC_JDKS"
     # Unstable moves, so its index is read again by each run of a script.
@@ -33,10 +36,15 @@ debian_download() {
         mkdir -p "$state"/{none,lists/partial,cache/archives/partial}
         : >"$state/status"
         echo "deb [target=Packages signed-by=/usr/share/keyrings/debian-archive-keyring.gpg]" \
-            "$mirror $2 main" >"$state/sources.list"
+            "$mirror ${2%:*} main" >"$state/sources.list"
         private_apt "$state" update --error-on=any || fail "cannot read the index of Debian $2"
         updated_suites+=" $2 "
     fi
+}
+
+# Usage: debian_download CACHE SUITE FOLDER PACKAGE...
+debian_download() {
+    debian_index "$1" "$2"
     mkdir -p "$3"
-    (cd "$3" && private_apt "$state" download "${@:4}") || fail "cannot download ${*:4}"
+    (cd "$3" && private_apt "$1/apt-$2" download "${@:4}") || fail "cannot download ${*:4}"
 }

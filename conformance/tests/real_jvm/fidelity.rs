@@ -9,7 +9,7 @@ use zgc_sim::{Generation, Header, Layout, Op, Scenario, Truth};
 
 use crate::support::{Config, Idle, Jdk, Launch, idle, on_each, run, scratch, tables};
 
-fn layout_of(config: Config) -> Layout {
+pub fn layout_of(config: Config) -> Layout {
     match (config.release, config.generational) {
         (11, _) => Layout::Jdk11,
         (17, _) => Layout::Jdk17,
@@ -19,10 +19,8 @@ fn layout_of(config: Config) -> Layout {
     }
 }
 
-on_each!(offsets_and_constants_are_real: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27, jdk28);
-fn offsets_and_constants_are_real(config: Config) {
-    let (real, _) = zgc_agent::Options::default().read_tables(&idle(config).core).unwrap();
-    let is_real = |export: &Export| match *export {
+pub fn is_exported(real: &zgc_agent::VmTables, export: &Export) -> bool {
+    match *export {
         Export::Type { name, size, .. } => {
             real.types.iter().any(|real| real.name == name && real.size == size)
         }
@@ -35,7 +33,13 @@ fn offsets_and_constants_are_real(config: Config) {
             real.long_constants.iter().any(|real| real.name == name && real.value.0 == value)
         }
         _ => false,
-    };
+    }
+}
+
+on_each!(offsets_and_constants_are_real: jdk11, jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27, jdk28);
+fn offsets_and_constants_are_real(config: Config) {
+    let (real, _) = zgc_agent::Options::default().read_tables(&idle(config).core).unwrap();
+    let is_real = |export: &Export| is_exported(&real, export);
     let (equal, invented): (Vec<_>, Vec<_>) = layout_of(config).exports().partition(is_real);
     let (home, name) = (config.jdk().home, layout_of(config));
     assert!(

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use crate::support::*;
 
 #[derive(Deserialize)]
-struct Dump {
+pub struct Dump {
     threads: Vec<Thread>,
 }
 
@@ -43,7 +43,7 @@ struct Trace {
 }
 
 impl Dump {
-    fn of(core: &Path, arguments: &[&str]) -> Self {
+    pub fn of(core: &Path, arguments: &[&str]) -> Self {
         agent("threads", core, &[&["--json"], arguments].concat()).json()
     }
 
@@ -52,7 +52,7 @@ impl Dump {
         found.unwrap_or_else(|| panic!("no thread is named {name}"))
     }
 
-    fn assert_equals(&self, printed: &str) {
+    pub fn assert_equals(&self, printed: &str) {
         let carried =
             |carrier: &Thread| self.threads.iter().find(|thread| thread.carrier == carrier.object);
         let shows_mounted = printed.contains("Mounted virtual thread");

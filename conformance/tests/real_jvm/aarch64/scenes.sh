@@ -1,0 +1,195 @@
+# shellcheck shell=busybox
+# The moments at which the guest takes cores. Each scene is a function that starts a JVM and leaves
+# its core, and what the JVM said of itself, in the current folder.
+# Usage: take CONFIGURATION SCENE
+
+# These are the flags and the sizes of `support/jvm.rs`, `support/capture.rs`, `ladder.rs` and
+# `stepping.rs`.
+COMMON='-XX:+UnlockExperimentalVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+UseZGC -Xmx128m -Xbatch
+    -XX:-UseDynamicNumberOfCompilerThreads -XX:-ZProactive -XX:+StartAttachListener
+    -XX:CompressedClassSpaceSize=16m -XX:ReservedCodeCacheSize=16m -XX:ErrorFile=hs_err.log
+    --add-opens=java.base/java.nio=ALL-UNNAMED --add-opens=java.base/jdk.internal.misc=ALL-UNNAMED'
+# shellcheck disable=SC2016 # It is part of a class's name.
+LADDER='-Xmx32m -Djdk.virtualThreadScheduler.parallelism=1 -XX:CompileCommand=quiet
+    -XX:CompileCommand=exclude,workload.Ladder$Interpreted::rung
+    -XX:CompileCommand=dontinline,workload.Ladder*::rung
+    -XX:CompileCommand=dontinline,workload.Ladder*::apart workload.Ladder'
+NODES=40000
+SNAPSHOTS=6
+STEPS=40000
+
+ulimit -c unlimited
+
+start() {
+    mkfifo /tmp/input /tmp/output
+    # shellcheck disable=SC2086 # These are lists.
+    "$java" $COMMON $flags -cp /job/classes $1 </tmp/input >/tmp/output 2>stderr &
+    pid=$!
+    exec 3>/tmp/input 4</tmp/output
+    rm /tmp/input /tmp/output
+    await ready
+}
+
+# Reads the JVM's output up to a line that holds this text.
+await() {
+    while read -r -t 900 line <&4; do
+        case $line in *"$1"*) return ;; esac
+    done
+    echo "error: the JVM did not say \"$1\": $(cat stderr)"
+    kill -KILL "$pid"
+    exit 1
+}
+
+perform() {
+    for command; do
+        echo "$command" >&3
+        await "done"
+    done
+}
+
+# Waits until every thread has been asleep three times running.
+rest() {
+    quiet=0
+    while [ $quiet -lt 3 ]; do
+        quiet=$((quiet + 1))
+        if grep -qv ') S ' "/proc/$pid/task/"*/stat; then quiet=0; fi
+    done
+}
+
+jcmd() {
+    jattach "$pid" jcmd "$1"
+}
+
+# Lets the JVM describe itself, and has the kernel write its core.
+testify() {
+    rest
+    jcmd 'GC.class_histogram -all' >histo
+    jcmd Thread.print >threads
+    rest
+    abort
+}
+
+abort() {
+    kill -ABRT "$pid"
+    wait "$pid"
+}
+
+snapshot() {
+    /job/zgc-agent snapshot "$pid" -o "$1" 2>>stderr
+}
+
+# Takes snapshots just after some pauses of three collections. The sixth relocation of generational
+# ZGC is one of the old generation.
+watch_collections() {
+    marks=0 relocations=0
+    echo collect >&3
+    while read -r -t 900 line <&4 && [ "$line" != "done" ]; do
+        case $line in
+        *'Pause Mark Start'*) moment=marking-$((marks += 1)) ;;
+        *'Pause Relocate Start'*) moment=relocating-$((relocations += 1)) ;;
+        *) continue ;;
+        esac
+        case $moment in marking-2 | relocating-[126])
+            sleep 0.03
+            snapshot "$moment"
+            ;;
+        esac
+    done
+    rest
+    jcmd 'GC.class_histogram -all' >histo-collected
+}
+
+# The snapshot at rest comes before the histogram, which heals the pointers.
+scene_workload() {
+    start "-Xlog:gc+phases workload.Main $NODES"
+    watch_collections
+    perform rebuild settle
+    rest
+    snapshot settled
+    testify
+    /job/zgc-agent histo settled >histo-in-guest
+}
+
+scene_stacks() {
+    start "${1-} workload.Stacks"
+    perform collect stir
+    testify
+}
+
+scene_stacks_interpreted() {
+    scene_stacks -Xint
+}
+
+scene_stacks_c1() {
+    scene_stacks -XX:TieredStopAtLevel=1
+}
+
+scene_exhausted() {
+    start '-XX:+CrashOnOutOfMemoryError workload.Main 10'
+    echo exhaust >&3
+    wait "$pid"
+}
+
+# Takes snapshots of the ladder, and then has it crash.
+# Usage: climb FLAGS COMMAND...
+climb() {
+    start "$1 $LADDER"
+    shift
+    perform "$@"
+    for number in $(seq "$SNAPSHOTS"); do
+        snapshot "climbing-$number"
+        sleep 0.1
+    done
+    echo fall >&3
+    wait "$pid"
+}
+
+scene_ladder() {
+    climb '' climb
+}
+
+scene_ladder_virtual() {
+    climb '' climb-virtually
+}
+
+# The address of a static field of the ladder.
+static_field() {
+    mirror=$(awk '$1 == "mirror" { print $2 }' class)
+    echo $((mirror + $(awk -v name="$1" '$3 == name { print $1 }' class)))
+}
+
+# Leaves one core of the ladder, and in `steps` its thread at each instruction.
+step() {
+    start "$1 $LADDER"
+    perform climb wait
+    kill -STOP "$pid"
+    snapshot core
+    /job/zgc-agent class core workload.Ladder >class
+    thread=$(grep -l climber "/proc/$pid/task/"*/comm | cut -d/ -f5)
+    code=$(awk -F'[- ]' '$3 ~ /^rwx/ { if (!low) low = $1; high = $2 }
+        END { print "0x" low, "0x" high }' "/proc/$pid/maps")
+    # shellcheck disable=SC2086 # It is two numbers.
+    /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$STEPS" >steps
+    kill -KILL "$pid"
+}
+
+scene_stepping() {
+    step ''
+}
+
+scene_stepping_interpreted() {
+    step -Xint
+}
+
+scene_stepping_c1() {
+    step -XX:TieredStopAtLevel=1
+}
+
+take() {
+    java=$(cat /host-path)/usr/lib/jvm/java-${1:3:2}-openjdk-arm64/bin/java
+    flags=
+    case $1 in jdk21z*) flags=-XX:+ZGenerational ;; esac
+    case $1 in *_signed) flags="$flags -XX:UseBranchProtection=pac-ret" ;; esac
+    mkdir /job/out
+    cd /job/out && "scene_$2"
+}
