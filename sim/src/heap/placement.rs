@@ -92,7 +92,7 @@ impl Heap {
             let entry = self.place_entry(frame, &mut caller);
             // A chunk has room for its bottom frame's arguments, and `enterSpecial` has none.
             let has_room = match index.checked_sub(1) {
-                None => in_chunk,
+                None => in_chunk || frame.entry == Entry::Upcall,
                 below => !caller.is_interpreted && below != continuation,
             };
             let site = callee.or(frame.linking).map_or(Site::Stop, Site::Call);

@@ -75,6 +75,8 @@ impl Mutator {
     fn prepare_frames(&mut self, thread: usize, wanted: Point) -> Point {
         let owner = &self.heap.threads[thread];
         let is_thawed = owner.mount.is_some_and(|mount| mount.frame + 2 == owner.frames.len());
+        let has_compiled_caller =
+            owner.frames.iter().nth_back(1).is_some_and(|it| it.code().is_some());
         let frames = &mut self.heap.threads[thread].frames;
         for slot in frames.iter_mut().flat_map(|frame| &mut frame.slots) {
             if let SlotValue::Bits(bits) = &mut slot.value {
@@ -86,8 +88,11 @@ impl Mutator {
         // It gets back to the interpreter when it next stops.
         *deoptimised = false;
         let code = &self.heap.nmethods[code.0];
-        // Nothing leads from a vtable stub to the nmethod's oops, and only Java code goes through one.
-        let can_dispatch = code.roots().count() == 0 && top.entry == Entry::Java && !is_thawed;
+        // Nothing leads from a vtable stub to the nmethod's oops, and only compiled code calls one.
+        let can_dispatch = code.roots().count() == 0
+            && top.entry == Entry::Java
+            && has_compiled_caller
+            && !is_thawed;
         let wanted =
             if wanted == Point::Dispatch && !can_dispatch { Point::Prologue } else { wanted };
         let registers = match wanted {
