@@ -111,6 +111,7 @@ fn on_thread(u: &mut Unstructured<'_>, layout: Layout) -> Result<Op> {
         0 => Op::Link { thread, arguments: picks(u)? },
         1 => Op::Deoptimise { thread, frame: u.int_in_range(0..=2)? },
         2 => Op::Redefine { class: pick(u)? },
+        3 if u.arbitrary()? => Op::Acquire { thread, lock: u.int_in_range(0..=2)?.to_string() },
         3 => Op::Block { thread, object: pick(u)? },
         4 => Op::AbandonLoader {},
         5 => Op::Pause { generation: *u.choose(&[Generation::Young, Generation::Old])? },
@@ -150,6 +151,7 @@ fn invocation(u: &mut Unstructured<'_>, thread: Pick) -> Result<Invocation> {
     {
         *list = picks(u)?;
     }
+    it.enters = picks(u)?.pop();
     [it.poll, it.large, it.subroutines] = u.arbitrary()?;
     it.seed = u.arbitrary::<u8>()?.into();
     Ok(it)

@@ -16,6 +16,8 @@ fn scenario(layout: Layout) -> Scenario {
         { op = "park", thread = "clerk" },
         { op = "invoke", thread = "clerk", monitors = ["lock"] },
         { op = "invoke", thread = "clerk", tier = "c2" },
+        { op = "thread", name = "rival" },
+        { op = "invoke", thread = "rival", enters = "lock" },
     ]"#;
     let mut ops = Scenario::from_toml(stack).unwrap().ops;
     ops.retain(|op| {

@@ -6,6 +6,8 @@ use zgc_sim::{HardState, Layout, Scenario, Truth};
 
 const VERSION_1: &[u8] = include_bytes!("samples/truth-v1.bin");
 const VERSION_2: &[u8] = include_bytes!("samples/truth-v2.bin");
+/// The scenario `deadlocks`.
+const WITH_LOCKS: &[u8] = include_bytes!("samples/truth-v2-locks.bin");
 
 #[test]
 fn the_file_holds_what_the_model_tells() {
@@ -41,6 +43,29 @@ fn other_files_and_later_versions_are_named() {
 #[test]
 fn a_file_of_format_version_2_holds_the_same() {
     assert_eq!(Truth::from_reader(VERSION_2).unwrap(), Truth::from_reader(VERSION_1).unwrap());
+}
+
+#[test]
+fn locks_are_a_section_that_earlier_files_lack() {
+    assert_eq!(Truth::from_reader(VERSION_2).unwrap().locks, None);
+    let truth = Truth::from_reader(WITH_LOCKS).unwrap();
+    let name = |address| &truth.threads.iter().find(|it| it.object == address).unwrap().name;
+    let told = truth.locks.iter().flatten().map(|it| {
+        let (wait, frames) = (it.wait.unwrap(), it.monitors.iter().map(|monitor| monitor.frame));
+        let held = (Vec::from_iter(frames), it.synchronizers.len());
+        let owner = wait.owner.map_or("nobody", |owner| name(owner));
+        format!("{} {held:?} {:?} {owner} {}", name(it.thread), wait.kind, it.is_deadlocked)
+    });
+    let expected = [
+        "left ([0], 0) Entering right true",
+        "right ([1], 0) Entering left true",
+        "bystander ([], 0) Entering left false",
+        "reader ([0], 0) Parked writer true",
+        "writer ([], 1) Entering reader true",
+        "sleeper ([0], 0) Waiting nobody false",
+        "waker ([], 0) Entering nobody false",
+    ];
+    assert_eq!(Vec::from_iter(told), expected);
 }
 
 #[test]

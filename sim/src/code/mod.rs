@@ -16,7 +16,7 @@ pub(crate) use bytecode::{Body, Linker, LocalKind, Member, Plan};
 pub(crate) use compilation::{Compilation, Location, Role, Site, Value};
 pub(crate) use machine::MachineCode;
 pub(crate) use oop_map::OopMap;
-pub(crate) use scopes::{DebugInfo, Scope};
+pub(crate) use scopes::{DebugInfo, Scope, scope_of_monitor};
 pub(crate) use signature::{Parameter, Signature};
 pub(crate) use unsigned5::Unsigned5;
 

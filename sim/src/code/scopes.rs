@@ -15,6 +15,12 @@ pub(crate) struct Scope {
     pub max_locals: u16,
 }
 
+/// Which of a frame's `scopes` has the monitor at `index` of its `monitors`, all from the outermost.
+/// Each inlined method gets one, as far as they go round, so the newest is always the innermost's.
+pub(crate) fn scope_of_monitor(index: usize, monitors: usize, scopes: usize) -> usize {
+    (scopes + index).saturating_sub(monitors)
+}
+
 /// The scopes data of an nmethod, and its `PcDesc`s.
 pub(crate) struct DebugInfo<'a> {
     profile: &'a Profile,
@@ -31,14 +37,18 @@ impl<'a> DebugInfo<'a> {
         Self { profile, stream, sites: Vec::new() }
     }
 
-    /// Describes the site at `pc`. The first of `scopes` is the outermost, and has the values.
+    /// Describes the site at `pc`. The first of `scopes` is the outermost, and has the locals.
     pub fn describe(&mut self, pc: u32, code: &Compilation, site: Site, scopes: &[Scope]) {
         let mut sender = NONE;
-        for scope in scopes {
-            let values =
-                if sender == NONE && site != Site::Elsewhere { &code.values[..] } else { &[] };
-            let locals = self.locals(values, site, scope.max_locals);
-            let monitors = self.monitors(values, site);
+        let values = if site == Site::Elsewhere { &[] } else { &code.values[..] };
+        let locked: Vec<_> = values.iter().filter(|it| it.role == Role::Monitor).collect();
+        for (level, scope) in scopes.iter().enumerate() {
+            let locals = self.locals(if level == 0 { values } else { &[] }, site, scope.max_locals);
+            let is_own =
+                |&index: &usize| scope_of_monitor(index, locked.len(), scopes.len()) == level;
+            let own: Vec<_> =
+                (0..locked.len()).filter(is_own).map(|index| *locked[index]).collect();
+            let monitors = self.monitors(&own, site);
             let position = self.position();
             // The entry of a method has the bci -1.
             for number in [sender, scope.method, u32::from(scope.bci) + 1, locals, NONE, monitors] {

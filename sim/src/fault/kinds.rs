@@ -6,7 +6,7 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::injector::{Hit, Injector};
-use super::{code, container, java, stacks, tables, zgc};
+use super::{code, container, java, monitors, stacks, tables, zgc};
 
 /// The part of a core that a [`Fault`] damages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -213,6 +213,12 @@ faults! {
         WildChunkSp = "wild-chunk-sp", code::wild_chunk_sp, ["bad-frame"];
         /// The newest frame of a stack chunk is in no code (JDK 21 and later).
         WildChunkPc = "wild-chunk-pc", code::wild_chunk_pc, ["bad-frame"];
+        /// The monitor that a thread is entering is at an unmapped address.
+        WildMonitor = "wild-monitor", monitors::wild_monitor, ["bad-thread"];
+        /// A contended monitor's object is at an unmapped address.
+        WildMonitorObject = "wild-monitor-object", monitors::wild_object, ["bad-thread", "bad-colour"];
+        /// A contended monitor's owner is neither an address nor a thread's id.
+        WildMonitorOwner = "wild-monitor-owner", monitors::wild_owner, ["bad-thread"];
     }
 }
 

@@ -19,6 +19,7 @@ mod corrupt;
 mod injector;
 mod java;
 mod kinds;
+mod monitors;
 mod record;
 mod stacks;
 mod tables;

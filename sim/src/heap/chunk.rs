@@ -12,6 +12,8 @@ pub(crate) struct VirtualThread {
     /// Positions in [`Heap::chunks`], from the oldest frames to the continuation's `tail`.
     pub chunks: Vec<usize>,
     pub has_ended: bool,
+    /// What it waits for while it is not mounted.
+    pub awaits: Option<super::Wait>,
 }
 
 /// The stack area of a `jdk.internal.vm.StackChunk`.

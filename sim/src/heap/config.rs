@@ -59,6 +59,9 @@ pub struct HeapConfig {
     /// `-XX:UseBranchProtection`: whether return addresses are signed, on AArch64 from `jdk21-single` on.
     #[serde(skip_serializing_if = "is_default")]
     pub branch_protection: bool,
+    /// Whether `java.lang.Thread` has its field `parkBlocker`. The operation `acquire` implies it.
+    #[serde(skip_serializing_if = "is_default")]
+    pub park_blockers: bool,
 }
 
 impl HeapConfig {
@@ -88,6 +91,7 @@ impl Default for HeapConfig {
             pending_references: false,
             address_bits: None,
             branch_protection: false,
+            park_blockers: false,
         }
     }
 }

@@ -13,6 +13,7 @@ pub(crate) struct Method {
     pub descriptor_index: u16,
     pub signature: Signature,
     pub kind: MethodKind,
+    pub is_synchronized: bool,
     /// The source line of the places where its frames stand, or `None` without a line table.
     pub line: Option<u16>,
     pub body: Body,

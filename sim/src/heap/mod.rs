@@ -98,6 +98,8 @@ pub struct Heap {
     /// Every nmethod there ever was.
     pub(crate) nmethods: Vec<Nmethod>,
     pub(crate) locks: BTreeMap<ObjectId, Lock>,
+    /// By the scenario's name for each.
+    pub(crate) synchronizers: BTreeMap<String, Synchronizer>,
     pub(crate) graph: Graph,
     /// The TOML of a scenario that ends in this heap.
     pub(crate) recipe: String,
@@ -173,6 +175,7 @@ impl Heap {
             chunk_class: None,
             nmethods: Vec::new(),
             locks: BTreeMap::new(),
+            synchronizers: BTreeMap::new(),
             graph: Graph::default(),
             recipe: String::new(),
             config,

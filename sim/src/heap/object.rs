@@ -117,6 +117,11 @@ impl Heap {
         self.memory.set_word(object, mark);
     }
 
+    /// Whether [`Self::lock_header`] has been at an object, whose lock the model then knows nothing of.
+    pub(crate) fn has_locked_header(&self, id: ObjectId) -> bool {
+        self.memory.word(self.graph.offset(id)) & 1 == 0
+    }
+
     /// The identity of the object at `object`, by its mark word.
     pub(crate) fn id_at(&self, object: Offset) -> ObjectId {
         self.read_id(object).expect("every object has an identity hash")

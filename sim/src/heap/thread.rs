@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{ClassId, Frame, Heap, ObjectId, Offset, RootId};
+use crate::layout::profile::Locking;
 
 /// The room that each `JavaThread` has.
 pub(crate) const THREAD_BYTES: u64 = 4096;
@@ -54,8 +55,8 @@ pub(crate) struct Thread {
     pub fields: Vec<(ThreadField, RootId)>,
     /// The objects that it has locked without a monitor, where the layout lists them.
     pub lock_stack: Vec<RootId>,
-    /// The object whose monitor it waits at, as its state says.
-    pub awaits: Option<ObjectId>,
+    /// What it waits for, or the virtual thread that it carries does.
+    pub awaits: Option<Wait>,
     /// The handle `_vthread`, once that has been another object than `object`.
     pub current: Option<RootId>,
     pub mount: Option<Mount>,
@@ -143,6 +144,34 @@ pub(crate) struct Lock {
     pub handle: Option<RootId>,
 }
 
+/// What keeps a thread from running.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Wait {
+    pub kind: WaitKind,
+    pub object: ObjectId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum WaitKind {
+    /// At `monitorenter`. Its top frame lists the object already, as its innermost monitor.
+    Entering,
+    /// At a monitor that the VM or JNI enters, and that no frame lists.
+    EnteringUnlisted,
+    /// In `Object.wait`.
+    Notification,
+    /// At a [`Synchronizer`].
+    Parked,
+}
+
+/// The `Sync` of a `ReentrantLock`, which is never released.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Synchronizer {
+    pub object: ObjectId,
+    /// The `java.lang.Thread` that has it.
+    pub owner: ObjectId,
+    pub entries: u32,
+}
+
 /// A position in [`Heap::threads`], or in [`Heap::virtual_threads`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Owner {
@@ -192,17 +221,33 @@ impl Point {
     }
 }
 
-impl Owner {
-    /// Its `Thread.tid`.
-    pub fn id(self) -> u64 {
-        match self {
-            Self::Platform(position) => position as u64 + 1,
-            Self::Virtual(position) => (crate::limits::THREADS + position) as u64 + 1,
+impl Heap {
+    /// A thread's `Thread.tid`. Where monitors name their owner by it, 1 and 2 mean other things.
+    pub(crate) fn id_of(&self, owner: Owner) -> u64 {
+        let first = if self.profile.locking == Locking::Displacing { 1 } else { 3 };
+        match owner {
+            Owner::Platform(position) => first + position as u64,
+            Owner::Virtual(position) => first + (crate::limits::THREADS + position) as u64,
         }
     }
-}
 
-impl Heap {
+    /// A thread's `java.lang.Thread`.
+    pub(crate) fn object_of(&self, owner: Owner) -> Option<ObjectId> {
+        match owner {
+            Owner::Platform(position) => self.root(self.threads[position].object).target,
+            Owner::Virtual(position) => Some(self.virtual_threads[position].object),
+        }
+    }
+
+    /// Who has the monitor of `object`. An owner that waits on it has given it up meanwhile.
+    pub(crate) fn monitor_owner(&self, object: ObjectId) -> Option<Owner> {
+        let given_up = Some(Wait { kind: WaitKind::Notification, object });
+        self.locks
+            .get(&object)?
+            .owner
+            .filter(|_| self.threads.iter().all(|it| it.awaits != given_up))
+    }
+
     /// Who owns the locks that the thread at `position` takes now.
     pub(crate) fn owner_on(&self, position: usize) -> Owner {
         let mount = self.threads[position].mount;

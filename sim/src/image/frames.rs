@@ -190,7 +190,7 @@ impl Process<'_> {
             let lock = if frame.code().is_some() { address + 8 } else { address - 8 };
             let object = slot.value.root().and_then(|root| self.heap.root(root).target);
             self.memory.put_u64(lock, if is_minimal { DISPLACED_MARK } else { 0 });
-            if let Some(object) = object.filter(|_| !is_minimal) {
+            if let Some(object) = object.filter(|_| !is_minimal && !self.is_entering(slot.value)) {
                 self.basic_locks.entry(object).or_insert(lock);
             }
         }

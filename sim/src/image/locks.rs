@@ -1,7 +1,9 @@
 //! Locked mark words, and `ObjectMonitor`s.
 
 use super::process::Process;
-use crate::heap::{Lock, ObjectId, ObjectSet, Owner, Thread, ThreadState};
+use crate::heap::{
+    Lock, MethodKind, ObjectId, ObjectSet, Owner, SlotRole, SlotValue, Thread, WaitKind,
+};
 use crate::layout::profile::Locking;
 
 const LOCK_BITS: u64 = 0b11;
@@ -47,6 +49,14 @@ impl Process<'_> {
         }
     }
 
+    /// Whether `value` is in the slot of a monitor that its thread has yet to get.
+    pub(super) fn is_entering(&self, value: SlotValue) -> bool {
+        let is_blocked = |it: &&Thread| it.awaits.is_some_and(|it| it.kind == WaitKind::Entering);
+        let tops = self.heap.threads.iter().filter(is_blocked).filter_map(|it| it.frames.last());
+        let mut slots = tops.filter_map(|top| top.values(SlotRole::Monitor).next_back()?.root());
+        slots.any(|root| Some(root) == value.root())
+    }
+
     /// The thread that `owner` is, or that carries it.
     fn thread_of(&self, owner: Owner) -> Option<&Thread> {
         match owner {
@@ -61,18 +71,24 @@ impl Process<'_> {
         let heap = self.heap;
         let this = self.c_heap.take_aligned(self.tables.size("ObjectMonitor"), 64);
         let [mut waiters, mut contenders] = [0_u32; 2];
-        for thread in heap.threads.iter().filter(|thread| thread.awaits == Some(object)) {
-            let (count, member) = match thread.state {
-                ThreadState::Blocked => (&mut contenders, "_current_pending_monitor"),
-                _ => (&mut waiters, "_current_waiting_monitor"),
+        for thread in &heap.threads {
+            let Some(wait) = thread.awaits.filter(|wait| wait.object == object) else { continue };
+            let (count, member) = match wait.kind {
+                WaitKind::Parked => continue,
+                WaitKind::Notification => (&mut waiters, "_current_waiting_monitor"),
+                _ => (&mut contenders, "_current_pending_monitor"),
             };
             *count += 1;
-            let names = ["JavaThread", "Thread"].map(|owner| format!("{owner}::{member}"));
-            self.set_any(thread.address, &[&names[0], &names[1]], this);
+            self.set_in_thread(thread, member, this);
+            let top = thread.frames.last().map(|top| heap.method(top.method).kind);
+            let is_from_java = top != Some(MethodKind::Native);
+            self.set_in_thread(
+                thread,
+                "_current_pending_monitor_is_from_java",
+                is_from_java.into(),
+            );
         }
-        // An owner that waits has given the monitor up meanwhile.
-        let owner =
-            lock.owner.filter(|_| waiters == 0).map(|it| self.owner_word(object, it, contenders));
+        let owner = heap.monitor_owner(object).map(|it| self.owner_word(object, it, contenders));
         let direct = heap.colours.paint_good(Some(heap.graph.offset(object))).0;
         let is_counted = owner.is_some_and(|owner| owner != ANONYMOUS);
         for (member, value) in [
@@ -90,6 +106,11 @@ impl Process<'_> {
         this
     }
 
+    fn set_in_thread(&mut self, thread: &Thread, member: &str, value: u64) {
+        let names = ["JavaThread", "Thread"].map(|owner| format!("{owner}::{member}"));
+        self.set_any(thread.address, &[&names[0], &names[1]], value);
+    }
+
     /// A thread that inflates another's lock knows only the `BasicLock`, or nothing of the owner.
     fn owner_word(&self, object: ObjectId, owner: Owner, contenders: u32) -> u64 {
         let (heap, thread) = (self.heap, self.thread_of(owner));
@@ -101,7 +122,7 @@ impl Process<'_> {
         if stack.any(|&root| heap.root(root).target == Some(object)) {
             ANONYMOUS
         } else {
-            owner.id()
+            heap.id_of(owner)
         }
     }
 }

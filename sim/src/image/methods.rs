@@ -8,6 +8,7 @@ use crate::layout::Profile;
 
 const ACC_PUBLIC: u32 = 0x0001;
 const ACC_STATIC: u32 = 0x0008;
+const ACC_SYNCHRONIZED: u32 = 0x0020;
 const ACC_NATIVE: u32 = 0x0100;
 
 impl Process<'_> {
@@ -64,7 +65,9 @@ impl Process<'_> {
         let is_static = if signature.is_static() { ACC_STATIC } else { 0 };
         let is_native = if method.kind == MethodKind::Native { ACC_NATIVE } else { 0 };
         self.set(address, "Method::_constMethod", this);
-        self.set(address, "Method::_access_flags", ACC_PUBLIC | is_static | is_native);
+        let is_synchronized = if method.is_synchronized { ACC_SYNCHRONIZED } else { 0 };
+        let access = ACC_PUBLIC | is_static | is_synchronized | is_native;
+        self.set(address, "Method::_access_flags", access);
         MethodPlace { address, code: this + header }
     }
 }

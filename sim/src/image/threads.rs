@@ -6,7 +6,8 @@ use super::process::Process;
 use super::stack::Stack;
 use super::{NativeThread, PROCESS_ID};
 use crate::heap::{
-    Activation, Frame, MethodKind, Owner, SlotRole, THREAD_BYTES, Thread, ThreadField, ThreadState,
+    Activation, Frame, MethodKind, SlotRole, THREAD_BYTES, Thread, ThreadField, ThreadState,
+    WaitKind,
 };
 
 impl Process<'_> {
@@ -108,7 +109,7 @@ impl Process<'_> {
             self.set(locks, "LockStack::_top", base - this + 8 * thread.lock_stack.len() as u64);
         }
         let owner = self.heap.owner_on((id - PROCESS_ID - 1) as usize);
-        self.set_if_present(this, "JavaThread::_monitor_owner_id", Owner::id(owner));
+        self.set_if_present(this, "JavaThread::_monitor_owner_id", self.heap.id_of(owner));
         if self.profile.is_generational() {
             let watermark = self.new_watermark(thread, stack);
             self.set(this, "JavaThread::_stack_watermarks", watermark);
@@ -119,7 +120,7 @@ impl Process<'_> {
         let state = match thread.state {
             ThreadState::Runnable => "RUNNABLE",
             ThreadState::Blocked => "MONITOR_WAIT",
-            _ if thread.awaits.is_some() => "OBJECT_WAIT",
+            _ if thread.awaits.is_some_and(|it| it.kind == WaitKind::Notification) => "OBJECT_WAIT",
             ThreadState::Waiting | ThreadState::TimedWaiting => "CONDVAR_WAIT",
         };
         let os_thread = self.new_struct("OSThread");

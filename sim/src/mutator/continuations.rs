@@ -5,7 +5,7 @@ use super::{Hold, Mutator, Refusal, Result};
 use crate::code::{Compilation, Compiler, Signature, Stub};
 use crate::heap::{
     Chunk, ClassId, CodeState, Entry, Frame, FrameKind, MethodKind, Mount, ObjectId, Owner, Place,
-    RootKind, Shape, SlotRole, SlotValue, VirtualThread,
+    RootKind, Shape, SlotRole, SlotValue, VirtualThread, Wait, WaitKind,
 };
 use crate::layout::Profile;
 use crate::layout::execution::VirtualThreads;
@@ -17,7 +17,7 @@ const CONTINUATION: &str = "jdk.internal.vm.Continuation";
 const STACK_CHUNK: &str = "jdk.internal.vm.StackChunk";
 
 /// The constants of `VirtualThread.state`, each of which is its position.
-const STATES: [&str; 12] = [
+const STATES: [&str; 14] = [
     "NEW",
     "STARTED",
     "RUNNING",
@@ -30,9 +30,12 @@ const STATES: [&str; 12] = [
     "UNPARKED",
     "YIELDING",
     "YIELDED",
+    "BLOCKING",
+    "BLOCKED",
 ];
 const RUNNING: u64 = 2;
 const PARKED: u64 = 4;
+const BLOCKED: u64 = 13;
 const TERMINATED: u64 = 99;
 
 /// The superclass and the fields of a class that virtual threads need.
@@ -47,18 +50,24 @@ pub(super) fn library_class(name: &str, profile: &Profile) -> Option<(&'static s
             )
         };
     }
+    macro_rules! thread_with {
+        ($more:literal) => {
+            concat!(
+                "jdk.internal.vm.Continuation cont; int state; Thread carrierThread; \
+                 static int NEW; static int STARTED; static int RUNNING; static int PARKING; \
+                 static int PARKED; static int PINNED; static int TIMED_PARKING; \
+                 static int TIMED_PARKED; static int TIMED_PINNED; static int UNPARKED; \
+                 static int YIELDING; static int YIELDED; static int TERMINATED",
+                $more
+            )
+        };
+    }
     Some(match (name, profile.execution.virtual_threads) {
         (_, VirtualThreads::None) => return None,
         // In the JDK it is `Thread` that has this field, which the next class's hides.
         (BASE, _) => ("Thread", "jdk.internal.vm.Continuation cont"),
-        (VIRTUAL_THREAD, _) => (
-            BASE,
-            "jdk.internal.vm.Continuation cont; int state; Thread carrierThread; static int NEW; \
-             static int STARTED; static int RUNNING; static int PARKING; static int PARKED; \
-             static int PINNED; static int TIMED_PARKING; static int TIMED_PARKED; \
-             static int TIMED_PINNED; static int UNPARKED; static int YIELDING; \
-             static int YIELDED; static int TERMINATED",
-        ),
+        (VIRTUAL_THREAD, VirtualThreads::PinnedByLocks) => (BASE, thread_with!("")),
+        (VIRTUAL_THREAD, _) => (BASE, thread_with!("; static int BLOCKING; static int BLOCKED")),
         (CONTINUATION, _) => (
             "Object",
             "Object target; jdk.internal.vm.Continuation parent; jdk.internal.vm.StackChunk tail; \
@@ -97,10 +106,11 @@ impl Mutator {
         self.set_reference(object, "name", Some(text));
         self.set_reference(object, "cont", Some(continuation));
         self.set_reference(continuation, "target", Some(object));
-        self.set_primitive(object, "tid", Owner::Virtual(position).id());
+        self.set_primitive(object, "tid", self.heap.id_of(Owner::Virtual(position)));
         self.hold(object, Hold::JniGlobal)?;
         let (name, chunks) = (name.to_owned(), Vec::new());
-        let thread = VirtualThread { name, object, continuation, chunks, has_ended: false };
+        let thread =
+            VirtualThread { name, object, continuation, chunks, has_ended: false, awaits: None };
         self.heap.virtual_threads.push(thread);
         self.mount(carrier, position)?;
         let mut enter = Invoke::new(continuation_class, "enter", Signature::CONTINUATION_ENTER);
@@ -138,7 +148,7 @@ impl Mutator {
         (run.objects.locals, run.line) = (vec![continuation], Some(250));
         self.invoke(carrier, run)?;
         let signature = Signature::ENTER_SPECIAL;
-        let method = self.native_method(class, "enterSpecial", signature)?;
+        let method = self.native_method(class, "enterSpecial", signature, false)?;
         let known = self.heap.code_in_cache().into_iter();
         let kind = match known.into_iter().find(|&code| self.heap.nmethod(code).method == method) {
             Some(code) => FrameKind::Compiled { code, deoptimised: false },
@@ -189,6 +199,7 @@ impl Mutator {
     }
 
     /// Parks the virtual thread on `carrier`, unless there is none or it is pinned. It says which.
+    /// One that waits at `monitorenter` or for a synchronizer goes on waiting.
     pub fn park(&mut self, carrier: usize) -> Result<bool> {
         let Some(mount) = self.heap.threads[carrier].mount else { return Ok(false) };
         let locks_pin =
@@ -203,10 +214,17 @@ impl Mutator {
             return Ok(false);
         }
         let count = frames.len();
+        let lasts = |wait: &mut Wait| matches!(wait.kind, WaitKind::Entering | WaitKind::Parked);
+        let wait = self.heap.threads[carrier].awaits.take_if(lasts);
+        if wait.is_some() {
+            self.set_runnable(carrier);
+        }
         self.run_on(carrier);
         self.collector().process_stack(carrier, count + 1);
         self.freeze(carrier, mount)?;
-        self.unmount(carrier, mount, PARKED);
+        let is_blocked = wait.is_some_and(|wait| wait.kind == WaitKind::Entering);
+        self.unmount(carrier, mount, if is_blocked { BLOCKED } else { PARKED });
+        self.heap.virtual_threads[mount.thread].awaits = wait;
         Ok(true)
     }
 
@@ -308,6 +326,8 @@ impl Mutator {
     pub fn resume(&mut self, carrier: usize, thread: usize, frames: usize) -> Result<()> {
         self.mount(carrier, thread)?;
         self.thaw(carrier, thread, frames.max(1));
+        self.heap.threads[carrier].awaits = self.heap.virtual_threads[thread].awaits.take();
+        self.end_wait(carrier);
         Ok(())
     }
 

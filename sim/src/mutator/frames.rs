@@ -39,11 +39,14 @@ impl Mutator {
             line: call.line,
             signature: Signature::EMPTY,
             kind: MethodKind::Minimal,
+            is_synchronized: false,
             body: Body::minimal(&kinds, call.line),
         };
         let method = self.method_for(class, spec)?;
         self.run_on(thread);
-        for &object in &call.monitors {
+        let mut monitors = call.monitors.clone();
+        monitors.retain(|object| !self.heap.locks.contains_key(object));
+        for &object in &monitors {
             let object = self.collector().acquire(object);
             self.heap.lock_header(object);
         }
@@ -56,7 +59,7 @@ impl Mutator {
             .into_iter()
             .chain(locals)
             .chain(call.operands.iter().map(reference(SlotRole::Operand)))
-            .chain(call.monitors.iter().map(reference(SlotRole::Monitor)))
+            .chain(monitors.iter().map(reference(SlotRole::Monitor)))
             .collect();
         let entry = self.entry_for(thread, Entry::Java);
         self.push(thread, FrameKind::Interpreted, method, entry, &contents);
@@ -81,9 +84,7 @@ impl Mutator {
     /// Lets a thread go on: its top frame is brought up to date, and waits for nothing any more.
     pub(super) fn run_on(&mut self, thread: usize) {
         self.collector().process_stack(thread, 1);
-        if self.heap.threads[thread].awaits.take().is_some() {
-            self.set_runnable(thread);
-        }
+        self.end_wait(thread);
         if let Some(top) = self.heap.threads[thread].frames.last_mut() {
             top.linking = None;
             top.slots.retain(|slot| slot.role != SlotRole::Outgoing);

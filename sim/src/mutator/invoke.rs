@@ -7,7 +7,9 @@ use serde::{Deserialize, Serialize};
 
 use super::frames::Content;
 use super::{Mutator, Refusal, Result};
-use crate::code::{Compilation, Compiler, LocalKind, Plan, Role, Signature, Stub};
+use crate::code::{
+    Compilation, Compiler, LocalKind, Plan, Role, Signature, Stub, scope_of_monitor,
+};
 use crate::heap::{
     ClassId, CodeState, Entry, FrameKind, MethodId, MethodKind, Nmethod, NmethodId, ObjectId,
     RootKind, SlotRole,
@@ -44,6 +46,7 @@ pub(crate) struct Invoke<'a> {
     pub entry: Entry,
     pub signature: Signature,
     pub objects: Objects,
+    pub enters: Option<ObjectId>,
     pub inlined: Vec<ClassId>,
     pub polls: bool,
     pub is_large: bool,
@@ -79,6 +82,7 @@ impl<'a> Invoke<'a> {
             entry: Entry::Java,
             signature,
             objects: Objects::default(),
+            enters: None,
             inlined: Vec::new(),
             polls: false,
             is_large: false,
@@ -116,8 +120,15 @@ impl Mutator {
             call.signature = Signature::EMPTY;
         }
         let is_native = matches!(call.tier, Tier::Native | Tier::InterpretedNative);
-        call.objects.monitors.truncate(if is_native { 1 } else { usize::MAX });
+        let entered = call.enters.filter(|&it| !is_native && !self.heap.has_locked_header(it));
+        let contended = entered.filter(|&object| !self.can_lock(thread, object));
+        if is_native && !call.objects.monitors.is_empty() {
+            call.objects.monitors = Vec::from_iter(self.lock_of_native(&call));
+        }
+        call.objects.monitors.extend(entered);
         call.objects.monitors.retain(|&object| self.can_lock(thread, object));
+        let taken = call.objects.monitors.clone();
+        call.objects.monitors.extend(contended);
         let rng = &mut ChaCha8Rng::seed_from_u64(call.seed);
         let (kind, method, contents) = match call.tier {
             Tier::Interpreted => self.interpreted(&call, rng),
@@ -125,12 +136,22 @@ impl Mutator {
             Tier::C2 => self.compiled(&call, Compiler::C2, rng),
             Tier::Native | Tier::InterpretedNative => self.native(&call),
         }?;
-        for _ in 0..call.depth {
+        // A method that is blocked does not get to call itself.
+        for _ in 0..if contended.is_some() { 1 } else { call.depth } {
             self.push(thread, kind, method, call.entry, &contents);
-            call.objects.monitors.iter().for_each(|&object| self.lock(thread, object));
+            taken.iter().for_each(|&object| self.lock(thread, object));
             call.entry = self.entry_for(thread, Entry::Java);
         }
+        contended.into_iter().for_each(|object| self.contend(thread, object));
         Ok(())
+    }
+
+    /// What a native method locks if it is `synchronized`: its class, or its receiver.
+    fn lock_of_native(&self, call: &Invoke) -> Option<ObjectId> {
+        match call.signature.is_static() {
+            true => self.mirror_of(call.class),
+            false => call.objects.in_locals().next().filter(|&it| self.heap.has_identity(it)),
+        }
     }
 
     fn interpreted(
@@ -214,10 +235,14 @@ impl Mutator {
             (false, _) => Stub::C2Runtime,
         };
         let references = objects.in_locals().count() + objects.operands.len();
+        let monitors_at = |level| {
+            let (monitors, scopes) = (objects.monitors.len(), 1 + call.inlined.len());
+            (0..monitors).filter(|&it| scope_of_monitor(it, monitors, scopes) == level).count()
+        };
         let mut plan = Plan {
             signature: call.signature,
             locals: vec![LocalKind::Reference; references.max(call.signature.slots().len())],
-            monitors: objects.monitors.len(),
+            monitors: monitors_at(0),
             line: call.line,
             seed: rng.random(),
             ..Plan::default()
@@ -225,8 +250,8 @@ impl Mutator {
         let method = self.generate(call.class, call.method, &plan)?;
         let mut inlined = Vec::new();
         for (&class, level) in call.inlined.iter().zip(1..) {
-            plan =
-                Plan { line: call.line.map(|line| line.saturating_add(level)), ..Plan::default() };
+            let line = call.line.map(|line| line.saturating_add(level));
+            plan = Plan { line, monitors: monitors_at(level.into()), ..Plan::default() };
             inlined.push(self.generate(class, &format!("inlined{level}"), &plan)?);
         }
         let variety = rng.random::<u8>().into();
@@ -238,7 +263,8 @@ impl Mutator {
     /// A native method's frame holds its parameters, its mirror if it is static, and its lock.
     fn native(&mut self, call: &Invoke) -> Result<(FrameKind, MethodId, Contents)> {
         let (objects, signature) = (&call.objects, call.signature);
-        let method = self.native_method(call.class, call.method, signature)?;
+        let is_synchronized = !objects.monitors.is_empty();
+        let method = self.native_method(call.class, call.method, signature, is_synchronized)?;
         let (mut references, mut primitives) = (objects.in_locals(), objects.ints.iter().copied());
         let parameters = signature.slots().into_iter().map(|is_reference| match is_reference {
             true => references.next().map(Content::Reference),
@@ -257,7 +283,11 @@ impl Mutator {
             (_, Content::Reference(_)) => Role::Reference,
             _ => Role::Junk,
         });
-        let roles: Vec<_> = roles.collect();
+        let mut roles: Vec<_> = roles.collect();
+        if is_synchronized {
+            // What it locks has come in a register, and so has the lowest of the wrapper's slots.
+            roles[0] = Role::Spilled;
+        }
         let compilation = Compilation::new(
             self.heap.arch,
             Compiler::Wrapper,

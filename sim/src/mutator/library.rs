@@ -4,10 +4,10 @@ use rustc_hash::FxHashMap;
 
 use super::{ClassSpec, Declaration, Mutator, Refusal, Result};
 use crate::heap::{
-    ARCHIVE_BYTES, BasicType, ClassId, KLASS_ALIGNMENT, LoaderId, LoaderState, MirrorOffsets,
+    ARCHIVE_BYTES, BasicType, ClassId, Heap, KLASS_ALIGNMENT, LoaderId, LoaderState, MirrorOffsets,
     ReferenceKind,
 };
-use crate::layout::profile::{Accessors, Profile, ThreadStatus};
+use crate::layout::profile::{Accessors, ThreadStatus};
 
 const OBJECT: &str = "java.lang.Object";
 const LOADER: &str = "java.lang.ClassLoader";
@@ -54,7 +54,16 @@ pub(super) fn qualified(name: &str) -> String {
 }
 
 /// The superclass and the fields of a class of the library.
-fn library_class(name: &str, profile: &Profile) -> Option<(&'static str, &'static str)> {
+fn library_class(name: &str, heap: &Heap) -> Option<(&'static str, &'static str)> {
+    macro_rules! thread_with {
+        ($fields:literal) => {
+            match heap.config.park_blockers {
+                true => (OBJECT, concat!($fields, "; Object parkBlocker")),
+                false => (OBJECT, $fields),
+            }
+        };
+    }
+    let profile = heap.profile;
     Some(match name {
         "java.lang.Class" => (
             OBJECT,
@@ -64,11 +73,10 @@ fn library_class(name: &str, profile: &Profile) -> Option<(&'static str, &'stati
         ),
         "java.lang.String" => (OBJECT, "byte[] value; byte coder; int hash"),
         "java.lang.Thread" if profile.thread_status == ThreadStatus::InFieldHolder => {
-            (OBJECT, "long eetop; long tid; String name; java.lang.Thread$FieldHolder holder")
+            thread_with!("long eetop; long tid; String name; java.lang.Thread$FieldHolder holder")
         }
-        "java.lang.Thread" => (
-            OBJECT,
-            "long eetop; long tid; String name; int priority; boolean daemon; int threadStatus",
+        "java.lang.Thread" => thread_with!(
+            "long eetop; long tid; String name; int priority; boolean daemon; int threadStatus"
         ),
         FIELD_HOLDER => (OBJECT, "int priority; boolean daemon; int threadStatus"),
         LOADER => (OBJECT, "ClassLoader parent; String name; injected long loader_data"),
@@ -83,7 +91,8 @@ fn library_class(name: &str, profile: &Profile) -> Option<(&'static str, &'stati
         "java.lang.reflect.Method" | "java.sql.DriverManager" | ACCESSOR_BASE => (OBJECT, ""),
         "Accessor" => (ACCESSOR_BASE, ""),
         "Node" => (OBJECT, "Object next; Object link; Object data; int id"),
-        _ => return super::continuations::library_class(name, profile),
+        _ => super::locks::library_class(name)
+            .or(super::continuations::library_class(name, profile))?,
     })
 }
 
@@ -160,7 +169,7 @@ impl Mutator {
     /// Whether a class of the JDK has this name.
     pub fn is_library_name(&self, name: &str) -> bool {
         let name = qualified(name);
-        name == OBJECT || name != "Node" && library_class(&name, self.heap.profile).is_some()
+        name == OBJECT || name != "Node" && library_class(&name, &self.heap).is_some()
     }
 
     /// The latest class called `name`, if there is one, that `loader` has defined if that is given.
@@ -180,7 +189,7 @@ impl Mutator {
             return Ok(id);
         }
         let Some((superclass, fields)) =
-            library_class(&name, self.heap.profile).filter(|_| loader.is_none())
+            library_class(&name, &self.heap).filter(|_| loader.is_none())
         else {
             let defined = self.names.classes.keys().map(String::as_str);
             let known: std::collections::BTreeSet<_> = defined.chain(LIBRARY_NAMES).collect();

@@ -15,6 +15,7 @@ pub(super) struct MethodSpec<'a> {
     pub line: Option<u16>,
     pub signature: Signature,
     pub kind: MethodKind,
+    pub is_synchronized: bool,
     pub body: Body,
 }
 
@@ -28,13 +29,14 @@ impl Mutator {
             let message = format!("a class has at most {} methods", limits::METHODS);
             return Err(Refusal::Invalid(message));
         }
-        let MethodSpec { name, line, signature, kind, body } = spec;
+        let MethodSpec { name, line, signature, kind, is_synchronized, body } = spec;
         let method = Method {
             name: name.to_owned(),
             name_index: instance.pool.utf8(name),
             descriptor_index: instance.pool.utf8(signature.descriptor()),
             signature,
             kind,
+            is_synchronized,
             line,
             body,
             is_obsolete: false,
@@ -60,8 +62,11 @@ impl Mutator {
             Plan::link_all(&mut linker);
         }
         let body = plan.generate(&mut linker, execution.has_flat_bytecodes);
-        let (line, signature) = (plan.line, plan.signature);
-        self.method_for(class, MethodSpec { name, line, signature, kind: MethodKind::Full, body })
+        let (line, signature, kind) = (plan.line, plan.signature, MethodKind::Full);
+        self.method_for(
+            class,
+            MethodSpec { name, line, signature, kind, is_synchronized: false, body },
+        )
     }
 
     pub(super) fn native_method(
@@ -69,9 +74,10 @@ impl Mutator {
         class: ClassId,
         name: &str,
         signature: Signature,
+        is_synchronized: bool,
     ) -> Result<MethodId> {
         let (line, kind, body) = (None, MethodKind::Native, Body::default());
-        self.method_for(class, MethodSpec { name, line, signature, kind, body })
+        self.method_for(class, MethodSpec { name, line, signature, kind, is_synchronized, body })
     }
 
     /// Redefines a class. The methods that it had live on for their frames, with the old pool.

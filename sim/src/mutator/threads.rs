@@ -129,7 +129,7 @@ impl Mutator {
         let (object, text) = (self.allocate_for_vm(class, 0)?, self.new_vm_string(name)?);
         self.set_reference(object, "name", Some(text));
         self.set_primitive(object, "eetop", address);
-        self.set_primitive(object, "tid", Owner::Platform(position).id());
+        self.set_primitive(object, "tid", self.heap.id_of(Owner::Platform(position)));
         let mut holder = object;
         if self.heap.profile.thread_status == ThreadStatus::InFieldHolder {
             let class = self.class_named(FIELD_HOLDER)?;

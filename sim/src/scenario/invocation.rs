@@ -47,9 +47,14 @@ pub struct Invocation {
     /// Objects on the expression stack.
     #[serde(skip_serializing_if = "is_default")]
     pub operands: Vec<Pick>,
-    /// Objects that it locks, unless another thread has.
+    /// Objects that it locks, unless another thread has. With any, a native method is
+    /// `synchronized` instead, and locks its receiver or its class.
     #[serde(skip_serializing_if = "is_default")]
     pub monitors: Vec<Pick>,
+    /// An object that it locks last. If another thread has, it is blocked until it next calls or
+    /// returns.
+    #[serde(skip_serializing_if = "is_default")]
+    pub enters: Option<Pick>,
     /// Objects that compiled code holds along with a pointer into them.
     #[serde(skip_serializing_if = "is_default")]
     pub derived: Vec<Pick>,
@@ -98,6 +103,7 @@ impl Default for Invocation {
             ints: Vec::new(),
             operands: Vec::new(),
             monitors: Vec::new(),
+            enters: None,
             derived: Vec::new(),
             spilled: Vec::new(),
             constants: Vec::new(),

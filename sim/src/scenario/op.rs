@@ -275,6 +275,15 @@ pub enum Op {
         /// The object.
         object: Pick,
     },
+    /// Has a thread take a `ReentrantLock` for good. If another thread has it, this one is parked
+    /// until it next calls or returns.
+    Acquire {
+        /// The thread.
+        #[serde(default, skip_serializing_if = "is_default")]
+        thread: Pick,
+        /// The lock's name. The first use of a name makes the lock, under a root of its own.
+        lock: String,
+    },
     /// Starts a virtual thread under a new root, and mounts it. It needs JDK 21.
     VirtualThread {
         /// Its name, which is also that of its object unless another has it.

@@ -127,7 +127,11 @@ impl Scenario {
         let mut so_far =
             Self { ops: Vec::new(), stop_at: None, reaches: Vec::new(), ..self.clone() };
         so_far.heap.max_heap = Some(Size(heap.max_capacity));
-        let program = Interpreter::new(Mutator::new(heap)?);
+        // Each step of a trace has a scenario of its own, which must give it the same classes.
+        so_far.heap.park_blockers |= self.ops.iter().any(|op| matches!(op, Op::Acquire { .. }));
+        let mut mutator = Mutator::new(heap)?;
+        mutator.heap.config.park_blockers = so_far.heap.park_blockers;
+        let program = Interpreter::new(mutator);
         let watcher = watcher.map(|watcher| (watcher, Draft::new(&so_far)));
         let mut run =
             Run { scenario: self, program, watcher, so_far, stretch: Vec::new(), stopped: false };

@@ -66,9 +66,15 @@ impl Interpreter {
                 let Some(object) = self.pick_for(object, Purpose::Identity)? else {
                     return Ok(None);
                 };
-                let waits = self.mutator.block(thread, object)? == ThreadState::Waiting;
+                let Some(state) = self.mutator.block(thread, object)? else { return Ok(None) };
+                let waits = state == ThreadState::Waiting;
                 let what = if waits { "waits on" } else { "blocks at the monitor of" };
                 did!("{} {what} {}.", self.thread_label(thread), self.label(object))
+            }
+            Op::Acquire { thread, lock } => {
+                let thread = self.pick_thread(thread)?;
+                let what = if self.mutator.acquire(thread, lock)? { "takes" } else { "waits for" };
+                did!("{} {what} the lock {lock}.", self.thread_label(thread))
             }
             Op::Interrupt(interruption) => self.perform_interrupt(interruption),
             _ => self.perform_on_virtual_thread(op),
@@ -136,6 +142,7 @@ impl Interpreter {
             },
             signature: Signature::taking(references).unwrap_or_default(),
             objects,
+            enters: self.pick_objects(invocation.enters.as_slice(), Purpose::Identity)?.pop(),
             inlined,
             polls: invocation.poll,
             is_large: invocation.large,

@@ -145,6 +145,7 @@ impl Op {
             }
             Self::VirtualThread { name: text, .. }
             | Self::Thread { name: text, .. }
+            | Self::Acquire { lock: text, .. }
             | Self::Call { method: text, .. } => name(text),
             Self::Tune { tenuring_threshold: Some(age), .. } => {
                 at_most("`tenuring-threshold`", (*age).into(), (OLD_AGE - 1).into())

@@ -36,6 +36,7 @@ impl<'a> TruthBuilder<'a> {
             roots: self.roots(),
             types: self.types(),
             threads: self.threads(),
+            locks: Some(self.locks()),
             leeway: self.leeway(),
             names: names.map(|(name, id)| (id.get(), name.clone())).collect(),
             ..Truth::new(self.heap.layout, self.heap.recipe.clone(), self.totals())
@@ -44,7 +45,9 @@ impl<'a> TruthBuilder<'a> {
 
     /// The hard states. Those of pointers count only once their root or object has been built.
     pub fn states(&self) -> BTreeSet<HardState> {
-        self.survey.finish(&self.reachable)
+        let mut states = self.survey.finish(&self.reachable);
+        states.extend(self.lock_states());
+        states
     }
 
     pub fn address(&self, id: ObjectId) -> u64 {

@@ -113,6 +113,9 @@ fn write_sections<W: Write>(
     file.section("types", |file| file.list(outline.types))?;
     file.section("flat-arrays", |file| file.list(flat))?;
     file.section("threads", |file| file.list(outline.threads))?;
+    if let Some(locks) = outline.locks {
+        file.section("locks", |file| file.list(locks))?;
+    }
     file.section("leeway", |file| outline.leeway.write(file))?;
     file.section("names", |file| file.list(outline.names))?;
     file.section("forwarding", |file| file.list(forwarding))?;
@@ -158,6 +161,7 @@ pub(super) fn read(mut file: impl Read) -> Result<Truth, ReadError> {
                 }
             }
             "threads" => truth.threads = items.list()?,
+            "locks" => truth.locks = Some(items.list()?),
             "leeway" => truth.leeway = Leeway::read(&mut items)?,
             "names" => truth.names = items.list()?.into_iter().collect(),
             "forwarding" => truth.forwarding = items.list()?,

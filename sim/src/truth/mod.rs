@@ -9,6 +9,7 @@ mod file;
 mod items;
 mod java;
 mod leeway;
+mod locks;
 mod records;
 mod sections;
 mod stack_states;
@@ -24,6 +25,7 @@ pub use dominators::Dominators;
 pub use file::ReadError;
 pub(crate) use file::{FILE_NAME, rewrite, section, write};
 pub use items::*;
+pub use locks::{Locks, Monitor, Wait, WaitKind};
 pub(crate) use records::{Stored, stored_as_is};
 pub(crate) use sections::Writer;
 pub use states::HardState;
@@ -55,6 +57,8 @@ pub struct Truth {
     pub types: Vec<Type>,
     /// The platform threads, and then the virtual ones that are alive and reachable.
     pub threads: Vec<Thread>,
+    /// Those of them that hold or wait for a lock. A fixture of an earlier release does not say.
+    pub locks: Option<Vec<Locks>>,
     /// The names that the scenario gave to objects, by id.
     pub names: BTreeMap<u32, String>,
     /// The hard states that the heap is in.
@@ -92,6 +96,7 @@ impl Truth {
             objects: Vec::new(),
             types: Vec::new(),
             threads: Vec::new(),
+            locks: None,
             names: BTreeMap::new(),
             states: BTreeSet::new(),
             leeway: Leeway::default(),

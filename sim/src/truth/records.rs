@@ -6,8 +6,7 @@
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::items;
-use crate::heap;
+use crate::{heap, truth as items};
 
 /// A value that `truth.bin` stores as a record.
 pub(crate) trait Stored {
@@ -73,13 +72,13 @@ impl<A: Stored, B: Stored> Stored for (A, B) {
     }
 }
 
-/// Declares the record of each enum of the model.
+/// Declares the record of each enum of a module.
 macro_rules! enums {
-    ($($name:ident: $($variant:ident)*;)*) => {$(
+    ($($module:ident::$name:ident: $($variant:ident)*;)*) => {$(
         #[derive(Serialize, Deserialize)]
         pub(crate) enum $name { $($variant),* }
 
-        impl Stored for heap::$name {
+        impl Stored for $module::$name {
             type Record = $name;
 
             fn store(self) -> $name {
@@ -114,12 +113,13 @@ macro_rules! records {
 }
 
 enums! {
-    Generation: Single Young Old;
-    Step: MarkStart Mark MarkEnd References Select RelocateStart Relocate Idle;
-    Phase: Mark MarkComplete Relocate;
-    PageKind: Small Medium Large;
-    Stale: No Single Young Old Both;
-    RootKind: JniGlobal VmGlobal Weak ClassLoader Frame JniLocal Thread Code;
+    heap::Generation: Single Young Old;
+    heap::Step: MarkStart Mark MarkEnd References Select RelocateStart Relocate Idle;
+    heap::Phase: Mark MarkComplete Relocate;
+    heap::PageKind: Small Medium Large;
+    heap::Stale: No Single Young Old Both;
+    heap::RootKind: JniGlobal VmGlobal Weak ClassLoader Frame JniLocal Thread Code;
+    items::WaitKind: Entering Waiting Parked;
 }
 
 records! {
@@ -159,6 +159,12 @@ records! {
         user_loader: Option<u64>,
     };
     Frame { class: String, method: String, line: Option<u32> };
+    Locks {
+        thread: u64, monitors: Vec<items::Monitor>, synchronizers: Vec<u64>,
+        wait: Option<items::Wait>, is_deadlocked: bool,
+    };
+    Monitor { frame: u32, object: u64 };
+    Wait { kind: items::WaitKind, object: u64, owner: Option<u64> };
     Running { thread: u32, loose_frames: u32 };
     Unfinished { address: u64, class: u32, size: u64 };
 }

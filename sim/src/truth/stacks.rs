@@ -2,7 +2,7 @@
 
 use super::builder::TruthBuilder;
 use super::{Frame, Thread};
-use crate::heap::{self, ObjectId, ThreadState};
+use crate::heap::{self, ObjectId, ThreadState, WaitKind};
 
 impl TruthBuilder<'_> {
     pub fn threads(&self) -> Vec<Thread> {
@@ -19,7 +19,9 @@ impl TruthBuilder<'_> {
                 let mount = carrier.mount.filter(|mount| mount.thread == position)?;
                 Some((carrier.state, &carrier.frames[mount.frame + 1..]))
             });
-            let (state, on_stack) = mounted.unwrap_or((ThreadState::Waiting, &[]));
+            let is_blocked = thread.awaits.is_some_and(|it| it.kind == WaitKind::Entering);
+            let at_rest = if is_blocked { ThreadState::Blocked } else { ThreadState::Waiting };
+            let (state, on_stack) = mounted.unwrap_or((at_rest, &[]));
             let frames = heap.frozen_frames(position).chain(on_stack);
             self.thread(Some(thread.object), &thread.name, state, frames)
         });

@@ -184,6 +184,14 @@ hard_states! {
     InsidePause "inside-pause" any,
     /// Classes lie in a shared archive.
     SharedArchive "shared-archive" Profile::has_storage_set,
+    /// A frame lists a monitor that its thread is still waiting to enter.
+    EnteringMonitor "entering-monitor" any,
+    /// A thread is parked at a `java.util.concurrent` lock that another owns.
+    ParkedAtLock "parked-at-lock" any,
+    /// A virtual thread has left its carrier while it waits for a monitor.
+    UnmountedAtMonitor "unmounted-at-monitor" has_lock_stack,
+    /// Threads wait for one another's locks.
+    Deadlock "deadlock" any,
 }
 
 fn has_lock_stack(profile: &Profile) -> bool {
