@@ -255,6 +255,11 @@ impl Jvm {
                 log.merge(threads.damage());
                 report.threads = Some(report::threads(&threads));
             }
+            Section::Locks => {
+                let threads = self.threads()?;
+                log.merge(threads.damage());
+                report.locks = Some(report::locks(&threads));
+            }
         }
         Ok(())
     }

@@ -59,7 +59,8 @@ fn check(
     let arch = arch.map_err(|_| unusable("its architecture is unknown".into()))?;
     let mut support = Support::new(&suite.supports);
     let needs_stacks = |section: &Section| {
-        matches!(section, Section::Roots | Section::Objects | Section::Histogram | Section::Threads)
+        use Section::{Histogram, Locks, Objects, Roots, Threads};
+        matches!(section, Roots | Objects | Histogram | Threads | Locks)
     };
     let is_running = |threads: zgc_agent::Threads| threads.iter().any(|thread| thread.is_running);
     if support.has(Feature::Stacks)

@@ -98,7 +98,7 @@ impl Support {
     }
 
     pub fn has_section(&self, section: Section) -> bool {
-        section != Section::Threads || self.has(Feature::Stacks)
+        !matches!(section, Section::Threads | Section::Locks) || self.has(Feature::Stacks)
     }
 
     pub fn has_root_kind(&self, kind: RootKind) -> bool {

@@ -244,6 +244,8 @@ impl Run<'_> {
         let is_readable = self.support.lacks_for(fixture.truth()).is_none();
         let mut asked = self.sections.clone();
         asked.retain(|&section| is_readable && self.decoder.supports(&input, section));
+        // The fixture of an earlier release has no truth of locks.
+        asked.retain(|&section| section != Section::Locks || fixture.truth().locks.is_some());
         if asked.is_empty() {
             return Ok(Trial { fixture, asked, judgement: Judgement::pass(), seconds: 0.0 });
         }

@@ -32,7 +32,7 @@ fn partial(
         (row.instances, row.bytes.0) = (row.instances - 1, row.bytes.0 - gone.size.0);
     }
     rows.retain(|row| row.instances > 0);
-    report.threads = None;
+    (report.threads, report.locks) = (None, None);
     Ok(report)
 }
 

@@ -1,8 +1,11 @@
 //! The sections of the report.
 
+use rustc_hash::FxHashSet;
+
 use crate::damage::{DamageKind, DamageLog};
 use crate::error::Error;
 use crate::graph::{Graph, Threads};
+use crate::hotspot::locks::{Deadlock, LockState, Wait};
 use crate::hotspot::threads::Thread;
 use crate::limits::{METADATA_ALLOWANCE, TABLE_ALLOWANCE};
 use crate::report::{self, Hex};
@@ -115,4 +118,41 @@ pub(crate) fn threads(all: &Threads) -> Vec<report::Thread> {
         })
     };
     all.iter().filter_map(thread).collect()
+}
+
+/// A wait for a class to be initialized is for no lock, so the section has nothing of it.
+pub(crate) fn locks(all: &Threads) -> Vec<report::ThreadLocks> {
+    let is_over_locks = |cycle: &Deadlock<'_>| cycle.links().all(|link| wait(link.1).is_some());
+    let cycles = all.deadlocks().into_iter().filter(is_over_locks).collect::<Vec<_>>();
+    let deadlocked: FxHashSet<_> =
+        cycles.iter().flat_map(Deadlock::threads).map(|thread| thread.object).collect();
+    let locks = |thread: &Thread| {
+        let frames = thread.frames.iter().rev().filter(|frame| frame.method.is_some());
+        let mut monitors = Vec::new();
+        for (frame, locks) in (0..).zip(frames.map(|frame| &frame.locks)) {
+            let held = locks.iter().rev().filter(|lock| lock.state == LockState::Locked);
+            let objects = held.filter_map(|lock| lock.object);
+            monitors.extend(objects.map(|object| report::Monitor { frame, object: object.into() }));
+        }
+        monitors.reverse();
+        let owned = thread.synchronizers.iter().flatten().filter_map(|lock| lock.object);
+        Some(report::ThreadLocks {
+            thread: thread.object?.into(),
+            monitors,
+            synchronizers: owned.map(Into::into).collect(),
+            wait: thread.wait.as_ref().and_then(wait),
+            deadlocked: deadlocked.contains(&thread.object),
+        })
+    };
+    all.iter().filter_map(locks).filter(|locks| !locks.is_empty()).collect()
+}
+
+fn wait(Wait { lock, owner, .. }: &Wait) -> Option<report::Wait> {
+    let kind = match lock.state {
+        LockState::WaitingToLock | LockState::WaitingToRelock => report::WaitKind::Entering,
+        LockState::WaitingOn => report::WaitKind::Waiting,
+        LockState::Parking => report::WaitKind::Parked,
+        LockState::Locked | LockState::Eliminated | LockState::WaitingForClass => return None,
+    };
+    Some(report::Wait { kind, object: lock.object?.into(), owner: owner.map(Into::into) })
 }

@@ -10,12 +10,14 @@
 mod heap;
 mod hex;
 mod java;
+mod locks;
 
 use serde::{Deserialize, Serialize};
 
 pub use heap::*;
 pub use hex::Hex;
 pub use java::*;
+pub use locks::*;
 
 /// The format version that this release writes.
 pub const VERSION: u32 = 1;
@@ -57,6 +59,9 @@ pub struct Report {
     /// Every Java thread.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub threads: Option<Vec<Thread>>,
+    /// Each of those threads that holds or waits for a lock.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locks: Option<Vec<ThreadLocks>>,
 }
 
 impl Default for Report {
@@ -73,6 +78,7 @@ impl Default for Report {
             classes: None,
             constant_pools: None,
             threads: None,
+            locks: None,
         }
     }
 }
@@ -122,6 +128,8 @@ pub enum Section {
     ConstantPools,
     /// [`Report::threads`]
     Threads,
+    /// [`Report::locks`]
+    Locks,
 }
 
 impl Section {
@@ -136,6 +144,7 @@ impl Section {
         Self::Classes,
         Self::ConstantPools,
         Self::Threads,
+        Self::Locks,
     ];
 
     /// The section's key in the JSON.
@@ -150,6 +159,7 @@ impl Section {
             Self::Classes => "classes",
             Self::ConstantPools => "constant_pools",
             Self::Threads => "threads",
+            Self::Locks => "locks",
         }
     }
 }

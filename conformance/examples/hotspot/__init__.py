@@ -14,5 +14,6 @@ docs/layout.md describes the structures. Each module uses only those before it:
     running    the registers of a thread that is not at a safepoint
     threads    a thread's roots and its stack
     states     what a thread dump says of a thread
+    locks      who holds which lock, and who waits for whom
     report     the trace, and the sections
 """

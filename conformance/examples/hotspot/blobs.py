@@ -65,21 +65,32 @@ class Blob:
                 place, kind = divmod(stream.unsigned(), 4)
                 yield kind, place, stream.unsigned() if kind >= CALLEE_SAVED else 0
 
+    @property
+    def scopes_data(self) -> int:
+        data = self.vm.word("nmethod::_immutable_data", self.address)
+        return data + self.number("nmethod::_scopes_data_offset")
+
+    def records(self, pc: int) -> Iterator[list[int]]:
+        """The scopes at `pc`: a method, a bytecode index, and locals, operands and monitors."""
+        data = self.vm.word("nmethod::_immutable_data", self.address)
+        start, end = data + self.number("nmethod::_scopes_pcs_offset"), self.scopes_data
+        offsets = dict(struct.iter_unpack("<iI8x", self.vm.core.read(start, end - start)))
+        scope = offsets.get(pc - self.code, 0)
+        while scope:
+            stream = Stream(self.vm, end + scope)
+            scope, *record = (stream.unsigned() for _ in range(6))
+            yield record
+
     def scopes(self, pc: int) -> list[Scope]:
         """The methods that are active at `pc`, from the innermost."""
         vm, outermost = self.vm, self.method()
         if outermost.is_native:
             return [Scope(outermost, None)]
-        data = vm.word("nmethod::_immutable_data", self.address)
-        start, end = (data + self.number(f"nmethod::_scopes_{it}_offset") for it in ("pcs", "data"))
-        offsets = dict(struct.iter_unpack("<iI8x", vm.core.read(start, end - start)))
         metadata = vm.word("CodeBlob::_mutable_data", self.address)
         metadata += self.number("CodeBlob::_relocation_size")
-        scope, found = offsets.get(pc - self.code, 0), []
-        while scope:
+        found = []
+        for index, bci, *_ in self.records(pc):
             # The method and the bytecode index both count from 1.
-            stream = Stream(vm, end + scope)
-            scope, index, bci = (stream.unsigned() for _ in range(3))
             found.append(Scope(Method(vm, vm.core.u64(metadata + 8 * index - 8)), max(bci - 1, 0)))
         return found or [Scope(outermost, None)]
 

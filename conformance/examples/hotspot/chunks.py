@@ -38,8 +38,13 @@ def chunk_references(objects: Objects, chunk: int) -> dict[int, int]:
     return found
 
 
-def frozen_frames(objects: Objects, continuation: int) -> Iterator[Frame]:
+def chunks_of(objects: Objects, continuation: int) -> Iterator[int]:
     chunk = objects.get(continuation, "tail")
     while chunk:
-        yield from chunk_frames(objects, chunk)
+        yield chunk
         chunk = objects.get(chunk, "parent")
+
+
+def frozen_frames(objects: Objects, continuation: int) -> Iterator[Frame]:
+    for chunk in chunks_of(objects, continuation):
+        yield from chunk_frames(objects, chunk)

@@ -11,7 +11,7 @@ from .classes import ACC_STATIC
 from .encoding import Stream, symbol, u16
 from .pools import halves, slot
 
-ACC_NATIVE = 0x100
+ACC_SYNCHRONIZED, ACC_NATIVE = 0x20, 0x100
 # The flags of a ConstMethod say which tables follow its code.
 LINES, CHECKED, HANDLERS, GENERIC, PARAMETERS, ANNOTATIONS = 1, 2, 8, 16, 32, 0x780
 PARAMETER = re.compile(r"\[*(?:L[^;]*;|[^)])|\).*", re.DOTALL)
@@ -35,9 +35,11 @@ class Method:
         self.holder = vm.word("ConstantPool::_pool_holder", self.pool)
         access = u16(vm, address + vm["Method::_access_flags"])
         self.is_native = bool(access & ACC_NATIVE)
+        self.is_static = bool(access & ACC_STATIC)
+        self.is_synchronized = bool(access & ACC_SYNCHRONIZED)
         self.name = self.text(self.number("_name_index"))
         descriptor = self.text(self.number("_signature_index"))
-        self.parameters = words_of(parameters(descriptor, not access & ACC_STATIC))
+        self.parameters = words_of(parameters(descriptor, not self.is_static))
         self.flags = self.number("_flags._flags")
         self.start = self.const + vm.sizes["ConstMethod"]
         self.code = vm.core.read(self.start, self.number("_code_size"))

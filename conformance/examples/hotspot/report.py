@@ -8,6 +8,7 @@ from decoder import Core, Json, Refusal, Vm
 
 from .chunks import chunk_references
 from .classes import Klass
+from .locks import describe_locks
 from .objects import CHUNK, Objects
 from .pools import describe_pool
 from .states import VIRTUAL_THREAD, dump
@@ -15,7 +16,7 @@ from .threads import JavaThread
 
 SECTIONS = [
     *("heap", "pages", "forwarding", "roots", "objects", "histogram"),
-    *("classes", "constant_pools", "threads"),
+    *("classes", "constant_pools", "threads", "locks"),
 ]
 
 
@@ -134,6 +135,12 @@ class Report:
     def constant_pools(self) -> list[Json]:
         return [describe_pool(self.jvm, klass) for klass in self.instance_classes]
 
+    @property
+    def virtual_threads(self) -> list[int]:
+        return [at for at, each in self.live.items() if each.klass.name == VIRTUAL_THREAD]
+
     def threads(self) -> list[Json]:
-        virtual = (at for at, each in self.live.items() if each.klass.name == VIRTUAL_THREAD)
-        return list(dump(self.jvm, self.java_threads, virtual))
+        return list(dump(self.jvm, self.java_threads, self.virtual_threads))
+
+    def locks(self) -> list[Json]:
+        return list(describe_locks(self.jvm, self.java_threads, self.virtual_threads, self.live))

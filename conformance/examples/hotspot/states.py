@@ -44,6 +44,12 @@ def virtual_state(objects: Objects, thread: int) -> str:
     return next(states, "RUNNABLE")
 
 
+def continuation_of(objects: Objects, thread: int) -> int:
+    # It also inherits a field of this name, which is for carriers.
+    field = next(it for it in objects.klass(thread).declared if it.name == "cont")
+    return objects.value(thread, field)
+
+
 def user_loader(objects: Objects, klass: Klass) -> int:
     ancestor: Klass | None = klass
     while ancestor and ancestor.name not in REFLECTION:
@@ -86,7 +92,5 @@ def dump(objects: Objects, threads: list[JavaThread], virtual: Iterable[int]) ->
     for address in unmounted:
         state = virtual_state(objects, address)
         if state not in ("NEW", "TERMINATED"):
-            # It also inherits a field of this name, which is for carriers.
-            field = next(it for it in objects.klass(address).declared if it.name == "cont")
-            frames = frozen_frames(objects, objects.value(address, field))
+            frames = frozen_frames(objects, continuation_of(objects, address))
             yield describe(objects, address, state, [it for frame in frames for it in frame.scopes])

@@ -17,6 +17,7 @@ pub(super) fn report(truth: &Truth) -> Report {
     report.classes = Some(classes().map(|(ty, shape)| class(ty, shape)).collect());
     report.constant_pools = Some(classes().map(|(ty, shape)| pool(ty, &shape.pool)).collect());
     report.threads = Some(truth.threads.iter().map(thread).collect());
+    report.locks = truth.locks.as_ref().map(|all| all.iter().map(locks).collect());
     report
 }
 
@@ -148,5 +149,21 @@ fn thread(thread: &truth::Thread) -> report::Thread {
         state: thread.state.clone(),
         frames: thread.frames.iter().map(frame).collect(),
         user_loader: thread.user_loader.map(Hex),
+    }
+}
+
+fn locks(locks: &truth::Locks) -> report::ThreadLocks {
+    let monitor = |it: &truth::Monitor| report::Monitor { frame: it.frame, object: Hex(it.object) };
+    let wait = |it: truth::Wait| report::Wait {
+        kind: namesake(it.kind),
+        object: Hex(it.object),
+        owner: it.owner.map(Hex),
+    };
+    report::ThreadLocks {
+        thread: Hex(locks.thread),
+        monitors: locks.monitors.iter().map(monitor).collect(),
+        synchronizers: hexes(&locks.synchronizers),
+        wait: locks.wait.map(wait),
+        deadlocked: locks.is_deadlocked,
     }
 }

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use zgc_agent::report::{Hex, HistogramRow, Report, RootKind, Thread};
+use zgc_agent::report::{Hex, HistogramRow, Monitor, Report, RootKind, Thread, ThreadLocks};
 use zgc_sim::Truth;
-use zgc_sim::truth::Leeway;
+use zgc_sim::truth::{Leeway, Running};
 
 use super::expected::{namesake, object};
 
@@ -58,6 +58,41 @@ pub(crate) fn concede(truth: &Truth, expected: &mut Report, got: &Report) {
             theirs
                 .into_iter()
                 .for_each(|it| concede_frames(ours, it, running.loose_frames as usize));
+        }
+    }
+    if let (Some(expected), Some(got)) = (&mut expected.locks, &got.locks) {
+        leeway.threads.iter().for_each(|running| concede_locks(truth, running, expected, got));
+    }
+}
+
+/// A monitor of the newest frames may be missing, or seem to be still awaited, or to have no owner.
+fn concede_locks(
+    truth: &Truth,
+    running: &Running,
+    expected: &mut [ThreadLocks],
+    got: &[ThreadLocks],
+) {
+    let Some(thread) = truth.threads.get(running.thread as usize) else { return };
+    let firm_frames = (thread.frames.len() as u32).saturating_sub(running.loose_frames);
+    let theirs = |thread| got.iter().find(|it| it.thread == thread);
+    let Some(ours) = expected.iter_mut().find(|it| it.thread.0 == thread.object) else { return };
+    let (loose, firm) =
+        ours.monitors.iter().partition::<Vec<Monitor>, _>(|it| it.frame >= firm_frames);
+    let is_loose = |object| loose.iter().any(|it| it.object == object);
+    let found = theirs(ours.thread).map_or(&[][..], |it| &it.monitors);
+    let mut left = loose.iter();
+    if found
+        .strip_suffix(&firm[..])
+        .is_some_and(|newest| newest.iter().all(|it| left.any(|ours| ours == it)))
+    {
+        ours.monitors = found.to_vec();
+    }
+    ours.wait = theirs(ours.thread).and_then(|it| it.wait).filter(|wait| is_loose(wait.object));
+    for waiter in expected {
+        let is_unowned =
+            theirs(waiter.thread).and_then(|it| it.wait).is_some_and(|it| it.owner.is_none());
+        if let Some(wait) = waiter.wait.as_mut().filter(|it| is_unowned && is_loose(it.object)) {
+            wait.owner = None;
         }
     }
 }

@@ -29,12 +29,49 @@ pub(super) fn bursts(has_virtual_threads: bool) -> BoxedStrategy<Vec<Op>> {
         2 => (pick(), holds).prop_map(|(object, hold)| Op::Root { object, hold }),
         1 => Just(Op::AbandonLoader {}),
     ];
-    let platform =
-        prop_oneof![3 => pick().prop_flat_map(calls), 2 => single.prop_map(|op| vec![op])];
+    let platform = prop_oneof![
+        6 => pick().prop_flat_map(calls),
+        4 => single.prop_map(|op| vec![op]),
+        1 => ring(has_virtual_threads),
+    ];
     match has_virtual_threads {
         true => prop_oneof![3 => platform, 2 => pick().prop_flat_map(virtual_thread)].boxed(),
         false => platform.boxed(),
     }
+}
+
+/// New threads each take a monitor or a synchronizer, and then want that of the next.
+fn ring(has_virtual_threads: bool) -> impl Strategy<Value = Vec<Op>> {
+    let tiers = select(&[Tier::Interpreted, Tier::C1, Tier::C2]);
+    let member = (tiers, few(), weighted(0.6), weighted(0.4), weighted(0.7));
+    (vec(member, 2..4), 0..1000_u32, weighted(0.7)).prop_map(move |(members, first, is_closed)| {
+        let name = |at: usize| format!("member{at}");
+        let take = |at: usize, lock: usize| {
+            let (thread, number) = (Pick::Name(name(at)), first + lock as u32);
+            let (tier, inlined, ..) = members[at].clone();
+            let (_, _, is_monitor, ..) = members[lock];
+            if !is_monitor {
+                return Op::Acquire { thread, lock: format!("lock{number}") };
+            }
+            let mut it = Invocation::default();
+            (it.thread, it.tier, it.inlined) = (thread, tier, inlined);
+            it.enters = Some(Pick::Index(number));
+            Op::Invoke(Box::new(it))
+        };
+        let (mut ops, mut later) = (Vec::new(), Vec::new());
+        for (at, &(.., is_virtual, parks)) in members.iter().enumerate() {
+            let (thread, is_virtual) = (Pick::Name(name(at)), is_virtual && has_virtual_threads);
+            ops.push(Op::Thread { name: name(at), state: Default::default() });
+            ops.extend(
+                is_virtual
+                    .then(|| Op::VirtualThread { name: "task".into(), thread: thread.clone() }),
+            );
+            ops.push(take(at, at));
+            later.extend((is_closed || at > 0).then(|| take(at, (at + 1) % members.len())));
+            later.extend((is_virtual && parks).then_some(Op::Park { thread }));
+        }
+        [ops, later].concat()
+    })
 }
 
 fn calls(thread: Pick) -> impl Strategy<Value = Vec<Op>> {

@@ -22,6 +22,7 @@ const UNORDERED: &[(&str, &str, &[&str])] = &[
     ("statics", "static field at offset", &["offset"]),
     ("constant_pools", "constant pool of", &["holder", "class"]),
     ("threads", "thread", &["object"]),
+    ("locks", "thread", &["thread"]),
 ];
 
 /// One place where the answer departs from the truth.
@@ -71,6 +72,8 @@ pub(super) fn normalize(report: &mut Report) {
     });
     sort(&mut report.constant_pools, |pool| pool.entries.sort_unstable());
     sort(&mut report.threads, |_| ());
+    sort(&mut report.locks, |locks| locks.synchronizers.sort_unstable());
+    report.locks.iter_mut().for_each(|all| all.retain(|locks| !locks.is_empty()));
 }
 
 /// Compares one section of two normalized reports.
@@ -86,6 +89,7 @@ pub(super) fn differences(section: Section, expected: &Report, got: &Report) -> 
         Section::Classes => walk.section(&expected.classes, &got.classes),
         Section::ConstantPools => walk.section(&expected.constant_pools, &got.constant_pools),
         Section::Threads => walk.section(&expected.threads, &got.threads),
+        Section::Locks => walk.section(&expected.locks, &got.locks),
         // A section of a later agent: slower, but never passed unseen.
         _ => walk.section(&Some(json(expected)[section.name()].take()), &{
             Some(json(got)[section.name()].take())

@@ -9,6 +9,7 @@ use std::time::Duration;
 
 use pretty_assertions::assert_eq;
 use serde_json::Value;
+use zgc_agent::report::Report;
 
 use crate::support::*;
 
@@ -127,6 +128,14 @@ fn assert_exact(config: Config, name: &str, flags: &[&str]) -> String {
     let json: Value = agent("threads", &core, &["--json"]).json();
     let names = |cycle: &&[&str]| cycle.iter().map(|name| name.to_string()).collect();
     assert_eq!(cycles(&json), DEADLOCKS.iter().chain(virtual_ones).map(names).collect());
+    // The report has no waits for a class, so it lacks the last of these.
+    let report: Report = agent("report", &core, &["--sections", "threads,locks"]).json();
+    let is_deadlocked =
+        |object| report.locks.iter().flatten().any(|it| it.thread == object && it.deadlocked);
+    let in_report = report.threads.iter().flatten().filter(|it| is_deadlocked(it.object));
+    let mut over_locks: BTreeSet<_> = cycles(&json).into_iter().flatten().collect();
+    over_locks.retain(|name| !DEADLOCKS[4].contains(&name.as_str()));
+    assert_eq!(BTreeSet::from_iter(in_report.map(|it| it.name.clone())), over_locks);
     let in_summary = cycles(&agent("summary", &core, &["--json"]).json());
     assert!(in_summary.is_superset(&DEADLOCKS.iter().map(names).collect()), "{in_summary:?}");
     for (waiter, owner) in [

@@ -5,7 +5,7 @@ use std::cell::OnceCell;
 use rustc_hash::FxHashMap;
 
 use super::owners::Owner;
-use crate::damage::{DamageLog, Decoded};
+use crate::damage::{DamageKind, DamageLog, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::lists::ListWalker;
 use crate::hotspot::oop::Oop;
@@ -98,8 +98,12 @@ impl<'a> MonitorReader<'a> {
             (0, _) => Owner::Nobody,
             // A rival has inflated it without knowing the owner, or it is being deflated.
             (1 | 2 | u64::MAX, _) => Owner::Unnamed,
-            (id, MonitorOwner::ThreadId) => Owner::Id(id),
-            (_, MonitorOwner::Pointer) => Owner::Pointer(word),
+            (id, MonitorOwner::ThreadId) if id.cast_signed() > 0 => Owner::Id(id),
+            (_, MonitorOwner::Pointer) if process.space.u8(word).is_ok() => Owner::Pointer(word),
+            _ => {
+                let message = format!("a monitor's owner is {word}, which is no thread");
+                return Err(DamageKind::BadThread.at(monitor, message));
+            }
         })
     }
 }

@@ -37,9 +37,10 @@ impl<'a> Waits<'a> {
         if wait.is_none() {
             wait = self.at_monitor(thread, address)?;
         }
-        // A thread spins for a while before it records the monitor that it is entering.
+        // A thread spins for a while before it records the monitor that it is entering. The mark
+        // word is changing just then, so it is no damage if that leads nowhere.
         if wait.is_none() && !is_at_rest {
-            wait = self.entering(thread)?;
+            wait = self.entering(thread).unwrap_or_default();
         }
         self.settle(thread, wait)
     }
@@ -51,15 +52,15 @@ impl<'a> Waits<'a> {
         receiver: impl FnOnce() -> Option<Oop<'a>>,
     ) -> Decoded<()> {
         let newest = thread.frames.first().and_then(|frame| frame.method.as_ref());
+        let is_waiting = matches!(thread.state, ThreadState::Waiting | ThreadState::TimedWaiting);
         let wait = match newest.filter(|method| method.is_object_wait()).and_then(|_| receiver()) {
             Some(object) => {
-                let state = match thread.state {
-                    ThreadState::Waiting | ThreadState::TimedWaiting => LockState::WaitingOn,
-                    _ => LockState::WaitingToRelock,
-                };
+                let state =
+                    if is_waiting { LockState::WaitingOn } else { LockState::WaitingToRelock };
                 let monitor = self.monitors.mark(&object)?.monitor();
                 Some(self.wait_at(state, &object, monitor)?)
             }
+            None if is_waiting => None,
             None => self.entering(thread)?,
         };
         self.settle(thread, wait)
