@@ -65,10 +65,10 @@ impl Names {
     }
 
     pub(super) fn offset(&self, name: &str) -> Decoded<u64> {
-        self.structs.offset(&self.spell(name)).or_else(|damage| {
-            let row = self.unexported.get(self.renamed(name)).filter(|_| !self.exports(name));
-            self.position(row.ok_or(damage)?)
-        })
+        match self.unexported.get(self.renamed(name)).filter(|_| !self.exports(name)) {
+            Some(row) => self.position(row),
+            None => self.structs.offset(&self.spell(name)),
+        }
     }
 
     pub(super) fn size_of(&self, name: &str) -> Decoded<u64> {
