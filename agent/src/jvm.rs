@@ -19,6 +19,7 @@ use crate::output::{report, verify};
 use crate::profile::{JvmProfile, Process};
 use crate::report::{Report, Section};
 use crate::space::{AddressSpace, FileBytes};
+use crate::vmstructs::VmTables;
 use crate::zgc::{Heap, Pointer, Slide};
 
 /// A JVM that ran ZGC, as a core holds it.
@@ -94,6 +95,15 @@ impl Jvm {
         let watermark = watermark.flatten().map(|at| ("JavaThread::_stack_watermarks", at));
         let found = self.heap.searched.iter().copied().chain(watermark);
         Ok(self.process.describe_build()?.with(found))
+    }
+
+    /// The JVM's description of its own types.
+    pub fn vm_tables(&self) -> &VmTables {
+        self.process.structs().tables()
+    }
+
+    pub(crate) fn process(&self) -> &Process {
+        &self.process
     }
 
     /// The collector's view: totals, phases, pages and forwarding tables.

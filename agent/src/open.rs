@@ -73,11 +73,21 @@ impl Options {
         beside: Option<&Path>,
         log: &mut DamageLog,
     ) -> Result<(AddressSpace, Library, VmStructs), Error> {
+        let (space, library) = self.find_libjvm(core, beside, log)?;
+        let structs = VmStructs::read(&space, &library, log)?;
+        Ok((space, library, structs))
+    }
+
+    pub(crate) fn find_libjvm(
+        &self,
+        core: FileBytes,
+        beside: Option<&Path>,
+        log: &mut DamageLog,
+    ) -> Result<(AddressSpace, Library), Error> {
         let mut space = AddressSpace::new(core, log)?;
         let relative = Arch::of(&space)?.elf.relative_relocation;
         let paths = SearchPaths { jdk: self.jdk.as_deref(), beside };
         let library = attach_libjvm(&mut space, paths, relative)?;
-        let structs = VmStructs::read(&space, &library, log)?;
-        Ok((space, library, structs))
+        Ok((space, library))
     }
 }

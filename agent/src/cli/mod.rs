@@ -25,6 +25,7 @@ mod profile;
 mod progress;
 mod query;
 mod reduce;
+mod reduce_while;
 mod referrers;
 mod report;
 mod retained;

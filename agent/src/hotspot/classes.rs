@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::class::{Class, ClassId, Shape, Slots, Tail};
 use super::encoding::Symbols;
-use super::fields::{Field, FieldReader};
+use super::fields::{Field, FieldReader, Source};
 use super::flat::FlatValue;
 use super::klass::ClassReader;
 use super::lists::ListWalker;
@@ -90,7 +90,7 @@ impl Classes {
         &self.all
     }
 
-    pub(super) fn symbols(&self) -> Symbols {
+    pub(crate) fn symbols(&self) -> Symbols {
         self.field_reader.symbols
     }
 
@@ -130,6 +130,11 @@ impl Classes {
         let fields = self.fields[class.id.0 as usize]
             .get_or_init(|| self.field_reader.read(&self.process, self, class));
         fields.as_deref().map_err(Damage::clone)
+    }
+
+    /// Where the fields that `class` declares have their names and types, as far as that can be read.
+    pub(crate) fn field_sources(&self, class: &Class) -> Vec<Source> {
+        self.field_reader.sources(&self.process, class)
     }
 
     /// The instance field `name` that `class` declares or inherits. Where a subclass hides a field

@@ -93,6 +93,11 @@ impl<'a> Unsigned5<'a> {
         self.bytes.split_off_first().copied().ok_or_else(ends_early)
     }
 
+    /// How many of its bytes have yet to be read.
+    pub(crate) fn bytes_left(&self) -> usize {
+        self.bytes.len()
+    }
+
     pub(crate) fn read(&mut self) -> Decoded<u32> {
         const FIRST_HIGH_BYTE: u8 = 192;
         let mut value = 0u32;

@@ -48,6 +48,16 @@ struct Packed {
     has_null_marker: bool,
 }
 
+/// The metadata that one declared field is read from.
+pub(crate) struct Source {
+    /// These two index the class's constant pool or, if it is injected, the VM's own symbols.
+    pub name: u32,
+    pub descriptor: u32,
+    pub is_injected: bool,
+    /// Where a flat field names the class of its value.
+    pub value_class_slot: Option<Address>,
+}
+
 /// The two ways in which an `InstanceKlass` lists its fields, with the flags that each has.
 #[derive(Clone, Copy, Debug)]
 enum Encoding {
@@ -133,6 +143,27 @@ impl FieldReader {
         })
     }
 
+    fn unpack(&self, process: &Process, list: Address) -> Decoded<Vec<Packed>> {
+        match self.encoding {
+            Encoding::Records { injected, generic, tag_bits } => {
+                let words = u16s(&array_bytes(&process.space, list, 2)?);
+                Ok(unpack_records(&words, injected, generic, tag_bits))
+            }
+            Encoding::Stream(flags) => {
+                unpack_stream(process, &array_bytes(&process.space, list, 1)?, flags)
+            }
+        }
+    }
+
+    pub(super) fn sources(&self, process: &Process, class: &Class) -> Vec<Source> {
+        let list = process.space.pointer(class.address + self.list).unwrap_or_default();
+        let source = |(index, Packed { name, descriptor, is_injected, is_flat, .. })| {
+            let slot = is_flat.then(|| value_class_slot(process, class, index).ok());
+            Source { name, descriptor, is_injected, value_class_slot: slot.flatten() }
+        };
+        (0..).zip(self.unpack(process, list).unwrap_or_default()).map(source).collect()
+    }
+
     /// `depth` counts the flat fields that `class` lies within.
     fn declared(
         &self,
@@ -143,15 +174,7 @@ impl FieldReader {
     ) -> Decoded<Vec<Field>> {
         let Shape::Instance { size, .. } = class.shape else { return Ok(Vec::new()) };
         let list = process.space.pointer(class.address + self.list)?;
-        let packed = match self.encoding {
-            Encoding::Records { injected, generic, tag_bits } => {
-                let words = u16s(&array_bytes(&process.space, list, 2)?);
-                unpack_records(&words, injected, generic, tag_bits)
-            }
-            Encoding::Stream(flags) => {
-                unpack_stream(process, &array_bytes(&process.space, list, 1)?, flags)?
-            }
-        };
+        let packed = self.unpack(process, list)?;
         // A list of zeros reads as an empty one.
         let is_blank = match self.encoding {
             Encoding::Records { .. } => {
@@ -172,11 +195,7 @@ impl FieldReader {
                 fields.push(field);
                 continue;
             }
-            let layouts =
-                process.pointer(class.address, "InstanceKlass::_value_field_layout_info_array")?;
-            let layout = (layouts + process.offset("Array<ValueFieldLayoutInfo>::_data")?)
-                .element(index, process.size_of("ValueFieldLayoutInfo")?);
-            let klass = process.pointer(layout, "ValueFieldLayoutInfo::_klass")?;
+            let klass = process.space.pointer(value_class_slot(process, class, index)?)?;
             let value = FlatValue::read(process, classes, klass, packed.has_null_marker)?;
             fields.extend(value.marker_of(&field));
             self.add_leaves(process, classes, &field, value, depth + 1, &mut fields)?;
@@ -235,6 +254,15 @@ impl FieldReader {
         };
         if element.is_some() { Ok(field) } else { Err(impossible(&field)) }
     }
+}
+
+/// Where `class` names the class of its flat field number `index`.
+fn value_class_slot(process: &Process, class: &Class, index: u64) -> Decoded<Address> {
+    let layouts =
+        process.pointer(class.address, "InstanceKlass::_value_field_layout_info_array")?;
+    let layout = (layouts + process.offset("Array<ValueFieldLayoutInfo>::_data")?)
+        .element(index, process.size_of("ValueFieldLayoutInfo")?);
+    Ok(layout + process.offset("ValueFieldLayoutInfo::_klass")?)
 }
 
 fn impossible(Field { name, descriptor, offset, .. }: &Field) -> Damage {

@@ -47,13 +47,18 @@ impl Header {
 
     /// The offset of the word to give to [`Self::klass`].
     #[inline]
-    pub(super) fn klass_word(self) -> u64 {
+    pub(crate) fn klass_word(self) -> u64 {
         u64::from(self.size) - 8
+    }
+
+    /// That word without its lock, its hash and its age.
+    pub(crate) fn klass_bits(self, word: u64) -> u64 {
+        word >> self.down << self.down
     }
 
     /// Locking never disturbs these bits, so no displaced header is needed.
     #[inline]
-    pub(super) fn klass(self, word: u64) -> Address {
+    pub(crate) fn klass(self, word: u64) -> Address {
         self.base + (word >> self.down << self.up)
     }
 }

@@ -2,15 +2,15 @@
 
 pub(crate) mod class;
 mod classes;
-mod code;
-mod encoding;
+pub(crate) mod code;
+pub(crate) mod encoding;
 pub(crate) mod fields;
 pub(crate) mod flat;
-mod frames;
+pub(crate) mod frames;
 mod header;
 pub(crate) mod inheritance;
 mod klass;
-mod lists;
+pub(crate) mod lists;
 pub(crate) mod locks;
 pub(crate) mod oop;
 pub(crate) mod pool;

@@ -36,8 +36,8 @@ pub(crate) struct Universe {
     pub(super) mirror_fields: MirrorFields,
     /// Needed only if there are stack chunks.
     pub(super) chunk_fields: Decoded<ChunkFields>,
-    pub(super) methods: Methods,
-    pub(super) code: CodeCache,
+    pub methods: Methods,
+    pub code: CodeCache,
     stacks: OnceLock<Stacks>,
 }
 

@@ -59,6 +59,14 @@ impl Process {
         })
     }
 
+    pub(crate) fn library(&self) -> &Library {
+        &self.library
+    }
+
+    pub(crate) fn structs(&self) -> &VmStructs {
+        &self.names.structs
+    }
+
     /// The size of a type. It is so small that sums of a few cannot overflow.
     pub(crate) fn size_of(&self, name: &str) -> Decoded<u64> {
         self.names.size_of(name)

@@ -9,6 +9,9 @@ use super::{Address, AddressSpace};
 use crate::damage::{DamageKind, Decoded};
 use crate::limits::{MAX_DYNAMIC_ENTRIES, MAX_LIBRARY_DATA};
 
+const E_PHOFF: u64 = 32;
+const HEADER_BYTES: u64 = 64;
+const ENTRY_BYTES: u64 = 56;
 const DT_STRTAB: u64 = 5;
 const DT_SYMTAB: u64 = 6;
 const DT_STRSZ: u64 = 10;
@@ -24,6 +27,10 @@ const EXPORT_PREFIX: &[u8] = b"gHotSpotVM";
 pub(crate) struct Library {
     /// Its writable segments, with bss.
     pub data: Vec<Range<Address>>,
+    /// All its segments. The first starts with its ELF header.
+    pub segments: Vec<Range<Address>>,
+    /// The bytes by which its exports are found: headers, dynamic entries, symbols and their names.
+    pub directory: Vec<Range<Address>>,
     exports: FxHashMap<String, Address>,
 }
 
@@ -42,10 +49,18 @@ impl Library {
             .iter()
             .find(|header| header.kind == PT_DYNAMIC)
             .ok_or_else(|| DamageKind::BadElfHeader.at(base, "libjvm.so has no dynamic segment"))?;
+        let table = base + space.u64(base + E_PHOFF)?;
+        let mut directory = vec![
+            base..base + HEADER_BYTES,
+            table..table.element(headers.len() as u64, ENTRY_BYTES),
+        ];
+        let whole = |it: &ProgramHeader| it.address + bias..it.address + bias + it.memory_size;
         Ok(Self {
+            segments: loads.clone().take(24).map(whole).collect(),
             // Linkers make two at most, and patchelf adds a few.
             data: loads.filter(|header| header.writable).take(8).map(range).collect(),
-            exports: read_exports(space, dynamic.address + bias, bias)?,
+            exports: read_exports(space, dynamic.address + bias, bias, &mut directory)?,
+            directory,
         })
     }
 
@@ -65,11 +80,13 @@ fn read_exports(
     space: &AddressSpace,
     dynamic: Address,
     bias: u64,
+    directory: &mut Vec<Range<Address>>,
 ) -> Decoded<FxHashMap<String, Address>> {
     let (mut symbols, mut strings, mut string_bytes) = (Address::NULL, Address::NULL, u64::MAX);
     for index in 0..MAX_DYNAMIC_ENTRIES {
         let entry = dynamic.element(index, DYNAMIC_ENTRY_BYTES);
         let value = space.u64(entry.word(1))?;
+        directory.push(entry..entry + DYNAMIC_ENTRY_BYTES);
         // glibc makes these addresses absolute as it loads the library; musl leaves them alone.
         let absolute = if value < bias { Address(value) + bias } else { Address(value) };
         match space.u64(entry)? {
@@ -91,7 +108,9 @@ fn read_exports(
         };
         if space.bytes(name, EXPORT_PREFIX.len() as u64).is_ok_and(|start| start == EXPORT_PREFIX) {
             let address = space.pointer(symbol + SYMBOL_VALUE)? + bias;
-            exports.entry(space.c_string(name)?).or_insert(address);
+            let text = space.c_string(name)?;
+            directory.extend([symbol..symbol + SYMBOL_BYTES, name..name + text.len() as u64]);
+            exports.entry(text).or_insert(address);
         }
     }
     Ok(exports)

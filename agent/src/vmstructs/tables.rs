@@ -125,7 +125,7 @@ impl Table<'_> {
 }
 
 impl VmTables {
-    pub(super) fn read(
+    pub(crate) fn read(
         space: &AddressSpace,
         library: &Library,
         log: &mut DamageLog,

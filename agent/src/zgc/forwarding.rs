@@ -124,13 +124,13 @@ impl Forwarding {
 
     /// The key of the object that was at `offset`.
     #[inline]
-    pub(super) fn index_of(&self, offset: Offset) -> u64 {
+    pub(crate) fn index_of(&self, offset: Offset) -> u64 {
         offset.since(self.start) >> self.alignment_shift
     }
 
     /// The hash of a key, and the slot at which its lookup starts.
     #[inline]
-    pub(super) fn first_slot(&self, from_index: u64) -> (u32, u64) {
+    pub(crate) fn first_slot(&self, from_index: u64) -> (u32, u64) {
         let hash = hash(from_index as u32);
         (hash, u64::from(hash) & self.slot_count.wrapping_sub(1))
     }

@@ -49,6 +49,11 @@ pub struct Page {
 }
 
 impl Page {
+    /// The address of its `ZPage`.
+    pub fn descriptor(&self) -> Address {
+        self.descriptor
+    }
+
     /// The first offset after the page.
     pub(crate) fn end(&self) -> Offset {
         self.start + self.size

@@ -14,9 +14,9 @@ pub(crate) struct Blob {
     /// Bytes in its frames, with the return address. 0 for code that builds no frame of its own.
     pub frame_bytes: u64,
     /// Its frames may be larger than that, and hold their true size.
-    needs_stack_repair: bool,
+    pub needs_stack_repair: bool,
     pub(super) end: Address,
-    pub(super) code: Address,
+    pub code: Address,
 }
 
 #[derive(Debug)]
@@ -97,7 +97,7 @@ impl Blob {
     }
 
     /// Where the tables of an nmethod are.
-    pub(super) fn tables(&self, process: &Process) -> Decoded<NmethodTables> {
+    pub(crate) fn tables(&self, process: &Process) -> Decoded<NmethodTables> {
         let place = |name| process.place(self.address, name);
         let number = |name| process.number(self.address, name);
         let pointer = |name| process.pointer(self.address, name);
@@ -136,7 +136,7 @@ impl Blob {
 }
 
 /// What an nmethod has besides its code.
-pub(super) struct NmethodTables {
+pub(crate) struct NmethodTables {
     /// The references that its code uses.
     pub oops: Range<Address>,
     /// The methods and classes that its code uses.

@@ -12,6 +12,7 @@ mod methods;
 pub(crate) mod monitors;
 mod oop_map;
 mod scopes;
+mod skeleton;
 mod sorted;
 mod subroutines;
 
@@ -23,3 +24,4 @@ pub use method::Method;
 pub(crate) use methods::Methods;
 pub(crate) use oop_map::{Location, OopMap};
 pub(crate) use scopes::Scope;
+pub(crate) use skeleton::skeleton;

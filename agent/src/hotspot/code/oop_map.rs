@@ -44,7 +44,7 @@ impl OopMap {
     }
 
     /// The set starts with pairs of a code offset and a map's offset from the end of the pairs.
-    pub(super) fn find(process: &Process, blob: &Blob, pc: Address) -> Decoded<Option<Address>> {
+    pub(crate) fn find(process: &Process, blob: &Blob, pc: Address) -> Decoded<Option<Address>> {
         let Some(set) = process.pointer(blob.address, "CodeBlob::_oop_maps")?.non_null() else {
             return Ok(None);
         };

@@ -61,15 +61,8 @@ impl Site {
         tables: &NmethodTables,
         code_offset: u64,
     ) -> Decoded<Self> {
-        let (key, row_bytes) = (process.offset("PcDesc::_pc_offset")?, process.size_of("PcDesc")?);
-        let Range { start, end } = tables.pc_descs;
-        let count = end.since(start) / row_bytes.max(1);
-        let Some(row) = find_row(&process.space, start + key, count, row_bytes, code_offset)?
-        else {
-            return Ok(Self::default());
-        };
-        let member =
-            |name| -> Decoded<u32> { Ok(process.space.u32(row - key + process.offset(name)?)?) };
+        let Some(row) = tables.pc_desc(process, code_offset)? else { return Ok(Self::default()) };
+        let member = |name| -> Decoded<u32> { Ok(process.space.u32(row + process.offset(name)?)?) };
         let (mut records, mut offset) = (Vec::new(), member("PcDesc::_scope_decode_offset")?);
         while offset != 0 {
             budget.spend(size_of::<Scope>() as u64)?;
@@ -84,5 +77,16 @@ impl Site {
             offset = caller;
         }
         Ok(Self { records, objects: member("PcDesc::_obj_decode_offset")? })
+    }
+}
+
+impl NmethodTables {
+    /// The `PcDesc` of the place `code_offset` bytes into the code, if there is one.
+    pub(crate) fn pc_desc(&self, process: &Process, code_offset: u64) -> Decoded<Option<Address>> {
+        let (key, row_bytes) = (process.offset("PcDesc::_pc_offset")?, process.size_of("PcDesc")?);
+        let Range { start, end } = self.pc_descs;
+        let count = end.since(start) / row_bytes.max(1);
+        let found = find_row(&process.space, start + key, count, row_bytes, code_offset)?;
+        Ok(found.map(|found| found - key))
     }
 }

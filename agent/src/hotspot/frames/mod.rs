@@ -33,7 +33,7 @@ pub(crate) struct Position {
     pub fp: Address,
     /// The stack pointer as the frame's own code knows it. An interpreted callee moves `sp` down
     /// to make room for its locals.
-    unextended_sp: Address,
+    pub unextended_sp: Address,
 }
 
 impl Position {
@@ -46,13 +46,15 @@ impl Position {
 #[derive(Debug)]
 pub(crate) struct MachineFrame {
     pub sp: Address,
+    /// The registers that it was read by, unless it was interrupted.
+    pub position: Option<Position>,
     pub content: Content,
     pub slots: Vec<Slot>,
 }
 
 impl MachineFrame {
     fn bare(sp: Address, content: Content) -> Self {
-        Self { sp, content, slots: Vec::new() }
+        Self { sp, position: None, content, slots: Vec::new() }
     }
 }
 

@@ -25,7 +25,8 @@ impl Iterator for Walk<'_> {
         (self.next, self.callee) = (step.caller, step.as_callee);
         let is_entry = matches!(step.content, Content::ContinuationEntry);
         let sp = is_entry.then(|| self.stack.continuation_entry(at.sp)).flatten();
-        Some(MachineFrame { sp: sp.unwrap_or(at.sp), content: step.content, slots: step.slots })
+        let Unwound { content, slots, .. } = step;
+        Some(MachineFrame { sp: sp.unwrap_or(at.sp), position: Some(at), content, slots })
     }
 }
 

@@ -7,6 +7,8 @@ mod storages;
 
 use std::sync::Arc;
 
+pub(crate) use storages::all as all_storages;
+
 use super::Universe;
 use crate::damage::DamageLog;
 use crate::report::{Generation, Phase, RootKind};

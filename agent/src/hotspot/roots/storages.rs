@@ -45,6 +45,18 @@ pub(super) fn add(set: &mut RootSet<'_>) -> Decoded<()> {
     Ok(())
 }
 
+/// The address of every storage that holds roots.
+pub(crate) fn all(process: &Process) -> Vec<Address> {
+    let Ok(jni_global) = process.static_pointer("JNIHandles::_global_handles") else {
+        return Vec::new();
+    };
+    let has_set = process.profile.hotspot.global_handles == GlobalHandles::StorageSet;
+    has_set
+        .then(|| find_storage_set(process, jni_global).ok())
+        .flatten()
+        .unwrap_or(vec![jni_global])
+}
+
 /// Only two storages are exported. The rest are their neighbours in an array in libjvm.so's data.
 fn find_storage_set(process: &Process, jni_global: Address) -> Decoded<Vec<Address>> {
     let storage_at =

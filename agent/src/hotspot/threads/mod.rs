@@ -7,6 +7,7 @@ mod crash;
 mod describe;
 mod handles;
 mod java_thread;
+mod outline;
 pub(crate) mod parked;
 mod scan;
 mod thread;
@@ -20,6 +21,7 @@ pub use super::code::Method;
 use super::roots::Root;
 use crate::damage::DamageLog;
 pub(crate) use describe::Describer;
+pub(crate) use outline::Outline;
 pub(super) use scan::all as scan_all;
 pub(crate) use watermark::watermark_member;
 
