@@ -24,7 +24,6 @@
 
 // The layers, lowest first. Each uses only those above it in this list.
 mod error;
-pub mod fuzz;
 mod janitor;
 mod text;
 
@@ -44,6 +43,8 @@ mod reports;
 
 mod check;
 mod suite;
+
+pub mod fuzz;
 
 pub use zgc_agent::report;
 pub use zgc_sim::{Arch, JvmProfile, Layout};

@@ -101,6 +101,16 @@ impl Suite {
         decoder: impl Decoder,
         progress: &(dyn Fn(RunEvent) + Sync),
     ) -> Result<Results, Error> {
+        self.with_run(decoder, progress, |run, cases| run.all(cases))
+    }
+
+    /// Settles the edition, the sections and the cases, and does `work` in the suite's threads.
+    pub(crate) fn with_run<T: Send>(
+        &self,
+        decoder: impl Decoder,
+        progress: &(dyn Fn(RunEvent) + Sync),
+        work: impl FnOnce(&Run<'_>, &[Case]) -> Result<T, Error> + Send,
+    ) -> Result<T, Error> {
         let (pinned, least) = (self.cases.edition, decoder.default_edition());
         let edition = Requirement::resolve(&self.requirements(), pinned, least)?;
         let support = Support::new(&self.supports);
@@ -114,7 +124,7 @@ impl Suite {
         let run = Run { suite: self, edition, sections, support, decoder, scratch, progress };
         let pool = rayon::ThreadPoolBuilder::new().num_threads(self.jobs.map_or(0, usize::from));
         let pool = pool.build().map_err(|error| Error::Options(error.to_string()))?;
-        pool.install(|| run.all(&self.cases.cases_in(edition)?))
+        pool.install(|| work(&run, &self.cases.cases_in(edition)?))
     }
 
     pub(crate) fn sections_of(
@@ -150,9 +160,9 @@ impl Suite {
     }
 }
 
-struct Run<'a> {
+pub(crate) struct Run<'a> {
     suite: &'a Suite,
-    edition: Edition,
+    pub edition: Edition,
     sections: Vec<Section>,
     support: Support,
     decoder: Arc<dyn Decoder>,
@@ -161,11 +171,11 @@ struct Run<'a> {
 }
 
 /// One case, decoded and judged.
-struct Trial {
-    fixture: Arc<Fixture>,
+pub(crate) struct Trial {
+    pub fixture: Arc<Fixture>,
     /// The sections that the decoder supports. With none it was not called.
-    asked: Vec<Section>,
-    judgement: Judgement,
+    pub asked: Vec<Section>,
+    pub judgement: Judgement,
     seconds: f64,
 }
 
@@ -237,7 +247,7 @@ impl Run<'_> {
         Ok((result, fixture.hard_states()))
     }
 
-    fn try_case(&self, case: &Case) -> Result<Trial, Error> {
+    pub fn try_case(&self, case: &Case) -> Result<Trial, Error> {
         self.check_stop()?;
         let fixture = Arc::new(case.build(&self.scratch)?);
         let mut input = self.suite.input(Core::Simulated(Arc::clone(&fixture)), &self.sections);
@@ -294,7 +304,7 @@ impl Run<'_> {
         })
     }
 
-    fn replay(&self, case: &str) -> String {
+    pub fn replay(&self, case: &str) -> String {
         let edition = self.edition.to_string();
         // A decoder that gets the first edition unasked needs no word of editions.
         let is_implied = self.edition == Edition::FIRST && self.suite.cases.edition.is_none();

@@ -1,5 +1,6 @@
-//! Damage: the simulator's catalogued faults, and blind noise.
+//! Damage: the simulator's catalogued faults, wounds, and blind noise.
 
+use std::fs;
 use std::path::Path;
 
 use proptest::collection::vec;
@@ -8,24 +9,25 @@ use proptest::sample::select;
 use serde::Serialize;
 use zgc_agent::report::Hex;
 use zgc_sim::fault::{self, Fault, Record};
-use zgc_sim::fixture::Fixture;
+use zgc_sim::fixture::{CORE, Fixture};
 use zgc_sim::scenario::Scenario;
 use zgc_sim::{HardState, Layout, Op};
 
 use super::noise::Noise;
-use super::random;
 use super::random_stacks::has_virtual_threads;
-use crate::Edition;
+use super::{Anatomy, Case, Wound, random, wound};
+use crate::{Edition, Error, files};
 
-/// The files that record damage in a fixture folder.
-pub(super) const FILES: [&str; 2] = [RECORD, Noise::FILE];
+/// The files that record damage in a fixture folder, and what it did to a decoder.
+pub(super) const FILES: [&str; 4] = [RECORD, Noise::FILE, wound::FILE, Damage::FINDING];
 const RECORD: &str = "damage.json";
 
 /// What to do to a fixture.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub(super) struct Damage {
+pub(crate) struct Damage {
     faults: Vec<Fault>,
     seed: u64,
+    wounds: Vec<Wound>,
     noise: Noise,
     /// Whether a fault that finds nothing to hit is left out. Otherwise that is an error.
     is_lenient: bool,
@@ -36,8 +38,13 @@ pub(super) struct Damage {
 pub(crate) struct Harm {
     /// Each piece, for people.
     pub done: Vec<String>,
-    /// The objects that the damage has not cut off. Nobody knows them after noise.
+    /// The objects that the damage has not cut off. Nobody knows them after noise or wounds.
     pub recoverable: Option<Vec<Hex>>,
+    /// The faults that found something to hit.
+    #[serde(skip)]
+    pub faults: Vec<Fault>,
+    #[serde(skip)]
+    pub wounds: Vec<Wound>,
 }
 
 /// A heap to damage: its name as a case, its scenario, and each fault that is done to it, alone.
@@ -94,20 +101,43 @@ pub(super) fn random(edition: Edition, layout: Layout, seed: u64, index: u64) ->
     // Not the stream that the heap is drawn from.
     let ((faults, words), seed) = random::sample(&(mix, any::<u32>()), layout, !seed, index);
     let seed = seed.into();
-    Damage { faults, seed, noise: Noise::new(words, seed), is_lenient: true }
+    Damage { noise: Noise::new(words, seed), is_lenient: true, faults, seed, wounds: Vec::new() }
+}
+
+impl Case {
+    /// A case with `damage` done to its fixture.
+    pub(crate) fn damaged(name: String, scenario: Scenario, damage: Damage) -> Self {
+        Self { damage, ..Self::new(name, scenario) }
+    }
+
+    /// How many faults and wounds it has.
+    pub(crate) fn pieces(&self) -> usize {
+        self.damage.faults.len() + self.damage.wounds.len()
+    }
+
+    pub(crate) fn renamed(self, name: String) -> Self {
+        Self { name, ..self }
+    }
 }
 
 impl Damage {
-    pub fn is_none(&self) -> bool {
-        self.faults.is_empty() && self.noise.is_none()
+    /// The file in which a campaign says what it found with a saved case.
+    pub const FINDING: &str = "finding.txt";
+
+    /// Each of the `faults` must have something to hit.
+    pub fn new(faults: Vec<Fault>, seed: u64, wounds: Vec<Wound>) -> Self {
+        Self { faults, seed, wounds, ..Self::default() }
     }
 
-    /// With one fault fewer, or with less noise. Never none at all.
+    pub fn is_none(&self) -> bool {
+        self.faults.is_empty() && self.wounds.is_empty() && self.noise.is_none()
+    }
+
+    /// With one fault or wound fewer, or with less noise. Never none at all.
     pub fn smaller(&self) -> Vec<Self> {
-        let fewer = (0..self.faults.len()).map(|at| Self {
-            faults: [&self.faults[..at], &self.faults[at + 1..]].concat(),
-            ..self.clone()
-        });
+        let fewer = less_one(&self.faults).map(|faults| Self { faults, ..self.clone() });
+        let fewer =
+            fewer.chain(less_one(&self.wounds).map(|wounds| Self { wounds, ..self.clone() }));
         let quieter = self.noise.smaller().into_iter().map(|noise| Self { noise, ..self.clone() });
         fewer.chain(quieter).filter(|damage| !damage.is_none()).collect()
     }
@@ -127,10 +157,29 @@ impl Damage {
                 Ok(damaged) => break damaged.write(dir).map_err(|error| error.to_string()),
             }
         };
-        if faults.is_empty() && noise.is_none() && !self.is_none() {
+        if faults.is_empty() && noise.is_none() && self.is_lenient {
             noise = Noise::new(1, self.seed);
         }
-        written.and_then(|()| noise.inflict(dir).map_err(|error| error.to_string()))
+        written?;
+        self.inflict_wounds(fixture, dir)?;
+        noise.inflict(dir).map_err(|error| error.to_string())
+    }
+
+    /// The wounds may be those of a larger heap, which this one was cut down from.
+    fn inflict_wounds(&self, fixture: &Fixture, dir: &Path) -> Result<(), String> {
+        if self.wounds.is_empty() {
+            return Ok(());
+        }
+        let anatomy = Anatomy::of(&fixture.core());
+        let wounds = self.wounds.iter().map(|wound| anatomy.counterpart(wound));
+        let wounds: Vec<_> = wounds.collect::<Option<_>>().ok_or("a wound has nothing to hit")?;
+        let path = dir.join(CORE);
+        let written = fs::read(&path).map_err(Error::io(&path)).and_then(|mut core| {
+            wounds.iter().for_each(|wound| wound.inflict(&mut core));
+            files::write(&path, core)?;
+            wound::record(wounds, dir)
+        });
+        written.map_err(|error| error.to_string())
     }
 
     /// The damage that a saved fixture has had.
@@ -139,10 +188,16 @@ impl Damage {
         Ok(Self {
             faults: injuries.iter().map(|injury| injury.fault).collect(),
             seed: injuries.first().map_or(0, |injury| injury.seed),
+            wounds: wound::recorded_in(dir)?,
             noise: Noise::recorded_in(dir)?,
             is_lenient: false,
         })
     }
+}
+
+/// The list without each of its items in turn.
+fn less_one<T: Clone>(items: &[T]) -> impl Iterator<Item = Vec<T>> {
+    (0..items.len()).map(|at| [&items[..at], &items[at + 1..]].concat())
 }
 
 fn record(dir: &Path) -> Result<Option<Record>, String> {
@@ -153,11 +208,26 @@ fn record(dir: &Path) -> Result<Option<Record>, String> {
 impl Harm {
     pub(super) fn recorded_in(dir: &Path) -> Result<Option<Self>, String> {
         let (record, noise) = (record(dir)?, Noise::recorded_in(dir)?);
+        let wounds = wound::recorded_in(dir)?;
         let injuries = record.iter().flat_map(|record| &record.injuries);
+        let faults = injuries.clone().map(|injury| injury.fault).collect();
         let mut done: Vec<_> = injuries.map(ToString::to_string).collect();
+        done.extend(wounds.iter().map(Wound::to_string));
         done.extend((!noise.is_none()).then(|| noise.to_string()));
-        let recoverable = record.filter(|_| noise.is_none());
+        let recoverable = record.filter(|_| noise.is_none() && wounds.is_empty());
         let recoverable = recoverable.map(|it| it.recoverable.into_iter().map(Hex).collect());
-        Ok((!done.is_empty()).then_some(Self { done, recoverable }))
+
+        Ok((!done.is_empty()).then_some(Self { done, recoverable, faults, wounds }))
+    }
+
+    /// Whether it is one wound and no more, so that any change in an answer is due to that.
+    pub fn is_one_wound(&self) -> bool {
+        self.done.len() == 1 && self.wounds.len() == 1
+    }
+
+    /// The faults and the wounded parts, without the places and values that a seed decides.
+    pub fn names(&self) -> Vec<String> {
+        let parts = self.wounds.iter().map(|wound| wound.part().to_owned());
+        self.faults.iter().map(Fault::to_string).chain(parts).collect()
     }
 }

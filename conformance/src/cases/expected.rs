@@ -5,7 +5,7 @@ use serde::de::DeserializeOwned;
 use zgc_agent::report::{self, Hex, Report};
 use zgc_sim::truth::{self, Truth};
 
-pub(super) fn report(truth: &Truth) -> Report {
+pub(crate) fn report(truth: &Truth) -> Report {
     let classes = || truth.types.iter().filter_map(|ty| Some((ty, ty.class.as_ref()?)));
     let mut report = Report::default();
     report.heap = Some(heap(&truth.totals));

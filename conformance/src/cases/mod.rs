@@ -1,5 +1,6 @@
 //! The cases: named scenarios, random ones, and damaged fixtures of both.
 
+mod anatomy;
 mod corpus;
 mod damage;
 mod expected;
@@ -10,6 +11,7 @@ mod noise;
 mod random;
 mod random_stacks;
 mod select;
+mod wound;
 
 use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
@@ -18,14 +20,16 @@ use zgc_sim::fixture::ResolvedReferences;
 use zgc_sim::scenario::{self, Scenario};
 use zgc_sim::{Arch, JvmProfile, Layout};
 
+pub use anatomy::Anatomy;
 pub use corpus::{export_corpus, export_corpus_of, export_corpus_on};
-use damage::Damage;
-pub(crate) use damage::Harm;
+pub(crate) use damage::{Damage, Harm};
+pub(crate) use expected::report as expected_report;
 pub(crate) use fixture::Fixture;
 pub(crate) use leeway::{concede, row_sums};
 pub(crate) use random::held;
 pub use random::{scenarios, scenarios_of, scenarios_on};
 pub use select::{Pattern, Selection, Shard};
+pub use wound::Wound;
 
 use crate::Edition;
 

@@ -51,7 +51,7 @@ pub struct DecoderOptions {
     max_output: Option<u32>,
 }
 
-fn seconds(text: &str) -> Result<Duration, String> {
+pub fn seconds(text: &str) -> Result<Duration, String> {
     let time = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     time.filter(|time| !time.is_zero()).ok_or_else(|| "give seconds, such as 10 or 0.5".into())
 }

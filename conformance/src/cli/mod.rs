@@ -166,6 +166,14 @@ fn decode(core: &Path, sections: &[Section]) -> Result<u8, Error> {
     Ok(if report.problems.is_empty() { 0 } else { FINDING })
 }
 
+/// Only a process of its own can be capped, and can die without taking the run along.
+fn agent_as_command() -> Result<zgc_conformance::CommandDecoder, Error> {
+    let program = std::env::current_exe()
+        .map_err(|source| Error::Io { path: "zgc-conformance".into(), source })?;
+    let words = [&*program.to_string_lossy(), "decode", "{core}", "{sections}"];
+    zgc_conformance::CommandDecoder::new(&shell_words::join(words))
+}
+
 fn stop_on_signal(suite: &Suite) -> Result<(), Error> {
     signals::stop_on_signal(suite.stop.clone())
         .map_err(|error| Error::Options(format!("cannot watch for signals: {error}")))

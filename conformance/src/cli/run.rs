@@ -109,11 +109,7 @@ impl Run {
         if suite.limits.memory.is_none() {
             return suite.run_with_progress(AgentDecoder, progress);
         }
-        // Only a process of its own can be capped, and can die without taking the run along.
-        let program = std::env::current_exe()
-            .map_err(|source| Error::Io { path: "zgc-conformance".into(), source })?;
-        let words = [&*program.to_string_lossy(), "decode", "{core}", "{sections}"];
-        suite.run_with_progress(CommandDecoder::new(&shell_words::join(words))?, progress)
+        suite.run_with_progress(super::agent_as_command()?, progress)
     }
 }
 

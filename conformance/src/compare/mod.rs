@@ -11,7 +11,9 @@ use std::fmt;
 use explain::Facts;
 use lost_pages::LostPages;
 use serde::Serialize;
-use zgc_agent::report::{Hex, Report, RootKind, Section};
+use zgc_agent::Jvm;
+use zgc_agent::report::{Hex, Problem, Report, RootKind, Section};
+use zgc_sim::Truth;
 
 use crate::cases::{Fixture, Harm, concede};
 use crate::decoders::Failure;
@@ -112,7 +114,9 @@ pub(crate) struct Criteria<'a> {
 impl Criteria<'_> {
     pub fn judge(&self, fixture: &Fixture, answer: Result<Report, Failure>) -> Judgement {
         let Some(harm) = fixture.harm() else {
-            return answer.map_or_else(Judgement::from, |report| self.compare(fixture, report));
+            return answer.map_or_else(Judgement::from, |report| {
+                self.compare(fixture.truth(), fixture.expected(), report)
+            });
         };
         let mut judgement = self.judge_damaged(fixture, harm, answer);
         if !judgement.passed() {
@@ -130,6 +134,9 @@ impl Criteria<'_> {
         // After blind damage the core may be a sound one of another heap: survival is all.
         let Some(recoverable) = &harm.recoverable else {
             return match answer {
+                Ok(report) if harm.is_one_wound() && report.problems.is_empty() => {
+                    self.judge_wounded(fixture, report)
+                }
                 Ok(_) | Err(Failure::Refusal(_)) => Judgement::pass(),
                 Err(failure) => failure.into(),
             };
@@ -140,7 +147,7 @@ impl Criteria<'_> {
             Err(Failure::Refusal(_)) if owed.is_empty() => Judgement::pass(),
             Err(failure) => failure.into(),
             Ok(report) if report.problems.is_empty() => {
-                let mut judgement = self.compare(fixture, report);
+                let mut judgement = self.compare(fixture.truth(), fixture.expected(), report);
                 if !judgement.passed() {
                     judgement.details.insert(0, "your report lists no problem, yet:".into());
                 }
@@ -150,11 +157,23 @@ impl Criteria<'_> {
         }
     }
 
-    fn compare(&self, fixture: &Fixture, got: Report) -> Judgement {
-        let (truth, mut expected) = (fixture.truth(), fixture.expected().clone());
+    /// A wound may leave a sound core of another heap. So a clean report that differs from the truth
+    /// is wrong only if the agent shows that the wound can be seen in reading the same sections.
+    fn judge_wounded(&self, fixture: &Fixture, report: Report) -> Judgement {
+        let mut judgement = self.compare(fixture.truth(), fixture.expected(), report);
+        let seen = (!judgement.passed()).then(|| witness(fixture, self.sections)).flatten();
+        let Some(problem) = seen else { return Judgement::pass() };
+        let preface =
+            [format!("it can be seen: {problem}"), "your report lists no problem, yet:".into()];
+        judgement.details.splice(..0, preface);
+        judgement
+    }
+
+    /// Holds `got` to `truth`, of which `whole` is the report.
+    pub fn compare(&self, truth: &Truth, whole: &Report, got: Report) -> Judgement {
+        let mut expected = whole.clone();
         concede(truth, &mut expected, &got);
-        let facts =
-            Facts { whole: fixture.expected(), base: truth.totals.base, truth: Some(truth) };
+        let facts = Facts { whole, base: truth.totals.base, truth: Some(truth) };
         self.compare_with(&facts, expected, got)
     }
 
@@ -194,6 +213,15 @@ impl Criteria<'_> {
             }
         }
         judgement
+    }
+}
+
+/// The first damage that the agent meets in reading `sections` of the fixture.
+pub(crate) fn witness(fixture: &Fixture, sections: &[Section]) -> Option<Problem> {
+    match Jvm::open(fixture.core()).and_then(|jvm| jvm.report(sections)) {
+        Ok(report) => report.problems.into_iter().next(),
+        Err(zgc_agent::Error::Damaged(log)) => log.iter().next().map(Problem::from),
+        Err(_) => None,
     }
 }
 

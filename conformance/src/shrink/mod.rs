@@ -26,8 +26,17 @@ pub(crate) fn is_same_failure(goal: &Judgement, found: &Judgement) -> bool {
 
 /// Gives the smallest variant of `case` that `still_fails` accepted. It was the last accepted.
 pub(crate) fn shrink(case: &Case, still_fails: impl FnMut(&Case) -> bool) -> Case {
-    let best = case.clone();
-    let mut search = Search { best, still_fails, started: Instant::now(), tried: Vec::new() };
+    shrink_within(PATIENCE, case, still_fails)
+}
+
+/// As [`shrink`], but no variant is tried after `patience`.
+pub(crate) fn shrink_within(
+    patience: Duration,
+    case: &Case,
+    still_fails: impl FnMut(&Case) -> bool,
+) -> Case {
+    let (best, started) = (case.clone(), Instant::now());
+    let mut search = Search { best, still_fails, started, patience, tried: Vec::new() };
     loop {
         let before = search.best.clone();
         search.drop_damage();
@@ -44,12 +53,13 @@ struct Search<F> {
     best: Case,
     still_fails: F,
     started: Instant,
+    patience: Duration,
     tried: Vec<Case>,
 }
 
 impl<F: FnMut(&Case) -> bool> Search<F> {
     fn offer(&mut self, candidate: Case) -> bool {
-        let is_spent = self.tried.len() >= TRIES || self.started.elapsed() > PATIENCE;
+        let is_spent = self.tried.len() >= TRIES || self.started.elapsed() >= self.patience;
         if is_spent || candidate == self.best || self.tried.contains(&candidate) {
             return false;
         }
