@@ -8,7 +8,7 @@ JDK 25 (two generations) on x86-64, and prints them as a report:
         --sections heap,pages,forwarding,roots \\
         --root-kinds jni-global,vm-global,weak,class-loader
 
-It trusts its input. `run --malformed` shows what that costs.
+It refuses a core in which it sees damage. `zgc-conformance fuzz` shows what it still misses.
 """
 
 import bisect
@@ -24,6 +24,8 @@ from typing import Any
 Json = dict[str, Any]
 
 GRANULE_SHIFT = 21
+MAX_GRANULES, MAX_PARTITIONS = 1 << 24, 1024
+MAX_SHARED = 1 << 24  # segments can share their bytes, so a table may be longer than the file
 PAGE_KINDS = ("small", "medium", "large")
 PHASES = ("mark", "mark-complete", "relocate")
 PT_LOAD, PT_DYNAMIC, PT_NOTE, PF_W = 1, 2, 4, 2
@@ -33,6 +35,15 @@ PROGRAM_HEADER = "<IIQQQQQQ"  # type, flags, offset, address, -, file size, memo
 
 class Refusal(Exception):
     """The core cannot be decoded, for the reason given."""
+
+
+# What Python raises where a wild number indexes, unpacks or divides something.
+DAMAGE = (LookupError, ValueError, ArithmeticError, StopIteration, struct.error)
+
+
+def require(condition: object, what: str) -> None:
+    if not condition:
+        raise Refusal(f"the core is damaged, in {what}")
 
 
 class Core:
@@ -45,10 +56,15 @@ class Core:
             self.data = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
         table, count = struct.unpack_from("<32xQ16xH", self.data)
         headers = list(struct.iter_unpack(PROGRAM_HEADER, self.data[table : table + 56 * count]))
+        require(all(h[2] + h[5] <= len(self.data) for h in headers if h[5]), "its length")
+        require(all(h[5] <= h[6] for h in headers if h[0] == PT_LOAD), "a segment's size")
         self.segments = sorted((h[3], h[5], h[2]) for h in headers if h[0] == PT_LOAD)
+        pairs = itertools.pairwise(self.segments)
+        require(all(a[0] + a[1] <= b[0] for a, b in pairs), "the addresses of its segments")
         self.notes = b"".join(self.data[h[2] : h[2] + h[5]] for h in headers if h[0] == PT_NOTE)
 
     def read(self, address: int, size: int) -> bytes:
+        require(0 <= size <= len(self.data) + MAX_SHARED, "the length of a table")
         start, stored, at = self.segments[bisect.bisect(self.segments, (address + 1,)) - 1]
         if not start <= address < start + stored:
             raise Refusal(f"the core holds no memory at {address:#x}")
@@ -126,7 +142,9 @@ class Vm:
             return self.core.u64(self.symbols[f"gHotSpotVM{table}{suffix}"])
 
         offsets = [variable(f"Entry{column}Offset") for column in columns]
-        for row in itertools.count(variable("s"), variable("EntryArrayStride")):
+        stride = variable("EntryArrayStride")
+        require(max(offsets) < stride, "vmStructs")
+        for row in itertools.count(variable("s"), stride):
             if not self.core.u64(row + offsets[0]):
                 return
             yield [row + offset for offset in offsets]
@@ -204,6 +222,7 @@ class Heap:
         # The constant of this name reads 0.
         self.offset_mask = self.core.u64(self.global_address("ZAddressOffsetMask"))
         self.base = self.offset_mask + 1
+        self.in_page_table = self.granules(self.page_table)
 
     def resolve(self, pointer: int) -> int | None:
         """The current offset of the object that a coloured pointer leads to, or None for null."""
@@ -227,6 +246,7 @@ class Heap:
     def granules(self, granule_map: int) -> dict[int, int]:
         """The slots in use of a granule map, which is a count and an array."""
         count, array = self.core.words(granule_map, 2)
+        require(0 < count <= MAX_GRANULES, "a granule map")
         used: dict[int, int] = {}
         for first in range(0, count, 512):  # a huge heap has millions, nearly all empty
             run = self.core.read(array + 8 * first, 8 * min(512, count - first))
@@ -235,21 +255,34 @@ class Heap:
                 used |= {granule: slot for granule, slot in slots if slot}
         return used
 
+    def range_of(self, owner: int, member: str, granules: dict[int, int]) -> tuple[int, int]:
+        """The start and size of a page or a table. Its map must name it for just that range."""
+        start, size = self.extent(owner + self.vm[member])
+        own = [granule for granule, slot in granules.items() if slot == owner]
+        require((start, size) == (own[0] << GRANULE_SHIFT, len(own) << GRANULE_SHIFT), member)
+        return start, size
+
     def tables(self, granule_map: int) -> dict[int, Forwarding]:
         def read(table: int) -> Forwarding:
-            start, size = self.extent(table + self.vm["ZForwarding::_virtual"])
+            start, size = self.range_of(table, "ZForwarding::_virtual", granules)
             shift = self.vm.word("ZForwarding::_object_alignment_shift", table)
             count = self.vm.word("ZForwarding::_entries", table)
             slots = self.core.words(table + self.vm.sizes["ZForwarding"], count)
+            used = sum(entry & 1 for entry in slots)
+            require(count.bit_count() == 1 and 2 * used <= count, "a forwarding table's length")
+            require(3 <= shift <= GRANULE_SHIFT, "a forwarding table's alignment")
             return Forwarding(start, size, shift, slots)
 
-        return {granule: read(table) for granule, table in self.granules(granule_map).items()}
+        granules = self.granules(granule_map)
+        return {granule: read(table) for granule, table in granules.items()}
 
     def summary(self) -> Json:
+        most = self.vm.word("ZPageAllocator::_max_capacity", self.allocator)
+        require(max(self.total("_used"), self.total("_capacity")) <= most, "the heap's totals")
         return {
             "used": hex(self.total("_used")),
             "capacity": hex(self.total("_capacity")),
-            "max_capacity": hex(self.vm.word("ZPageAllocator::_max_capacity", self.allocator)),
+            "max_capacity": hex(most),
             "good_mask": hex(self.good_mask),
             "generations": [
                 {"generation": each.name, "phase": PHASES[each.phase], "seqnum": each.seqnum}
@@ -260,7 +293,9 @@ class Heap:
     def pages(self) -> Iterator[Json]:
         # A page larger than a granule is in the table once for each.
         for page in set(self.granules(self.page_table).values()):
-            start, size = self.extent(page + self.vm["ZPage::_virtual"])
+            start, size = self.range_of(page, "ZPage::_virtual", self.in_page_table)
+            top = self.vm.word("ZPage::_top", page)
+            require(start <= top <= start + size, "a page's top")
             generation, more = self.owner(page)
             seqnum = self.core.u32(page + self.vm["ZPage::_seqnum"])
             live_map = page + self.vm["ZPage::_top"] + self.live_map
@@ -270,7 +305,7 @@ class Heap:
             yield more | {
                 "start": hex(start),
                 "size": hex(size),
-                "top": hex(self.vm.word("ZPage::_top", page)),
+                "top": hex(top),
                 "kind": PAGE_KINDS[self.core.u8(page + self.vm["ZPage::_type"])],
                 "generation": generation.name,
                 "seqnum": seqnum,
@@ -280,6 +315,8 @@ class Heap:
     def forwarding(self) -> Iterator[Json]:
         for generation in self.generations:
             for table in {table.start: table for table in generation.tables.values()}.values():
+                targets = {new >> GRANULE_SHIFT for _, new in table.entries()}
+                require(targets <= self.in_page_table.keys(), "a forwarding entry")
                 yield {
                     "generation": generation.name,
                     "start": hex(table.start),
@@ -308,6 +345,7 @@ class SingleGenerationHeap(Heap):
         seqnum = self.core.u32(self.global_address("ZGlobalSeqNum"))
         tables = self.tables(self.heap + vm["ZHeap::_forwarding_table"])
         self.generations = [Generation("single", phase, seqnum, tables)]
+        require(self.good_mask.bit_count() == 1, "the good mask")
 
     def resolve(self, pointer: int) -> int | None:
         if pointer == 0:
@@ -346,6 +384,7 @@ class GenerationalHeap(Heap):
         ]
         young, old = sorted(found, key=lambda generation: self.core.u8(generation + 8))
         self.generations = [self.generation("young", young), self.generation("old", old)]
+        require((self.good_mask >> 12).bit_count() == 1, "the good mask")
 
     def generation(self, name: str, address: int) -> Generation:
         phase, seqnum = struct.unpack("<II", self.core.read(address + 2896, 8))
@@ -382,10 +421,12 @@ class GenerationalHeap(Heap):
         partitions = self.allocator + self.vm["ZPageAllocator::_partitions"]
         first = self.vm.word("ZPerNUMAZPartition::_addr", partitions)
         count = self.core.u32(self.vm["ZNUMA::_count"])
+        require(0 < count <= MAX_PARTITIONS, "the number of partitions")
         return sum(self.vm.word(f"ZPartition::{field}", first + 4096 * i) for i in range(count))
 
     def owner(self, page: int) -> tuple[Generation, Json]:
         generation, age = self.core.read(page + self.vm["ZPage::_type"] + 1, 2)
+        require(age <= 15 and (age == 15) == (generation == 1), "a page's age")
         return self.generations[generation], {"age": age}
 
 
@@ -397,7 +438,8 @@ def storage_slots(vm: Vm) -> Iterator[tuple[str, int]]:
         weak = "Weak" in vm.core.string(name)
         kind = "jni-global" if storage == jni else "weak" if weak else "vm-global"
         for block in vm.core.words(blocks + 24, vm.core.u64(blocks + 8)):
-            in_use = vm.core.u64(block + 512)
+            in_use, owner = vm.core.words(block + 512, 2)
+            require(owner == storage, "a block of handles")
             yield from ((kind, block + 8 * i) for i in range(64) if in_use >> i & 1)
 
 
@@ -419,15 +461,23 @@ def storage_set(vm: Vm, jni: int) -> list[int]:
         for i in (i for i, word in enumerate(words) if word == jni):
             before = itertools.takewhile(is_storage, reversed(words[:i]))
             runs.append([*before, *itertools.takewhile(is_storage, words[i:])])
-    return max(runs, key=lambda run: len(set(run)))
+    longest = max(runs, key=lambda run: len(set(run)))
+    names = {vm.core.string(vm.core.u64(storage)) for storage in longest}
+    require({"JNI Global", "JNI Weak", "VM Global", "VM Weak"} <= names, "the VM's storages")
+    return longest
 
 
 def class_loader_slots(vm: Vm) -> Iterator[tuple[str, int]]:
     """The handles of every class loader, in chunks of 32 slots, a count and a link."""
     loader = vm.word("ClassLoaderDataGraph::_head")
+    seen: set[int] = set()
     while loader:
+        require(loader not in seen, "the list of class loaders")
+        seen.add(loader)
         chunk = vm.core.u64(loader + vm["ClassLoaderData::_klasses"] - 8)
         while chunk:
+            require(chunk not in seen and vm.core.u32(chunk + 256) <= 32, "a loader's handles")
+            seen.add(chunk)
             yield from (("class-loader", chunk + 8 * i) for i in range(vm.core.u32(chunk + 256)))
             chunk = vm.core.u64(chunk + 264)
         loader = vm.word("ClassLoaderData::_next", loader)
@@ -456,6 +506,9 @@ def main() -> int:
         print(json.dumps(decode(sys.argv[1]), indent=1))
     except (Refusal, OSError) as reason:
         print(f"{sys.argv[1]}: {reason}", file=sys.stderr)
+        return 2
+    except DAMAGE as error:
+        print(f"{sys.argv[1]}: the core is damaged: {error!r}", file=sys.stderr)
         return 2
     return 0
 

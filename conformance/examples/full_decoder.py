@@ -6,13 +6,13 @@ It needs decoder.py and the folder hotspot beside it:
     zgc-conformance run --decoder 'python3 full_decoder.py {core} {sections}' \\
         --edition 2 --layout jdk25
 
-Like decoder.py, it trusts its input.
+It has the checks for damage that decoder.py has, and trusts classes, objects and stacks.
 """
 
 import json
 import sys
 
-from decoder import Refusal
+from decoder import DAMAGE, Refusal
 from hotspot.report import SECTIONS, Report
 
 
@@ -26,6 +26,9 @@ def main() -> int:
         print(json.dumps({"version": 1} | {name: getattr(report, name)() for name in sections}))
     except (Refusal, OSError) as reason:
         print(f"{sys.argv[1]}: {reason}", file=sys.stderr)
+        return 2
+    except DAMAGE as error:
+        print(f"{sys.argv[1]}: the core is damaged: {error!r}", file=sys.stderr)
         return 2
     return 0
 

@@ -69,14 +69,16 @@ fn the_clean_example_passes() {
     }
 }
 
-/// Only a wrong answer counts: a patch that broke the script would crash on any case.
+/// Only a wrong answer counts, or one that trips a check of the example's own: a patch that broke
+/// the script would crash on any case.
 fn is_caught(defect: &Defect) -> bool {
     let dir = tempfile::tempdir().unwrap();
     let source = EXAMPLE.replace(&defect.from, &defect.to);
     let (mut suite, decoder) = set_up(dir.path(), &source, defect.fields);
     assert!(!defect.caught_by.contains("/random-"), "{} is no named scenario", defect.caught_by);
     (suite.cases.only, suite.shrink) = (vec![Case::find(&defect.caught_by).unwrap()], 0);
-    suite.run(decoder).unwrap().cases[0].verdict == Some(Verdict::WrongAnswer)
+    let case = suite.run(decoder).unwrap().cases.remove(0);
+    case.verdict == Some(Verdict::WrongAnswer) || case.details.concat().contains("is damaged, in ")
 }
 
 #[test]
