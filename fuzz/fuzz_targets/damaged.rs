@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|damage: zgc_fuzz::Damage| zgc_fuzz::exercise(damage.core()));
+libfuzzer_sys::fuzz_target!(|damage: zgc_fuzz::Damage| damage.examine());

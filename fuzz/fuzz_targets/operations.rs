@@ -4,19 +4,22 @@
 
 use std::num::NonZeroUsize;
 
-use zgc_conformance::{AgentDecoder, Case, Suite};
+use zgc_agent::report::Section;
+use zgc_agent::{Jvm, Options};
 use zgc_fuzz::Operations;
+use zgc_sim::fixture::Fixture;
 
 libfuzzer_sys::fuzz_target!(|operations: Operations| {
     let Operations(scenario) = operations;
-    let checked = scenario.watch(|heap, _| {
+    let heap = scenario.watch(|heap, _| {
         heap.check().expect("the invariants hold after every step");
         Ok(())
     });
-    checked.expect("operations that pick by index always run");
+    let heap = heap.expect("operations that pick by index always run");
 
-    let mut suite = Suite::default();
-    suite.cases.only = vec![Case::new("fuzzed", scenario)];
-    suite.jobs = Some(NonZeroUsize::MIN);
-    suite.run(AgentDecoder).expect("the case runs").assert_passed();
+    let fixture = Fixture::new(&heap, &scenario.fixture).expect("the options are valid");
+    let jvm = Jvm::from_bytes(fixture.core(), &Options::default().jobs(NonZeroUsize::MIN));
+    let report = jvm.and_then(|jvm| jvm.report(Section::ALL)).expect("the core is sound");
+    let mismatches = zgc_conformance::fuzz::mismatches(&fixture.truth(), report);
+    assert!(mismatches.is_empty(), "{}", mismatches.join("\n"));
 });

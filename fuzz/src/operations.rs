@@ -3,7 +3,7 @@
 use arbitrary::{Arbitrary, Result, Unstructured};
 use zgc_sim::scenario::{Graph, Hold, Interruption, Invocation, Point, Task, Tier, Via};
 use zgc_sim::{
-    Generation, HardState, Layout, Op, Pick, ReferenceKind, Scenario, Selection, Size, Step,
+    Arch, Generation, HardState, Layout, Op, Pick, ReferenceKind, Scenario, Selection, Size, Step,
 };
 
 const MAX_OPERATIONS: usize = 60;
@@ -16,6 +16,8 @@ impl Arbitrary<'_> for Operations {
     fn arbitrary(u: &mut Unstructured<'_>) -> Result<Self> {
         let layout = *u.choose(Layout::ALL)?;
         let mut scenario = Scenario::new(layout);
+        let arch = *u.choose(Arch::ALL)?;
+        scenario.arch = if layout.runs_on(arch) { arch } else { Arch::default() };
         scenario.seed = u.arbitrary::<u8>()?.into();
         scenario.fixture.shuffle_offsets = u.arbitrary()?;
         scenario.fixture.surroundings = u.arbitrary()?;
