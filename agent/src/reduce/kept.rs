@@ -160,6 +160,8 @@ impl Needs<'_, '_> {
     fn of_recipe(&mut self, recipe: &Recipe) {
         let universe = &self.survey.live.universe;
         self.found.extend(recipe.vital_slots.iter().copied().map(Part::Root));
+        let objects = recipe.objects.iter().copied().filter(|&it| self.survey.live.contains(it));
+        self.found.extend(objects.map(Part::Object));
         let methods = recipe.methods.iter().filter_map(|&(at, _)| universe.methods.at(at).ok());
         self.found.extend(methods.map(|it| Part::Class(universe.classes[it.class_id].address)));
     }

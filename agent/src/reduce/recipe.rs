@@ -2,6 +2,7 @@
 //!
 //! A stack is never copied whole. Only the words that link its frames are, and the references.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
 
 use rustc_hash::FxHashSet;
@@ -30,6 +31,10 @@ pub(super) struct Recipe {
     pub slots: Vec<Address>,
     /// The slots without which it is not the thread that it was.
     pub vital_slots: Vec<Address>,
+    /// The objects that it names without being their root.
+    pub objects: Vec<Address>,
+    /// Whether `verify` finds damage in it.
+    pub is_damaged: bool,
     /// The `Method` of each activation, and where it stands.
     pub methods: Vec<(Address, Option<u32>)>,
     /// Where its frames stand in the code cache.
@@ -37,9 +42,21 @@ pub(super) struct Recipe {
 }
 
 impl Recipe {
-    pub(super) fn of_thread(universe: &Universe, outline: &Outline) -> Self {
+    /// `sites` are where the core is damaged.
+    pub(super) fn of_thread(
+        universe: &Universe,
+        outline: &Outline,
+        sites: &BTreeSet<Address>,
+    ) -> Self {
         let mut cook = Cook::new(universe);
+        let on_stack = sites.range(outline.stack.start..).next();
+        cook.recipe.is_damaged = sites.contains(&outline.address)
+            || on_stack.is_some_and(|it| outline.stack.contains(it));
         cook.thread(outline);
+        for name in ["JavaThread::_current_pending_monitor", "JavaThread::_current_waiting_monitor"]
+        {
+            cook.damaged_monitor(outline.address, name, sites);
+        }
         cook.recipe
     }
 
@@ -165,6 +182,29 @@ impl<'a> Cook<'a> {
         if self.member(locks, "LockStack::_top", 4)?.wrapping_sub(base) <= LOCK_STACK_BYTES {
             self.change(locks, "LockStack::_top", 4, base);
         }
+        Some(())
+    }
+
+    /// A sound monitor goes, since its owner may be left out.
+    fn damaged_monitor(
+        &mut self,
+        thread: Address,
+        name: &str,
+        sites: &BTreeSet<Address>,
+    ) -> Option<()> {
+        let monitor = self.process.pointer(thread, name).ok()?.non_null()?;
+        let member = self.place(monitor, "ObjectMonitor::_object")?;
+        let slot = match self.process.profile.locking.has_object_handle {
+            true => self.process.space.pointer(member).unwrap_or_default(),
+            false => member,
+        };
+        [thread, slot].iter().any(|at| sites.contains(at)).then(|| self.pointer(thread, name))?;
+        self.recipe.is_damaged = true;
+        self.member(thread, "JavaThread::_current_pending_monitor_is_from_java", 1);
+        self.member(monitor, "ObjectMonitor::_owner", 8);
+        self.number(member, 8);
+        self.recipe.vital_slots.push(slot);
+        self.recipe.objects.push(self.universe.object_in_slot(slot).ok()??.address);
         Some(())
     }
 

@@ -1,6 +1,7 @@
 //! What is read from the original once, however many reductions are made of it.
 
 use std::cell::{OnceCell, RefCell};
+use std::collections::BTreeSet;
 use std::rc::Rc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -30,7 +31,7 @@ pub(super) struct Survey<'a> {
     /// The position of each thread, by its address and by each of its slots.
     thread_of: FxHashMap<Address, usize>,
     /// The addresses at which `verify` finds damage.
-    pub sites: FxHashSet<Address>,
+    pub sites: BTreeSet<Address>,
     /// Those of them that should be objects.
     pub broken: Vec<Address>,
     forest: OnceCell<Forest>,
@@ -40,9 +41,12 @@ pub(super) struct Survey<'a> {
 impl<'a> Survey<'a> {
     pub(super) fn new(live: &'a Graph, damage: &DamageLog) -> Self {
         let (universe, mut of_list) = (&*live.universe, DamageLog::default());
+        let sites = damage.iter().filter_map(|piece| piece.address()).collect();
         let outlines = Outline::all(universe, &mut of_list);
-        let threads: Vec<_> =
-            outlines.iter().map(|it| (it.address, Recipe::of_thread(universe, it))).collect();
+        let threads: Vec<_> = outlines
+            .iter()
+            .map(|it| (it.address, Recipe::of_thread(universe, it, &sites)))
+            .collect();
         let mut thread_of = FxHashMap::default();
         for (position, (thread, recipe)) in threads.iter().enumerate() {
             thread_of.extend(recipe.slots.iter().chain([thread]).map(|&at| (at, position)));
@@ -56,7 +60,7 @@ impl<'a> Survey<'a> {
             is_thread_list_damaged: !of_list.is_empty(),
             running: outlines.iter().filter(|it| it.is_running).map(|it| it.address).collect(),
             thread_of,
-            sites: damage.iter().filter_map(|piece| piece.address()).collect(),
+            sites,
             broken: broken.filter_map(|it| it.address()).filter(|&it| !live.contains(it)).collect(),
             forest: OnceCell::new(),
             chunks: RefCell::default(),
@@ -85,7 +89,7 @@ impl<'a> Survey<'a> {
         Some(self.chunks.borrow_mut().entry(object.address).or_insert_with(recipe).clone())
     }
 
-    /// The objects that are damaged or that refer to damage, and the loaders and classes that are.
+    /// The objects that are damaged or that refer to damage, and the threads and classes that are.
     pub(super) fn damaged_parts(&self) -> Vec<Part> {
         if self.sites.is_empty() {
             return Vec::new();
@@ -105,6 +109,7 @@ impl<'a> Survey<'a> {
         parts.extend(self.broken.iter().copied().map(Part::Broken));
         let is_listed =
             |part: &Part| matches!(*part, Part::Class(at) | Part::Loader(at) if is_site(at));
+        parts.extend(self.threads.iter().filter(|it| it.1.is_damaged).map(|it| Part::Thread(it.0)));
         parts.extend(self.classes().filter(is_listed));
         parts
     }
