@@ -106,7 +106,8 @@ impl fmt::Display for Cause {
 /// The kind of error and the innermost frame, from what a dying runtime printed.
 fn place_of_death(said: &str) -> Option<String> {
     let lines = || said.lines().map(str::trim);
-    let is_error = |word: &&str| word.ends_with("Error") || word.ends_with("Exception");
+    let is_error =
+        |word: &&str| ["Error", "Exception"].iter().any(|end| word.ends_with(end) && word != end);
     let python = || {
         let frame = lines().rev().find_map(|line| line.strip_prefix("File \""))?;
         let error = lines().next_back()?.split(':').next()?;
