@@ -1,10 +1,13 @@
 //! Cleaning up even when this process is killed.
 
-use std::ffi::OsStr;
-use std::io;
-use std::os::unix::process::CommandExt;
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
+#[cfg(unix)]
+use std::{
+    ffi::OsStr,
+    io,
+    os::unix::process::CommandExt,
+    process::{Child, Command, Stdio},
+};
 
 use tempfile::TempDir;
 
@@ -12,8 +15,10 @@ use crate::Error;
 
 /// A shell that acts if this process dies before dropping it. It waits for the end of a pipe that
 /// only this process holds.
+#[cfg(unix)]
 pub(crate) struct Janitor(Child);
 
+#[cfg(unix)]
 impl Janitor {
     /// One that ends the process group of `leader`.
     pub fn of_group(leader: &Child) -> io::Result<Self> {
@@ -29,6 +34,7 @@ impl Janitor {
     }
 }
 
+#[cfg(unix)]
 impl Drop for Janitor {
     fn drop(&mut self) {
         // Both fail only if it has ended already.
@@ -37,9 +43,10 @@ impl Drop for Janitor {
     }
 }
 
-/// A temporary folder that does not outlive this process, however that ends.
+/// A temporary folder that does not outlive this process. On Unix that holds however it ends.
 pub(crate) struct Scratch {
     dir: TempDir,
+    #[cfg(unix)]
     _janitor: Janitor,
 }
 
@@ -51,8 +58,12 @@ impl Scratch {
     /// `parent` must be absolute.
     pub fn within(parent: &Path) -> Result<Self, Error> {
         let dir = TempDir::with_prefix_in("zgc-conformance-", parent).map_err(Error::io(parent))?;
-        let janitor = Janitor::start(r#"rm -rf "$0""#, dir.path().as_ref());
-        Ok(Self { _janitor: janitor.map_err(Error::io("/bin/sh"))?, dir })
+        Ok(Self {
+            #[cfg(unix)]
+            _janitor: Janitor::start(r#"rm -rf "$0""#, dir.path().as_ref())
+                .map_err(Error::io("/bin/sh"))?,
+            dir,
+        })
     }
 
     pub fn path(&self) -> &Path {

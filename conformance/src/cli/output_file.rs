@@ -1,9 +1,7 @@
 //! Files of results, which appear whole or not at all.
 
-use std::fs::{self, File, Permissions};
+use std::fs::{self, File};
 use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use tempfile::NamedTempFile;
@@ -72,11 +70,21 @@ fn folder(path: &Path) -> &Path {
 
 fn draft(path: &Path) -> io::Result<NamedTempFile> {
     let mut builder = tempfile::Builder::new();
-    builder.prefix("zgc-").suffix(".partial").permissions(Permissions::from_mode(0o666));
+    builder.prefix("zgc-").suffix(".partial");
+    #[cfg(unix)]
+    builder.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
     builder.tempfile_in(folder(path))
 }
 
+#[cfg(not(unix))]
+fn standard_stream(_: &Path) -> Option<File> {
+    None
+}
+
+#[cfg(unix)]
 fn standard_stream(path: &Path) -> Option<File> {
+    use std::os::fd::AsFd;
+    use std::os::unix::fs::MetadataExt;
     let named = path.metadata().ok()?;
     let (stdout, stderr) = (io::stdout(), io::stderr());
     let streams = [stdout.as_fd(), stderr.as_fd()].map(|fd| fd.try_clone_to_owned());

@@ -1,7 +1,6 @@
 //! A decoder in any language: a command that prints a report.
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use zgc_agent::report::{Problem, Report};
@@ -54,11 +53,19 @@ impl CommandDecoder {
     }
 }
 
+#[cfg(unix)]
+fn executable(path: &Path) -> bool {
+    use std::os::unix::fs::PermissionsExt;
+    path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+}
+
+#[cfg(not(unix))]
+fn executable(path: &Path) -> bool {
+    path.is_file() || path.with_added_extension(std::env::consts::EXE_EXTENSION).is_file()
+}
+
 fn is_runnable(program: &str) -> bool {
-    let executable = |path: &Path| {
-        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
-    };
-    if program.contains('/') {
+    if program.contains(std::path::is_separator) {
         return executable(program.as_ref());
     }
     let path = std::env::var_os("PATH").unwrap_or_default();

@@ -1,11 +1,11 @@
-//! Running a program under limits, and leaving nothing of it behind.
+//! With a process group for each program, and a cap on its memory.
 
 use std::ffi::OsStr;
 use std::io::{self, Read};
 use std::os::fd::AsFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Child, Command, ExitStatus, Stdio};
-use std::sync::atomic::Ordering;
+use std::process::{Child, Command, Stdio};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
 
 use nix::errno::Errno;
@@ -13,38 +13,18 @@ use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::signal::{Signal, killpg};
 use nix::unistd::Pid;
 
-use super::{Failure, Input, Limits, parse, stderr};
+use super::{Output, STDERR_KEPT};
+use crate::decoders::{Failure, Limits, parse, stderr};
 use crate::janitor::Janitor;
-use crate::text::printable;
 
-/// Bytes kept from the end of stderr, where the cause of a crash can precede long stack traces.
-const STDERR_KEPT: usize = 1 << 20;
-/// Bytes of that which are shown.
-const STDERR_SHOWN: usize = 2048;
 /// Milliseconds between looks at the clock while the program is silent.
 const TICK: u8 = 20;
 /// The pause between looks at a program that has closed its output.
 const EXIT_TICK: Duration = Duration::from_micros(200);
 const CHUNK: usize = 64 << 10;
 
-/// What a program left.
-pub(super) struct Output {
-    pub status: ExitStatus,
-    pub stdout: Vec<u8>,
-    /// The end of stderr.
-    pub stderr: String,
-}
-
-impl Output {
-    /// As much of the end of stderr as a message can hold.
-    pub fn last_words(&self) -> &str {
-        let start = self.stderr.len().saturating_sub(STDERR_SHOWN);
-        &self.stderr[self.stderr.ceil_char_boundary(start)..]
-    }
-}
-
 /// A command for `program`, with the limit on memory in force and nothing on stdin.
-pub(super) fn command(program: impl AsRef<OsStr>, limits: &Limits) -> Command {
+pub(crate) fn command(program: impl AsRef<OsStr>, limits: &Limits) -> Command {
     let mut command = match limits.memory {
         // The data limit, unlike that on address space, spares mapped cores and the reservations
         // of runtimes such as Java's and Go's. The shell sets it without any unsafe code here.
@@ -63,21 +43,15 @@ pub(super) fn command(program: impl AsRef<OsStr>, limits: &Limits) -> Command {
     command
 }
 
-/// Runs the command to its end, or to a limit. Its whole process group is killed either way.
-pub(super) fn run(command: &mut Command, input: &Input) -> Result<Output, Failure> {
+pub(super) fn run(
+    command: &mut Command,
+    limits: &Limits,
+    stop: &AtomicBool,
+) -> io::Result<Result<Output, Failure>> {
     let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn();
-    let output = child.and_then(|child| {
-        let mut group = Group(child);
-        let _janitor = Janitor::of_group(&group.0)?;
-        watch(&mut group, input)
-    });
-    let program = command.get_program().display();
-    let output = output.map_err(|error| Failure::NotStarted(format!("{program}: {error}")))??;
-    let never_started = |status| stderr::never_started(status, &output.stderr);
-    if output.stdout.is_empty() && output.status.code().is_some_and(never_started) {
-        return Err(Failure::NotStarted(printable(output.last_words())));
-    }
-    Ok(output)
+    let mut group = Group(child?);
+    let _janitor = Janitor::of_group(&group.0)?;
+    watch(&mut group, limits, stop)
 }
 
 /// A child that leads a process group.
@@ -91,9 +65,12 @@ impl Drop for Group {
     }
 }
 
-fn watch(Group(child): &mut Group, input: &Input) -> io::Result<Result<Output, Failure>> {
+fn watch(
+    Group(child): &mut Group,
+    limits: &Limits,
+    stop: &AtomicBool,
+) -> io::Result<Result<Output, Failure>> {
     let started = Instant::now();
-    let limits = input.limits();
     let (mut out, mut err) = (child.stdout.take(), child.stderr.take());
     let (mut stdout, mut stderr) = (Vec::new(), Vec::new());
     loop {
@@ -119,7 +96,7 @@ fn watch(Group(child): &mut Group, input: &Input) -> io::Result<Result<Output, F
             let stderr = String::from_utf8_lossy(&stderr).trim().to_owned();
             return Ok(Ok(Output { status, stdout, stderr }));
         }
-        if started.elapsed() > limits.time || input.stop.load(Ordering::Relaxed) {
+        if started.elapsed() > limits.time || stop.load(Ordering::Relaxed) {
             return Ok(Err(Failure::Timeout(limits.time)));
         }
     }
