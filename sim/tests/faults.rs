@@ -38,7 +38,13 @@ fn scenario(layout: Layout) -> Scenario {
     heap = { pending-references = true, shared-archive = true, tenuring-threshold = 0 }"#;
     let mut scenario = Scenario::from_toml(runtime).unwrap().populate(300, 30);
     scenario.layout = layout;
-    ops.into_iter().fold(scenario, Scenario::op).run_to(Step::Relocate)
+    let scenario = ops.into_iter().fold(scenario, Scenario::op).run_to(Step::Relocate);
+    let crash = r#"ops = [
+        { op = "thread", name = "doomed" },
+        { op = "invoke", thread = "doomed", tier = "c2" },
+        { op = "interrupt", thread = "doomed", crash = true },
+    ]"#;
+    Scenario::from_toml(crash).unwrap().ops.into_iter().fold(scenario, Scenario::op)
 }
 
 fn fixture(heap: &Heap) -> Fixture<'_> {

@@ -51,7 +51,8 @@ pub(crate) struct Harm {
 type Victim = (&'static str, Scenario, Vec<(Fault, Damage)>);
 
 /// The faults that need a state of the runtime which the heap with the stacks is not in.
-const OF_RUNTIME: [Fault; 4] = [
+const OF_RUNTIME: [Fault; 5] = [
+    Fault::WildSignalFrame,
     Fault::DanglingDiscovered,
     Fault::ArchivedClassPointer,
     Fault::UnloadedClassPointer,

@@ -40,6 +40,10 @@ pub(super) fn wild_return_address(injector: &mut Injector<'_>) -> Option<Hit> {
     overwrite(injector, spots::RETURN_ADDRESS, unmapped)
 }
 
+pub(super) fn wild_signal_frame(injector: &mut Injector<'_>) -> Option<Hit> {
+    overwrite(injector, spots::SIGNAL_SP, unmapped)
+}
+
 pub(super) fn huge_frame(injector: &mut Injector<'_>) -> Option<Hit> {
     overwrite(injector, spots::FRAME_SIZE, huge)
 }

@@ -203,6 +203,8 @@ faults! {
         IllegalBytecode = "illegal-bytecode", code::illegal_bytecode, ["bad-frame"];
         /// The old constant pool of a redefined method that still runs is at an unmapped address.
         WildObsoletePool = "wild-obsolete-pool", code::wild_obsolete_pool, ["bad-frame"];
+        /// The signal frame of a crashed thread has saved an unmapped stack pointer.
+        WildSignalFrame = "wild-signal-frame", code::wild_signal_frame, ["bad-frame"];
         /// A frame of JNI locals has put itself aside.
         LocalFrameCycle = "local-frame-cycle", code::local_frame_cycle, ["bad-thread", "cycle"];
         /// A lock stack claims millions of objects (`jdk25` and later).

@@ -40,6 +40,8 @@ pub(crate) struct Places {
     pub threads: Vec<NativeThread>,
     /// The threads of the VM that run no Java code.
     pub other_threads: Vec<NativeThread>,
+    /// The words of signal frames by which a decoder gets back to Java frames.
+    pub saved_stack_pointers: Vec<u64>,
     pub code: CodePlaces,
     /// Each reachable stack chunk that has frames, and the stack pointer of its newest.
     pub chunks: Vec<(ObjectId, u64)>,

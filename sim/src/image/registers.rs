@@ -102,7 +102,7 @@ impl Process<'_> {
         }
         match interruption.crash {
             None => registers,
-            Some(stack) => self.handle_signal(&registers, stack),
+            Some(stack) => self.handle_signal(&registers, stack, interruption.point.is_some()),
         }
     }
 
@@ -117,7 +117,12 @@ impl Process<'_> {
     }
 
     /// Pushes the frames of a SIGSEGV and of a handler that aborts, and gives the registers then.
-    fn handle_signal(&mut self, registers: &Registers, stack: SignalStack) -> Registers {
+    fn handle_signal(
+        &mut self,
+        registers: &Registers,
+        stack: SignalStack,
+        was_running: bool,
+    ) -> Registers {
         let kernel = self.heap.arch.kernel;
         let alternate = (stack == SignalStack::Alternate).then(|| {
             let start = self.c_heap.take_aligned(kernel.signal_room(), 16);
@@ -126,6 +131,9 @@ impl Process<'_> {
         let (start, code) = self.native_code();
         let frame = kernel.signal_frame(registers, alternate, start);
         self.memory.put(frame.address, &frame.bytes);
+        // Only a thread that ran Java code needs it, and only on its own stack is it sure to be found.
+        let is_needed = was_running && stack != SignalStack::Alternate;
+        self.places.saved_stack_pointers.extend(is_needed.then_some(frame.saved_sp));
         let mut handler = frame.caller;
         self.call_native(&mut handler, start + code.in_handler, LOCALS_BYTES);
         self.call_native(&mut handler, start + code.in_abort, LOCALS_BYTES);

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use super::interpreted::InterpretedFrame;
 use super::lookahead::{Code, Exit, Lookahead, is_stop};
 use super::{Content, LINK_BYTES, MachineFrame, Position, Stack, Walk};
+use crate::damage::{Damage, DamageKind};
 use crate::hotspot::code::{Blob, BlobKind, Scope};
 use crate::limits::{MAX_HANDLER_BYTES, MAX_INTERRUPTED_FRAMES};
-use crate::profile::arch::{Context, Machine};
+use crate::profile::arch::{Context, Machine, SignalFrame};
 use crate::space::{Address, Budget};
 
 /// The frames of a running thread.
@@ -20,6 +21,8 @@ pub(crate) struct Interruption<'a> {
     pub older: Walk<'a>,
     /// If the older frames can be trusted: where the words end that only their values can judge.
     pub unmapped_end: Option<Address>,
+    /// What has cut the way down short, if no healthy thread could be so.
+    pub damage: Option<Damage>,
 }
 
 impl<'a> Interruption<'a> {
@@ -31,6 +34,7 @@ impl<'a> Interruption<'a> {
             context,
             newest: Vec::new(),
             has_reached_java: false,
+            damage: None,
         };
         let mut unwinder = start(context.clone());
         let mut caller = unwinder.run();
@@ -46,19 +50,19 @@ impl<'a> Interruption<'a> {
                 unwinder = second;
             }
         }
-        let Unwinder { context, newest, .. } = unwinder;
+        let Unwinder { context, newest, damage, .. } = unwinder;
         // With no Java frame to vouch for the way down, the first few callers must.
         let walk = |caller| Walk::below_interruption(stack.clone(), Some(caller));
         match caller.filter(|&caller| !newest.is_empty() || walk(caller).reads_soundly(3)).map(walk)
         {
             Some(older) => {
                 let unmapped_end = Some(older.end_of_arguments().unwrap_or(stack.range.end));
-                Self { context: Some(context), newest, older, unmapped_end }
+                Self { context: Some(context), newest, older, unmapped_end, damage }
             }
             None => {
                 let mut lost = Self::lost(stack, Some(context));
                 lost.newest.splice(..0, newest);
-                lost
+                Self { damage, ..lost }
             }
         }
     }
@@ -67,7 +71,13 @@ impl<'a> Interruption<'a> {
     pub(crate) fn lost(stack: Stack<'a>, context: Option<Context>) -> Self {
         let sp = stack.range.start;
         let newest = vec![MachineFrame::bare(sp, Content::Missing)];
-        Self { context, newest, older: Walk::searching(stack, sp), unmapped_end: None }
+        Self {
+            context,
+            newest,
+            older: Walk::searching(stack, sp),
+            unmapped_end: None,
+            damage: None,
+        }
     }
 }
 
@@ -79,6 +89,7 @@ struct Unwinder<'s, 'a> {
     newest: Vec<MachineFrame>,
     /// Whether it has got past the C functions at the top of the stack.
     has_reached_java: bool,
+    damage: Option<Damage>,
 }
 
 impl<'a> Unwinder<'_, 'a> {
@@ -94,6 +105,7 @@ impl<'a> Unwinder<'_, 'a> {
                 has_returned = signal.is_none();
                 machine = match signal {
                     Some(signal) => {
+                        self.check(&signal, &machine)?;
                         self.context = signal.interrupted;
                         Machine::new(stack.arch, stack.space, &self.context)
                     }
@@ -124,6 +136,19 @@ impl<'a> Unwinder<'_, 'a> {
             };
             has_returned = true;
         }
+        None
+    }
+
+    /// Whatever a signal interrupted had a stack. `machine` is at the signal's frame.
+    fn check(&mut self, signal: &SignalFrame, machine: &Machine<'_>) -> Option<()> {
+        let sp = signal.interrupted.sp;
+        let is_known = self.stack.range.contains(&sp) || signal.alternate_stack.contains(&sp);
+        if is_known || self.stack.space.u8(sp).is_ok() {
+            return Some(());
+        }
+        let message = format!("a signal frame has the stack pointer {sp}, which is on no stack");
+        let damage = DamageKind::BadFrame.at(machine.sp()?, message);
+        self.damage = Some(damage.context("the newest frames of a thread are lost"));
         None
     }
 

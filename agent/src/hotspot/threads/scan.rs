@@ -310,19 +310,24 @@ impl<'r> Scan<'_, 'r> {
         let (outermost, is_moving_frames) =
             (continuations.first().copied(), self.is_moving_frames(&continuations));
         let stack = self.stack_from(sp, continuations)?;
-        let Interruption { context, newest, older, unmapped_end } = match (self.in_java, context) {
-            (_, context) if thread.is_deoptimising() || is_moving_frames => {
-                Interruption::lost(stack, context)
-            }
-            (true, Some(context)) => Interruption::unwind(stack, context, &self.shared.lookahead),
-            (true, None) => Interruption::lost(stack, None),
-            (_, context) => Interruption {
-                context,
-                newest: Vec::new(),
-                older: Walk::new(stack, anchor),
-                unmapped_end: None,
-            },
-        };
+        let Interruption { context, newest, older, unmapped_end, damage } =
+            match (self.in_java, context) {
+                (_, context) if thread.is_deoptimising() || is_moving_frames => {
+                    Interruption::lost(stack, context)
+                }
+                (true, Some(context)) => {
+                    Interruption::unwind(stack, context, &self.shared.lookahead)
+                }
+                (true, None) => Interruption::lost(stack, None),
+                (_, context) => Interruption {
+                    context,
+                    newest: Vec::new(),
+                    older: Walk::new(stack, anchor),
+                    unmapped_end: None,
+                    damage: None,
+                },
+            };
+        damage.into_iter().for_each(|damage| self.found.damage.record(damage));
         self.add_frames(newest.into_iter(), outermost)?;
         self.is_doubtful = unmapped_end.is_none();
         let listed = self.add_frames(older, outermost);

@@ -30,6 +30,8 @@ pub(crate) struct NativeCode {
 pub(crate) struct SignalFrame {
     pub address: u64,
     pub bytes: Vec<u8>,
+    /// The address of the word that has the interrupted stack pointer.
+    pub saved_sp: u64,
     /// Those of the restorer, as if it were about to call the handler.
     pub caller: Registers,
 }

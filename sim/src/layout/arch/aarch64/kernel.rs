@@ -46,6 +46,7 @@ impl Kernel for Aarch64 {
     ) -> SignalFrame {
         /// A `siginfo_t` and a `ucontext_t`, which ends in 4 KiB for records of any kind.
         const FRAME_BYTES: u64 = 4688;
+        const SAVED_SP: u64 = 560;
         /// The magic number of a record, with its size above it.
         const VECTOR_RECORD: u64 = 528 << 32 | 0x4650_8001;
         const SYNDROME_RECORD: u64 = 16 << 32 | 0x4553_5201;
@@ -75,7 +76,7 @@ impl Kernel for Aarch64 {
         bytes.extend(bytes_of(&link));
         let mut caller = MACHINE.registers.at(restorer, address);
         caller[MACHINE.registers.fp] = record;
-        SignalFrame { address, bytes, caller }
+        SignalFrame { address, bytes, saved_sp: address + SAVED_SP, caller }
     }
 
     fn native_code(&self, signs: bool) -> NativeCode {

@@ -58,6 +58,7 @@ impl Kernel for X86_64 {
         /// The general registers in the order of a `sigcontext`.
         const ORDER: [usize; 16] = [8, 9, 10, 11, 12, 13, 14, 15, 7, 6, 5, 3, 2, 0, 1, 4];
         const FRAME_BYTES: u64 = 440;
+        const SAVED_SP: u64 = 168;
         const CONTEXT_FLAGS: u64 = 6;
         const CPU_FLAGS: u64 = 0x1_0246;
         const SEGMENTS: u64 = 0x002b_0000_0000_0033;
@@ -83,7 +84,7 @@ impl Kernel for X86_64 {
         bytes.extend(self.floating_point(registers));
         let mut caller = MACHINE.registers.at(restorer, address + 8);
         caller[RBP] = registers[RBP];
-        SignalFrame { address, bytes, caller }
+        SignalFrame { address, bytes, saved_sp: address + SAVED_SP, caller }
     }
 
     fn native_code(&self, _: bool) -> NativeCode {
