@@ -65,7 +65,8 @@ impl<'a> Process<'a> {
             positions.push(specifiers.len() as u32);
             specifiers.extend([*method, arguments.len() as u16].iter().chain(arguments));
         }
-        if self.tables.has("ConstantPool::_operands") {
+        // An update of a release can have the newer kind too.
+        if !self.tables.has("ConstantPool::_bsm_entries") {
             let behind = positions.iter().map(|position| position + 2 * methods.len() as u32);
             let halves = behind.flat_map(|position| [position as u16, (position >> 16) as u16]);
             let operands = self.new_short_array(&halves.chain(specifiers).collect::<Vec<_>>());
