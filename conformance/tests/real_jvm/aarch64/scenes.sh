@@ -28,6 +28,8 @@ start() {
     exec 3>/tmp/input 4</tmp/output
     rm /tmp/input /tmp/output
     await ready
+    # There is one processor, and this script must get it as soon as the JVM has said something.
+    renice -20 -p $$
 }
 
 # Reads the JVM's output up to a line that holds this text.
@@ -75,7 +77,7 @@ abort() {
 }
 
 snapshot() {
-    /job/zgc-agent snapshot "$pid" -o "$1" 2>>stderr
+    /job/zgc-agent snapshot "$pid" -o "$1" >>stderr 2>&1
 }
 
 # Takes snapshots just after some pauses of three collections. The sixth relocation of generational
@@ -90,8 +92,10 @@ watch_collections() {
         *) continue ;;
         esac
         case $moment in marking-2 | relocating-[126])
-            sleep 0.03
+            sleep 0.02
+            kill -STOP "$pid"
             snapshot "$moment"
+            kill -CONT "$pid"
             ;;
         esac
     done
@@ -107,7 +111,7 @@ scene_workload() {
     rest
     snapshot settled
     testify
-    /job/zgc-agent histo settled >histo-in-guest
+    /job/zgc-agent histo settled >histo-in-guest 2>>stderr
 }
 
 scene_stacks() {
@@ -138,7 +142,7 @@ climb() {
     perform "$@"
     for number in $(seq "$SNAPSHOTS"); do
         snapshot "climbing-$number"
-        sleep 0.1
+        sleep 0.2
     done
     echo fall >&3
     wait "$pid"
