@@ -7,9 +7,9 @@ set -euo pipefail
 source "$(dirname "$0")/debian.sh"
 
 declare -A suites=([11]=sid [17]=bookworm [21]=sid [25]=sid [26]=sid [27]=sid [28]=sid)
-foreign=
+suffix=
 if [[ ${1-} == --aarch64 ]]; then
-    foreign=:arm64
+    suffix=:arm64
     unset 'suites[11]'
     export GDB=gdb-multiarch OBJCOPY=aarch64-linux-gnu-objcopy
     shift
@@ -23,7 +23,7 @@ extract() {
 install() {
     local work=$folder/$1.partial id
     rm -rf "$work"
-    debian_download "$folder/cache" "${suites[$1]}$foreign" "$work" "openjdk-$1"-{jre-headless,dbg}
+    debian_download "$folder/cache" "${suites[$1]}$suffix" "$work" "openjdk-$1"-{jre-headless,dbg}
     dpkg-deb --field "$work"/*-dbg_*.deb Version >"$work/version"
     extract "$work"/*-headless_*.deb '*/lib/server/libjvm.so' >"$work/libjvm.so"
     id=$(readelf --notes "$work/libjvm.so" | awk '/Build ID/ { print $3 }')

@@ -1,4 +1,4 @@
-# shellcheck shell=busybox
+# shellcheck shell=bash
 # The moments at which the guest takes cores. Each scene is a function that starts a JVM and leaves
 # its core, and what the JVM said of itself, in the current folder.
 # Usage: take CONFIGURATION SCENE
@@ -158,8 +158,8 @@ scene_ladder_virtual() {
 
 # The address of a static field of the ladder.
 static_field() {
-    mirror=$(awk '$1 == "mirror" { print $2 }' class)
-    echo $((mirror + $(awk -v name="$1" '$3 == name { print $1 }' class)))
+    mirror=$(awk '$1 == "mirror" { print $2 }' ladder)
+    echo $((mirror + $(awk -v name="$1" '$3 == name { print $1 }' ladder)))
 }
 
 # Leaves one core of the ladder, and in `steps` its thread at each instruction.
@@ -168,13 +168,14 @@ step() {
     perform climb wait
     kill -STOP "$pid"
     snapshot core
-    /job/zgc-agent class core workload.Ladder >class
+    /job/zgc-agent class core workload.Ladder >ladder 2>>stderr
     thread=$(grep -l climber "/proc/$pid/task/"*/comm | cut -d/ -f5)
     code=$(awk -F'[- ]' '$3 ~ /^rwx/ { if (!low) low = $1; high = $2 }
         END { print "0x" low, "0x" high }' "/proc/$pid/maps")
     # shellcheck disable=SC2086 # It is two numbers.
     /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$STEPS" >steps
     kill -KILL "$pid"
+    wait "$pid"
 }
 
 scene_stepping() {
