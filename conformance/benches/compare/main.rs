@@ -106,12 +106,14 @@ fn main() {
     }
     let bench = Bench { objects: args.objects, runs: args.runs, folder: support::scratch("bench") };
     // Built now, so that no run waits for cargo or javac.
-    for package in ["zgc-agent", "zgc-sim", "zgc-conformance"] {
-        support::agent::program(package);
+    let rows = if args.rows.is_empty() { Row::value_variants() } else { &args.rows };
+    support::agent_program();
+    if rows.iter().any(|row| matches!(row, Row::Fixture | Row::Sim | Row::Suite)) {
+        _ = ["zgc-sim", "zgc-conformance"].map(support::agent::program);
     }
     support::classes();
     table::begin(args.objects);
-    for row in if args.rows.is_empty() { Row::value_variants() } else { &args.rows } {
+    for row in rows {
         match row {
             Row::Live => reading::against_the_live_jvm(&bench),
             Row::Jhsdb => reading::against_jhsdb(&bench),
