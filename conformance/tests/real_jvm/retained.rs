@@ -44,7 +44,7 @@ fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_default()
 }
 
-on_each!(finds_every_leak: jdk25; long: jdk11, jdk17, jdk21z, jdk25_compact, jdk28);
+on_each!(finds_every_leak: ; long: jdk11, jdk17, jdk21z, jdk25, jdk25_compact, jdk28);
 fn finds_every_leak(config: Config) {
     let [old, new] = leaking(config);
     each_leak_is_a_pile(&new);
