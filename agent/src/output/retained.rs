@@ -96,7 +96,7 @@ pub struct Pile {
     pub member: RetainedObject,
     /// A shortest chain to that.
     pub path: Option<RootPath>,
-    /// The classes that have most of its bytes, and the member's class.
+    /// The classes that have most of its bytes, the member's, and the largest of the program's own.
     pub classes: Vec<RetainedClass>,
 }
 
@@ -244,8 +244,15 @@ impl<'a> DominatorTree<'a> {
         let mut classes = self.classes(pile.nodes(tree));
         classes.sort_by_key(|row| Reverse(row.bytes));
         let own = live.universe.classes[tree.class(pile.member)].address;
-        let shown = classes.into_iter().enumerate();
-        let shown = shown.filter(|(rank, row)| *rank < PILE_CLASSES || row.address == own);
+        // Byte arrays and map entries take the room, but the program's own class tells the story.
+        let is_programs = |address: &Address| {
+            let class = live.universe.classes.at(*address).filter(|class| !class.is_array());
+            class.is_some_and(|class| matches!(live.universe.loader(class), Ok(Some(_))))
+        };
+        let programs = classes.iter().map(|row| row.address).find(is_programs);
+        let shown = classes.into_iter().enumerate().filter(|(rank, row)| {
+            *rank < PILE_CLASSES || row.address == own || Some(row.address) == programs
+        });
         let path = graph::path::to(live, tree.address(pile.member), PILE_STEPS);
         Ok(Pile {
             bytes: pile.bytes,

@@ -111,9 +111,10 @@ fn agrees_with_visualvm(core: &Path, folder: &str) {
 
     // It takes each local for a root, a class for no object, and no class to hold its domain.
     let mut differs = HashSet::new();
+    let apart = ["java.lang.Thread", "jdk.internal.vm.StackChunk", "java.lang.Class"];
     let is_domain = |it: &Reference<'_>| it.target.extends("java.security.ProtectionDomain");
     for object in live.objects() {
-        if ["java.lang.Thread", "java.lang.Class"].iter().any(|name| object.extends(name))
+        if apart.iter().any(|name| object.extends(name))
             || object.references().iter().any(is_domain)
         {
             let above = successors(Some(object.address()), |&it| tree.dominator(it));
