@@ -10,7 +10,7 @@ const GUIDE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/guide.md");
 /// Compiles and starts the guide's listing of `class`.
 fn start(config: Config, class: &str) -> Jvm {
     let (guide, folder) = (fs::read_to_string(GUIDE).unwrap(), scratch(&format!("guide-{class}")));
-    let mut listings = guide.split("```java").filter_map(|rest| rest.split("```").next());
+    let mut listings = guide.split("```java\n").filter_map(|rest| rest.split("```").next());
     let source = folder.join(format!("{class}.java"));
     fs::write(&source, listings.find(|it| it.contains(&format!("class {class} "))).unwrap())
         .unwrap();

@@ -41,6 +41,8 @@ struct Dump {
 impl Dump {
     fn parse(text: &str) -> Self {
         let (mut dump, mut name, mut is_in_report) = (Self::default(), String::new(), false);
+        // Up to JDK 17 `jcmd` ends no line after a lock that is scalar replaced.
+        let text = text.replace(")\t- ", ")\n\t- ");
         for line in text.lines().map(without_colours) {
             is_in_report |= line.starts_with("Found one");
             if let Some(heading) = line.strip_prefix('"') {
@@ -112,10 +114,15 @@ fn assert_exact(config: Config, name: &str, flags: &[&str]) -> String {
 
     let text = agent("threads", &core, &[]).clean();
     let (ours, theirs) = (Dump::parse(&text), Dump::parse(&printed));
-    assert_stacks_agree(&ours, &theirs);
-    for name in DEADLOCKS[..3].concat() {
-        assert_eq!(ours.links[name], theirs.links[name]);
+    assert_stacks_agree(&ours, &theirs, config);
+    // Up to JDK 17 `jcmd` cannot name a heavy monitor's owner, and tells of false deadlocks.
+    if config.release > 17 || !flags.contains(&"-XX:+UseHeavyMonitors") {
+        for name in DEADLOCKS[..3].concat() {
+            assert_eq!(ours.links[name], theirs.links[name]);
+        }
     }
+    // JDK 11 does not record which class a thread waits for.
+    let of_platform = &DEADLOCKS[..if config.release == 11 { 4 } else { 5 }];
     let has_virtual_threads = config.release >= 21;
     let twins = ours.stacks.keys().filter_map(|it| Some((it, it.strip_prefix("v-")?)));
     let twins: Vec<_> = twins.filter(|(_, twin)| *twin != "mixed-rival").collect();
@@ -127,7 +134,7 @@ fn assert_exact(config: Config, name: &str, flags: &[&str]) -> String {
     let virtual_ones = VIRTUAL_DEADLOCKS.iter().filter(|_| has_virtual_threads);
     let json: Value = agent("threads", &core, &["--json"]).json();
     let names = |cycle: &&[&str]| cycle.iter().map(|name| name.to_string()).collect();
-    assert_eq!(cycles(&json), DEADLOCKS.iter().chain(virtual_ones).map(names).collect());
+    assert_eq!(cycles(&json), of_platform.iter().chain(virtual_ones).map(names).collect());
     // The report has no waits for a class, so it lacks the last of these.
     let report: Report = agent("report", &core, &["--sections", "threads,locks"]).json();
     let is_deadlocked =
@@ -137,7 +144,7 @@ fn assert_exact(config: Config, name: &str, flags: &[&str]) -> String {
     over_locks.retain(|name| !DEADLOCKS[4].contains(&name.as_str()));
     assert_eq!(BTreeSet::from_iter(in_report.map(|it| it.name.clone())), over_locks);
     let in_summary = cycles(&agent("summary", &core, &["--json"]).json());
-    assert!(in_summary.is_superset(&DEADLOCKS.iter().map(names).collect()), "{in_summary:?}");
+    assert!(in_summary.is_superset(&of_platform.iter().map(names).collect()), "{in_summary:?}");
     for (waiter, owner) in [
         ("bystander", "\"left\""),
         ("method-rival", "\"method\""),
@@ -157,11 +164,18 @@ fn cycles(json: &Value) -> BTreeSet<BTreeSet<String>> {
 }
 
 /// `jcmd` lists a mounted thread's frames under its carrier, if at all. Its twin stands in for it.
-fn assert_stacks_agree(ours: &Dump, theirs: &Dump) {
+fn assert_stacks_agree(ours: &Dump, theirs: &Dump, config: Config) {
     let is_carrier = |stack: &[String]| stack.iter().any(|it| it.ends_with("Continuation.run"));
     let platform = ours.stacks.iter().filter(|it| !it.0.starts_with("v-") && !is_carrier(it.1));
     for (name, stack) in platform {
         let mut expected = theirs.stacks[name].clone();
+        // JDK 11 says "re-lock" of the frame that entered the monitor, and not once it is notified.
+        for line in expected.iter_mut().filter(|_| config.release == 11) {
+            *line = line.replace("waiting to re-lock in wait()", "locked");
+            if name == "notified" {
+                *line = line.replace("waiting on", "waiting to re-lock in wait()");
+            }
+        }
         // In the newest frame, `jcmd` says nothing of some waits, and cannot always find the object.
         match (stack.get(1), expected.get(1)) {
             (Some(line), Some(vague)) if vague.contains(UNKNOWN) => {
