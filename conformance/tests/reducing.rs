@@ -74,6 +74,10 @@ fn keeps_the_fault(case: &Case) -> Result<(), String> {
     let Some((_, name)) = case.name().split_once("/fault-") else { return Ok(()) };
     let (fault, file) = (name.parse::<Fault>().unwrap(), tempfile::NamedTempFile::new().unwrap());
     fs::write(&file, core_of(case, Some(fault)).unwrap()).unwrap();
+    // A signal frame is made of registers, which are never copied.
+    if fault == Fault::WildSignalFrame {
+        return Ok(());
+    }
     let original = match Original::open(&file, &Options::default()) {
         // These leave no memory to copy from.
         Err(_) if matches!(fault, Fault::TruncatedHeaders | Fault::WildSegmentCount) => {

@@ -146,6 +146,8 @@ fn copy_oop_map(copier: &mut Copier<'_>, blob: &Blob, pc: Address) -> Option<()>
 
     let map = OopMap::find(process, blob, pc).ok()??;
     let start = map + process.size_of("ImmutableOopMap").ok()?;
+    // Even an empty map is read from its start.
+    copier.image.hold(start, 1);
     let constant = |name| process.constant(&format!("OopMapValue::{name}")).ok();
     let pairs_of = [constant("callee_saved_value")?, constant("derived_oop_value")?];
     let (kinds, bytes) = (1 << (constant("type_bits")? % 32), process.space.run(start).ok());
