@@ -86,6 +86,7 @@ fn a_row_that_cannot_be_honoured_is_named() {
         ("fields", "ZPage::_seqnum", "offset", json!(1), "the unexported ZPage::_generation_id"),
         ("types", "InstanceKlass", "size", json!(9000), "InstanceKlass has 9000 bytes"),
         ("int_constants", "ZPageType::small", "value", json!(9), "ZPageType::small is 9"),
+        ("flags", "UseTLAB", "name", json!("x".repeat(1 << 20)), "its names take"),
         ("flags", "UseZGC", "name", json!("UseYGC"), "the flag UseZGC is missing"),
     ] {
         let mut profile = sound.clone();

@@ -25,9 +25,9 @@ pub struct Recipe {
     /// The processor: x86-64 or aarch64 [default: that of --like or of the scenario, or x86-64]
     #[arg(long)]
     arch: Option<Arch>,
-    /// One of `list scenarios`, or a TOML file
-    #[arg(long, value_name = "NAME|FILE", default_value = "random")]
-    scenario: PathBuf,
+    /// One of `list scenarios`, or a TOML file [default: random, with --class-library]
+    #[arg(long, value_name = "NAME|FILE")]
+    scenario: Option<PathBuf>,
     /// The seed of every random choice
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -43,6 +43,9 @@ pub struct Recipe {
     /// Overwrite vacated memory, so that a decoder that reads an old copy fails at once
     #[arg(long)]
     poison: bool,
+    /// Add what jhsdb looks up in the JDK's classes, such as the system properties
+    #[arg(long)]
+    class_library: bool,
     /// Move the exported fields, and change the vmStructs tables to match
     #[arg(long)]
     shuffle_offsets: bool,
@@ -71,7 +74,7 @@ fn count(text: &str) -> std::result::Result<u64, &'static str> {
 impl Recipe {
     /// What to call the scenario.
     pub fn name(&self) -> String {
-        self.scenario.file_stem().unwrap_or_default().to_string_lossy().into_owned()
+        self.scenario().file_stem().unwrap_or_default().to_string_lossy().into_owned()
     }
 
     /// Gives `action` the scenario with the options applied, and says where in its file it fails.
@@ -101,7 +104,7 @@ impl Recipe {
         result.map_err(|mut error| match error.problem {
             scenario::Problem::Fixture(_) => error.into(),
             _ if is_file => {
-                format!("{}: {}", self.scenario.display(), error.in_source(&text)).into()
+                format!("{}: {}", self.scenario().display(), error.in_source(&text)).into()
             }
             _ => {
                 error.op = None;
@@ -110,9 +113,13 @@ impl Recipe {
         })
     }
 
+    fn scenario(&self) -> &Path {
+        self.scenario.as_deref().unwrap_or(Path::new("random"))
+    }
+
     /// The scenario's text, and whether it is from a file.
     fn source(&self) -> Result<(String, bool)> {
-        let path = &self.scenario;
+        let path = self.scenario();
         let looks_like_file = path.extension().is_some() || path.components().count() > 1;
         match scenario::find(&path.to_string_lossy()) {
             Ok(named) => Ok((named.source.to_owned(), false)),
@@ -138,6 +145,7 @@ impl Recipe {
         }
         scenario.heap.max_heap = self.max_heap.or(scenario.heap.max_heap);
         scenario.heap.poison |= self.poison;
+        scenario.heap.class_library |= self.class_library || self.scenario.is_none();
         let fixture = &mut scenario.fixture;
         fixture.shuffle_offsets |= self.shuffle_offsets;
         fixture.surroundings |= self.surroundings;

@@ -49,6 +49,9 @@ pub struct HeapConfig {
     /// Whether the first classes come from a shared archive. ZGC has one from `jdk17` on.
     #[serde(skip_serializing_if = "is_default")]
     pub shared_archive: bool,
+    /// Whether it starts with what tools look up in the JDK's classes, such as the system properties.
+    #[serde(skip_serializing_if = "is_default")]
+    pub class_library: bool,
     /// Whether the References that a cycle has dealt with stay on the VM's pending list.
     #[serde(skip_serializing_if = "is_default")]
     pub pending_references: bool,
@@ -88,6 +91,7 @@ impl Default for HeapConfig {
             aslr: 0,
             granule_zero: false,
             shared_archive: false,
+            class_library: false,
             pending_references: false,
             address_bits: None,
             branch_protection: false,

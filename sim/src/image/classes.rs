@@ -151,6 +151,7 @@ impl<'a> Process<'a> {
         self.set(this, "InstanceKlass::_local_interfaces", empty_array);
         self.set(this, "InstanceKlass::_transitive_interfaces", empty_array);
         self.set(this, "InstanceKlass::_inner_classes", empty_array);
+        self.set_if_present(this, "InstanceKlass::_nest_members", empty_array);
         self.set(this, "InstanceKlass::_itable_len", ITABLE_WORDS);
         self.set(this, "InstanceKlass::_static_field_size", instance.static_size / 8);
         self.set(this, "InstanceKlass::_static_oop_field_count", instance.static_references);

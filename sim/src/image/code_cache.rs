@@ -17,6 +17,7 @@ const INTERPRETER_RETURN: u64 = INTERPRETER.start + 0x1a40;
 const RESERVED: u64 = 512 << 20;
 const COMMITTED: u64 = 64 << 10;
 const SEGMENT_SHIFT: u32 = 7;
+const CODE_ALIGNMENT: u64 = 32;
 /// Bytes of code in a stub, and the offset in them that its one call returns to.
 const STUB_CODE: (u64, u32) = (160, 100);
 /// The offset of an upcall stub's `FrameData` from its stack pointer.
@@ -135,16 +136,27 @@ impl Process<'_> {
         self.memory.mappings.push(mapping);
     }
 
-    /// The interpreter and the call stub hold no instructions.
+    /// The interpreter, which is one codelet, and the call stub hold no instructions.
     fn write_interpreter(&mut self, base: u64) {
         let code = &mut self.places.code;
         [code.call_stub, code.interpreter, code.return_barrier] =
             [CALL_STUB_RETURN, INTERPRETER_RETURN, RETURN_BARRIER].map(|offset| base + offset);
-        let (queue, size) = (self.new_struct("StubQueue"), INTERPRETER.end - INTERPRETER.start);
-        self.set(queue, "StubQueue::_stub_buffer", base + INTERPRETER.start);
+        // It starts where the code of its blob does.
+        let header = self.tables.size("HeapBlock") + self.tables.size("BufferBlob");
+        let start =
+            INTERPRETER.start - (1 << SEGMENT_SHIFT) + header.next_multiple_of(CODE_ALIGNMENT);
+        let (queue, size) = (self.new_struct("StubQueue"), INTERPRETER.end.saturating_sub(start));
+        self.set(queue, "StubQueue::_stub_buffer", base + start);
         self.set(queue, "StubQueue::_buffer_limit", size);
         self.set(queue, "StubQueue::_queue_end", size);
         self.set_static("AbstractInterpreter::_code", queue);
+        if self.tables.has("InterpreterCodelet::_size") {
+            let (codelet, name) = (base + start, self.library.string("return entry points"));
+            self.set(queue, "StubQueue::_number_of_stubs", 1_u32);
+            self.set(codelet, "InterpreterCodelet::_size", size);
+            self.set(codelet, "InterpreterCodelet::_description", name);
+            self.set(codelet, "InterpreterCodelet::_bytecode", u32::MAX);
+        }
         self.set_static("StubRoutines::_call_stub_return_address", base + CALL_STUB_RETURN);
         self.set_static_if_present("StubRoutines::_cont_returnBarrier", base + RETURN_BARRIER);
         // Once `enterSpecial` is compiled, this leads into it.
@@ -193,7 +205,7 @@ impl Process<'_> {
         self.places.code.dispatch =
             self.new_blob(heap, &Blob { names, code_bytes, ..Blob::default() }).code;
         self.memory.put(self.places.code.dispatch, &self.heap.arch.instructions.dispatch());
-        if self.profile.execution.has_virtual_threads() {
+        if self.heap.has_upcalls() {
             let names = ["UpcallStub", "Upcall", "upcall_stub_(L)V"];
             let frame_words = UPCALL_WORDS as u32;
             let place =
@@ -211,7 +223,6 @@ impl Process<'_> {
 
     /// Writes the header and the relocations of a blob, in a new block.
     pub(super) fn new_blob(&mut self, heap: &mut CodeHeap, blob: &Blob) -> BlobPlace {
-        const CODE_ALIGNMENT: u64 = 32;
         let ([class, kind, name], block) = (blob.names, heap.end());
         let this = block + self.tables.size("HeapBlock");
         let relocations = this + self.tables.size(class);
@@ -272,6 +283,9 @@ impl Process<'_> {
             self.set(space, "VirtualSpace::_high_boundary", low + (RESERVED >> shift));
             self.set(space, "VirtualSpace::_low", low);
             self.set(space, "VirtualSpace::_high", low + (committed >> shift));
+        }
+        if self.tables.offset("CodeHeap::_memory") > 0 {
+            self.set_vtable(this, "CodeHeap");
         }
         self.set(this, "CodeHeap::_log2_segment_size", SEGMENT_SHIFT);
         this

@@ -61,15 +61,11 @@ impl Library {
 
     /// The address of `text` among the read-only data.
     pub(super) fn string(&mut self, text: &'static str) -> u64 {
-        let address = self.interned.get(text).copied().unwrap_or_else(|| self.new_string(text));
-        *self.interned.entry(text).or_insert(address)
-    }
-
-    /// The address of another copy of `text` there.
-    pub(super) fn new_string(&mut self, text: &str) -> u64 {
-        let address = self.base + STRINGS + self.strings.len() as u64;
-        self.strings.c_string(text);
-        address
+        *self.interned.entry(text).or_insert_with(|| {
+            let address = self.base + STRINGS + self.strings.len() as u64;
+            self.strings.c_string(text);
+            address
+        })
     }
 
     /// The address of a new variable without a symbol.

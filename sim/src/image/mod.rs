@@ -11,6 +11,7 @@ mod forwarding;
 mod frames;
 mod handles;
 mod locks;
+mod management;
 mod methods;
 mod native_code;
 mod nmethods;
@@ -80,6 +81,7 @@ impl<'a> Image<'a> {
             process.write_chunks(&reachable);
             process.write_locks(&reachable);
         }
+        process.write_management();
         process.write_surroundings();
         let offset_max = options.walkable.then(|| process.end_of_pages());
         let shuffle = options.shuffle_offsets.then(|| ChaCha8Rng::seed_from_u64(seed));

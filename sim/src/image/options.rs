@@ -19,8 +19,8 @@ pub struct Options {
     /// Exports the end of the last page as `ZAddressOffsetMax`. HotSpot exports 0, with which the
     /// Serviceability Agent sees no pages.
     pub walkable: bool,
-    /// Adds what no decoder should read: tables of full size, hundreds of segments, threads
-    /// outside Java, and stale pointers in unused memory.
+    /// Adds what no decoder should read: hundreds of segments, threads outside Java,
+    /// and stale pointers in unused memory.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub surroundings: bool,
 }

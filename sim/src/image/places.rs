@@ -38,6 +38,8 @@ pub(crate) struct Places {
     pub archived_klass: Option<u64>,
     /// The Java threads, in the model's order.
     pub threads: Vec<NativeThread>,
+    /// The process's first thread, which only waits for the JVM to end.
+    pub launcher_thread: NativeThread,
     /// The threads of the VM that run no Java code.
     pub other_threads: Vec<NativeThread>,
     /// The words of signal frames by which a decoder gets back to Java frames.

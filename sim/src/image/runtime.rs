@@ -51,6 +51,7 @@ impl Process<'_> {
             ("UseSerialGC", Bool, 0),
             ("UseParallelGC", Bool, 0),
             ("UseG1GC", Bool, 0),
+            ("UseEpsilonGC", Bool, 0),
             ("UseZGC", Bool, 1),
             ("UseCompressedOops", Bool, 0),
             ("ObjectAlignmentInBytes", profile.alignment_flag, heap.config.alignment.into()),
@@ -78,16 +79,25 @@ impl Process<'_> {
             ("LockingMode", Int, LIGHTWEIGHT_LOCKING),
         ];
         flags.extend(optional.into_iter().filter(|(name, ..)| profile.flags.contains(name)));
+        if profile.execution.has_virtual_threads() {
+            flags.push(("VMContinuations", Bool, 1));
+        }
+        // Later it is a plain variable.
+        if profile.version.feature < 18 {
+            flags.push(("UseSharedSpaces", Bool, heap.has_archive().into()));
+        }
         flags
     }
 
     fn write_flags(&mut self) {
         const KIND_PRODUCT: u32 = 1 << 4;
+        const COMMAND_LINE: u32 = 1 | 1 << 17;
         let (flags, stride) = (self.flags(), self.tables.size("JVMFlag"));
         // The last row only ends the table, but is counted.
         let rows = flags.len() as u64 + 1;
         let table = self.library.variable(rows * stride);
         for (row, (name, ty, value)) in (table..).step_by(stride as usize).zip(flags) {
+            let origin = if matches!(name, "UseZGC" | "MaxHeapSize") { COMMAND_LINE } else { 0 };
             let (name, variable) = (self.library.string(name), self.new_variable(value));
             let ty = match self.profile.flag_types {
                 FlagTypes::Named => self.library.string(ty.name()),
@@ -96,7 +106,7 @@ impl Process<'_> {
             self.set(row, "JVMFlag::_name", name);
             self.set(row, "JVMFlag::_addr", variable);
             self.set(row, "JVMFlag::_type", ty);
-            self.set(row, "JVMFlag::_flags", KIND_PRODUCT);
+            self.set(row, "JVMFlag::_flags", KIND_PRODUCT | origin);
         }
         self.set_static("JVMFlag::flags", table);
         self.set_static("JVMFlag::numFlags", rows);

@@ -30,8 +30,6 @@ const LIBRARIES: [&str; 12] = [
 /// The collector's workers, the compilers' helpers and the like.
 const OTHER_THREADS: u32 = 24;
 const MALLOC_ARENAS: u64 = 100;
-/// About as many rows as the largest real tables have.
-const FULL_ROWS: [usize; 3] = [830, 780, 350];
 
 impl Process<'_> {
     /// Maps `range` as address space that is only reserved.
@@ -108,31 +106,6 @@ impl Process<'_> {
                 registers,
                 ..NativeThread::default()
             });
-        }
-    }
-
-    /// Fills the tables up with rows that stand in for those that no decoder reads.
-    pub(super) fn add_unread_rows(
-        &mut self,
-        fields: &mut Vec<[u64; 6]>,
-        types: &mut Vec<[u64; 6]>,
-        ints: &mut Vec<[u64; 2]>,
-    ) {
-        if self.litter.is_none() || self.heap.like.is_some() {
-            return;
-        }
-        let [all_fields, all_types, all_ints] = FULL_ROWS;
-        let names =
-            (types.len()..all_types).map(|row| self.library.new_string(&format!("Unread{row}")));
-        let names: Vec<_> = names.collect();
-        types.extend(names.iter().map(|&name| [name, 0, 0, 0, 0, 64]));
-        let int = self.library.string("int");
-        for (row, &owner) in (fields.len()..all_fields).zip(names.iter().cycle()) {
-            let name = self.library.new_string(&format!("_unread{row}"));
-            fields.push([owner, name, int, 0, row as u64 % 16 * 4, 0]);
-        }
-        for row in ints.len()..all_ints {
-            ints.push([self.library.new_string(&format!("UNREAD_{row}")), row as u64]);
         }
     }
 }

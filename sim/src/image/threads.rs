@@ -28,15 +28,20 @@ impl Process<'_> {
                 frames: stack.frames,
             });
         }
+        let stack = self.c_heap.take_aligned(64, 16);
+        let registers = self.heap.arch.registers.at(self.native_pc(), stack);
+        self.places.launcher_thread =
+            NativeThread { id: PROCESS_ID, registers, ..NativeThread::default() };
         let addresses: Vec<_> = threads.iter().map(|thread| thread.address).collect();
         self.write_thread_list(&addresses);
         let structs = addresses.iter().map(|&address| address..address + THREAD_BYTES);
         self.memory.map_anonymous(structs.chain(ranges));
     }
 
-    /// Where threads wait, outside generated code.
+    /// Where threads wait. It stands for the C library, and so is in no file: jhsdb would want that
+    /// file's unwinding tables.
     pub(super) fn native_pc(&self) -> u64 {
-        self.library.base + 0x140
+        self.library.base - 0x140
     }
 
     fn write_thread_list(&mut self, threads: &[u64]) {

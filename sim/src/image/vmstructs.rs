@@ -68,12 +68,11 @@ impl Process<'_> {
         offset_max: Option<u64>,
         mut shuffle: Option<ChaCha8Rng>,
     ) {
-        let (mut structs, mut types, longs) =
+        let (structs, types, longs) =
             (self.struct_rows(), self.type_rows(), self.long_rows(offset_max));
         let ints = self.tables.ints.iter();
-        let mut ints: Vec<_> =
+        let ints: Vec<_> =
             ints.map(|&(name, value)| [self.library.string(name), value as u64]).collect();
-        self.add_unread_rows(&mut structs, &mut types, &mut ints);
         self.places.structs = self.write_table(&STRUCTS, &structs, shuffle.as_mut());
         self.write_table(&TYPES, &types, shuffle.as_mut());
         self.write_table(&INTS, &ints, shuffle.as_mut());

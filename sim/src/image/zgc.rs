@@ -115,6 +115,9 @@ impl<'a> Process<'a> {
         self.set_if_present(allocator, "ZPageAllocator::_max_capacity", heap.max_capacity);
         if self.tables.has("ZPageAllocator::_physical") {
             let physical = self.at(allocator, "ZPageAllocator::_physical");
+            // It starts with a link of its list of free memory, which jhsdb takes for the manager.
+            let free = self.new_struct("ZPhysicalMemoryManager");
+            self.memory.put_u64(physical, free);
             self.set(physical, "ZPhysicalMemoryManager::_capacity", heap.capacity());
             self.set(physical, "ZPhysicalMemoryManager::_max_capacity", heap.max_capacity);
         }

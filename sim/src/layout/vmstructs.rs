@@ -102,7 +102,7 @@ impl Tables {
         let swaps_x_and_z = profile.generations == Generations::OneNamedX;
         let mut tables = Self { swaps_x_and_z, ..Self::default() };
         let borrowed = profile.borrowed_tables.and_then(|file| file.split_once(REST_OF_HOTSPOT));
-        let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest)];
+        let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest), other_rows(layout)];
         let mut owner = "";
         let changes = Changes::new(rows(profile.arch.exported), layout);
         for row in changes.apply(files.into_iter().flat_map(rows)) {
@@ -332,6 +332,20 @@ impl Tables {
         }
         let name = field.type_name.map(|name| self.respell(name.trim_start_matches("const ")));
         name.and_then(|name| self.find_type(&name)).map_or(POINTER, |ty| self.types[ty].size)
+    }
+}
+
+/// The rows of a layout's real JVM that decoders of heaps do not read.
+fn other_rows(layout: Layout) -> &'static str {
+    match layout {
+        Layout::Jdk11 => include_str!("tables/rest/jdk11.txt"),
+        Layout::Jdk13 => "",
+        Layout::Jdk17 => include_str!("tables/rest/jdk17.txt"),
+        Layout::Jdk21Single | Layout::Jdk21 => include_str!("tables/rest/jdk21.txt"),
+        Layout::Jdk25 => include_str!("tables/rest/jdk25.txt"),
+        Layout::Jdk26 => include_str!("tables/rest/jdk26.txt"),
+        Layout::Jdk27 => include_str!("tables/rest/jdk27.txt"),
+        Layout::Jdk28 => include_str!("tables/rest/jdk28.txt"),
     }
 }
 

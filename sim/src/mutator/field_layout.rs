@@ -53,6 +53,10 @@ impl Packer {
     }
 }
 
+/// A tool that writes a class file again takes the names of its attributes from the pool.
+const ATTRIBUTES: [&str; 6] =
+    ["Code", "Exceptions", "LineNumberTable", "LocalVariableTable", "Signature", "SourceFile"];
+
 fn invalid<T>(message: String) -> Result<T> {
     Err(Refusal::Invalid(message))
 }
@@ -67,6 +71,9 @@ impl Mutator {
         let fields = spec.fields.iter().map(|declared| self.declare(spec, declared, &mut pool));
         let mut fields = fields.collect::<Result<Vec<_>>>()?;
         fields.sort_by_key(|field| field.injected);
+        if heap.config.class_library {
+            ATTRIBUTES.iter().for_each(|name| _ = pool.utf8(name));
+        }
 
         let inherited: Vec<_> =
             spec.superclass.iter().flat_map(|&id| heap.instance_fields(id)).collect();

@@ -162,6 +162,9 @@ impl Mutator {
             for class in 0..self.heap.classes.len() as u32 {
                 self.create_mirror(ClassId(class))?;
             }
+            if self.heap.config.class_library {
+                self.load_class_library()?;
+            }
         }
         Ok(())
     }
@@ -213,7 +216,9 @@ impl Mutator {
             "Accessor" => ("jdk.internal.reflect.DirectMethodHandleAccessor", "boot"),
             _ => (known_as, "boot"),
         };
-        let declarations = fields.split_terminator(';').map(Declaration::parse);
+        let has_group = self.heap.config.class_library && fields.contains("threadStatus");
+        let group = has_group.then_some("java.lang.ThreadGroup group");
+        let declarations = fields.split_terminator(';').chain(group).map(Declaration::parse);
         let spec = ClassSpec {
             name,
             alias: Some(known_as),

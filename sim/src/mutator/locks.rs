@@ -8,7 +8,7 @@ use crate::layout::profile::Locking;
 
 const LOCK_STACK_SLOTS: usize = 8;
 
-const OWNABLE: &str = "java.util.concurrent.locks.AbstractOwnableSynchronizer";
+pub(super) const OWNABLE: &str = "java.util.concurrent.locks.AbstractOwnableSynchronizer";
 const QUEUED: &str = "java.util.concurrent.locks.AbstractQueuedSynchronizer";
 const SYNC: &str = "java.util.concurrent.locks.ReentrantLock$Sync";
 const NONFAIR_SYNC: &str = "java.util.concurrent.locks.ReentrantLock$NonfairSync";

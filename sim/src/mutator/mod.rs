@@ -13,6 +13,7 @@ mod library;
 mod locks;
 mod methods;
 mod random;
+mod system;
 mod threads;
 mod values;
 

@@ -35,7 +35,7 @@ const SOURCES: &[(&str, &str)] = sources! {
     "mounted-threads" "running" "between-frames" "half-done" "crashed" "alternate-stack" "unloading"
     "pending-references" "inside-pause" "shared-archive" "surroundings"
     "signed-returns" "narrow-addresses"
-    "deadlocks" "virtual-deadlock"
+    "deadlocks" "virtual-deadlock" "class-library"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {

@@ -147,7 +147,7 @@ impl Plan {
 impl Generator<'_> {
     fn run(mut self) -> Body {
         /// What the filler and the arguments of a call need at most.
-        const WORKING_STACK: usize = 10;
+        const WORKING_STACK: usize = 16;
         let plan = self.plan;
         self.other_line();
         self.fill();

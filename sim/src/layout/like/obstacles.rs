@@ -9,6 +9,8 @@ use crate::layout::vmstructs::Field;
 use crate::layout::{Arch, Profile, Tables, between};
 
 const MAX_TYPE_BYTES: u64 = 1 << 20;
+/// The room for names in the stub of libjvm.so. Those of a real build take about 100 KiB.
+const MAX_NAME_BYTES: usize = 768 << 10;
 
 /// The types whose instances have a place of fixed size. A Klass is followed by its vtable.
 const ROOM: [(&str, u64); 5] = [
@@ -62,6 +64,15 @@ pub(super) fn in_file(file: &File) -> Vec<String> {
     }
     if !between::releases(layout).contains(&release) {
         rows.push(format!("JDK {release} does not have the layout {layout}"));
+    }
+    let names = (file.types.iter().flat_map(|it| it.superclass.iter().chain([&it.name])))
+        .chain(file.fields.iter().flat_map(|it| it.type_name.iter().chain([&it.owner, &it.name])))
+        .chain(file.int_constants.iter().map(|it| &it.name))
+        .chain(file.long_constants.iter().map(|it| &it.name))
+        .chain(file.flags.iter().map(|it| &it.name));
+    let bytes: usize = names.map(|name| name.len() + 1).sum();
+    if bytes > MAX_NAME_BYTES {
+        rows.push(format!("its names take {bytes} bytes, and there is room for {MAX_NAME_BYTES}"));
     }
     let sizes = file.types.iter().filter(|ty| !(1..=MAX_TYPE_BYTES).contains(&ty.size));
     rows.extend(sizes.map(|ty| format!("the type {} has {} bytes", ty.name, ty.size)));

@@ -23,7 +23,7 @@ pub(super) static MACHINE: Machine = Machine {
     // `brk #0`
     breakpoints: [0, 0, 0x20, 0xd4, 0, 0, 0x20, 0xd4, 0, 0, 0x20, 0xd4, 0, 0, 0x20, 0xd4],
     first_jdk: 17,
-    exported: include_str!("exported.txt"),
+    exported: concat!(include_str!("exported.txt"), include_str!("rest.txt")),
     unexported: include_str!("unexported.txt"),
     address_bits: &[48, 42, 39],
     offset_bits,
