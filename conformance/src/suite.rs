@@ -143,7 +143,8 @@ impl Suite {
 
     pub(crate) fn input(&self, core: Core, sections: &[Section]) -> Input {
         let (limits, stop) = (self.limits.clone(), Arc::clone(&self.stop));
-        Input { core, sections: sections.to_vec(), limits, stop }
+        let edition = self.cases.edition.unwrap_or(Edition::FIRST);
+        Input { core, sections: sections.to_vec(), limits, stop, edition }
     }
 
     /// The edition that each thing that it names needs.
@@ -251,6 +252,7 @@ impl Run<'_> {
         self.check_stop()?;
         let fixture = Arc::new(case.build(&self.scratch)?);
         let mut input = self.suite.input(Core::Simulated(Arc::clone(&fixture)), &self.sections);
+        input.edition = self.edition;
         let is_readable = self.support.lacks_for(fixture.truth()).is_none();
         let mut asked = self.sections.clone();
         asked.retain(|&section| is_readable && self.decoder.supports(&input, section));

@@ -12,6 +12,7 @@ use super::results::ResultFiles;
 #[command(
     mut_arg("decoder", |it| it.required(true).help("A command that prints a report, such as 'python3 decoder.py {core}'")),
     mut_arg("jhsdb", |it| it.hide(true)),
+    mut_arg("patch_module", |it| it.hide(true)),
     mut_arg("recovery", |it| it.hide(true).conflicts_with("decoder"))
 )]
 pub struct Check {

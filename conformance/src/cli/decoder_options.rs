@@ -1,20 +1,22 @@
 //! The options that say which decoder to test, and what to ask of it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use zgc_conformance::report::{RootKind, Section};
-use zgc_conformance::{Feature, Limits, Suite};
+use zgc_conformance::{Decoder, Edition, Error, Feature, JhsdbDecoder, Limits, Suite};
+
+use super::CaseOptions;
 
 /// Seconds and MiB for a damaged fixture, unless told otherwise: room for a JVM to start.
 const MALFORMED_TIMEOUT: Duration = Duration::from_secs(10);
 const MALFORMED_MEMORY: u32 = 2048;
 /// The built-in agent promises much less.
 const AGENT_MEMORY: u32 = 256;
-/// Starting `jhsdb` twice on a busy machine takes a while.
+/// Starting a JVM on a busy machine takes a while.
 const JHSDB_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// The options that a replay needs again.
@@ -27,6 +29,9 @@ pub struct DecoderOptions {
     /// Test the Serviceability Agent of the JDK in this folder
     #[arg(long, value_name = "JDK", conflicts_with_all = ["decoder", "recovery"])]
     pub jhsdb: Option<PathBuf>,
+    /// With --jhsdb: a folder or JAR of classes that replace the Serviceability Agent's own
+    #[arg(long, value_name = "CLASSES", requires = "jhsdb")]
+    patch_module: Option<PathBuf>,
     /// Compare only these sections [default: all]
     #[arg(long, value_name = "S,..", value_delimiter = ',')]
     pub sections: Vec<Section>,
@@ -80,6 +85,36 @@ impl DecoderOptions {
         suite
     }
 
+    /// The SA that is named, if any. What the options leave open in `suite` is narrowed to what it reads.
+    pub fn jhsdb(
+        &self,
+        cases: &CaseOptions,
+        suite: &mut Suite,
+    ) -> Result<Option<JhsdbDecoder>, Error> {
+        let Some(mut jhsdb) = self.jhsdb.as_ref().map(JhsdbDecoder::new).transpose()? else {
+            return Ok(None);
+        };
+        if let Some(path) = &self.patch_module {
+            // The option of `java` names the module, and so may this one.
+            let bare = path.to_str().and_then(|it| it.strip_prefix("jdk.hotspot.agent="));
+            jhsdb = jhsdb.patched(bare.map_or(path.as_path(), Path::new))?;
+        }
+        if suite.cases.like.is_none() {
+            suite.cases.like = jhsdb.like()?;
+        }
+        if cases.layout.is_empty() && suite.cases.like.is_none() {
+            suite.cases.layouts = jhsdb.layouts().to_vec();
+        }
+        if self.sections.is_empty() {
+            suite.sections = JhsdbDecoder::SECTIONS.to_vec();
+            if suite.cases.edition.unwrap_or(jhsdb.default_edition()) > Edition::FIRST {
+                suite.sections.extend([Section::Classes, Section::ConstantPools, Section::Threads]);
+            }
+        }
+        suite.cases.random = cases.cases.unwrap_or(0) as usize;
+        Ok(Some(jhsdb))
+    }
+
     fn limits(&self, malformed: bool) -> Limits {
         let mib = |n: u32| u64::from(n) << 20;
         let (time, memory) = match (&self.jhsdb, &self.decoder) {
@@ -102,6 +137,7 @@ impl DecoderOptions {
         let options = [
             ("--decoder", self.decoder.clone()),
             ("--jhsdb", self.jhsdb.as_ref().map(|home| home.display().to_string())),
+            ("--patch-module", self.patch_module.as_ref().map(|it| it.display().to_string())),
             ("--sections", list(sections.join(","))),
             ("--root-kinds", list(self.root_kinds.join(","))),
             ("--supports", list(supports.join(","))),

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 use zgc_conformance::fuzz::{Campaign, Event, Findings};
-use zgc_conformance::{Arch, CommandDecoder, Edition, Error, JhsdbDecoder, Suite};
+use zgc_conformance::{Arch, CommandDecoder, Edition, Error, Suite};
 
 use super::decoder_options::{DecoderOptions, seconds};
 use super::{CaseOptions, FINDING};
@@ -86,15 +86,7 @@ impl Fuzz {
         if let Some(command) = &self.decoding.decoder {
             return suite.fuzz(CommandDecoder::new(command)?, &campaign, progress);
         }
-        if let Some(home) = &self.decoding.jhsdb {
-            let jhsdb = JhsdbDecoder::new(home)?;
-            if self.cases.layout.is_empty() {
-                suite.cases.layouts = jhsdb.layouts().to_vec();
-            }
-            if self.decoding.sections.is_empty() {
-                suite.sections = JhsdbDecoder::SECTIONS.to_vec();
-            }
-            suite.cases.random = self.cases.cases.unwrap_or(0) as usize;
+        if let Some(jhsdb) = self.decoding.jhsdb(&self.cases, suite)? {
             return suite.fuzz(jhsdb, &campaign, progress);
         }
         let edition = *suite.cases.edition.get_or_insert(Edition::LATEST);

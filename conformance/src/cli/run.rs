@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use clap::Args;
 use zgc_conformance::{
-    AgentDecoder, Case, CommandDecoder, Edition, Error, JhsdbDecoder, KnownFailures, Results,
-    RunEvent, Selection, Suite,
+    AgentDecoder, Case, CommandDecoder, Edition, Error, KnownFailures, Results, RunEvent,
+    Selection, Suite,
 };
 
 use super::CaseOptions;
@@ -93,15 +93,7 @@ impl Run {
         if let Some(command) = &self.decoding.decoder {
             return suite.run_with_progress(CommandDecoder::new(command)?, progress);
         }
-        if let Some(home) = &self.decoding.jhsdb {
-            let jhsdb = JhsdbDecoder::new(home)?;
-            if self.cases.layout.is_empty() {
-                suite.cases.layouts = jhsdb.layouts().to_vec();
-            }
-            if self.decoding.sections.is_empty() {
-                suite.sections = JhsdbDecoder::SECTIONS.to_vec();
-            }
-            suite.cases.random = self.cases.cases.unwrap_or(0) as usize;
+        if let Some(jhsdb) = self.decoding.jhsdb(&self.cases, suite)? {
             return suite.run_with_progress(jhsdb, progress);
         }
         suite.recovery = self.decoding.supports.is_empty();

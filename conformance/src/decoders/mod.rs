@@ -73,6 +73,7 @@ pub struct Input {
     pub(crate) sections: Vec<Section>,
     pub(crate) limits: Limits,
     pub(crate) stop: Arc<AtomicBool>,
+    pub(crate) edition: Edition,
 }
 
 impl Input {

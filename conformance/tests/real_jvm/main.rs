@@ -15,6 +15,7 @@ mod hiding;
 mod idle;
 mod interrupted;
 mod jhsdb;
+mod jhsdb_faults;
 mod ladder;
 mod like;
 mod loaders;

@@ -9,7 +9,7 @@ use std::process::{Command, ExitStatus};
 
 #[cfg(not(unix))]
 use portable as system;
-pub(super) use system::command;
+pub(super) use system::{Running, command};
 #[cfg(unix)]
 use unix as system;
 

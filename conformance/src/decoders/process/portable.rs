@@ -21,7 +21,14 @@ pub(crate) fn command(program: impl AsRef<OsStr>, _: &Limits) -> Command {
     command
 }
 
-struct Running(Child);
+/// A child that ends with this value.
+pub(crate) struct Running(pub Child);
+
+impl Running {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        command.spawn().map(Self)
+    }
+}
 
 impl Drop for Running {
     fn drop(&mut self) {
@@ -38,7 +45,7 @@ pub(super) fn run(
     stop: &AtomicBool,
 ) -> io::Result<Result<Output, Failure>> {
     let (out, err) = (tempfile::tempfile()?, tempfile::tempfile()?);
-    let mut child = Running(command.stdout(out.try_clone()?).stderr(err.try_clone()?).spawn()?);
+    let mut child = Running::start(command.stdout(out.try_clone()?).stderr(err.try_clone()?))?;
     let started = Instant::now();
     loop {
         let status = child.0.try_wait()?;

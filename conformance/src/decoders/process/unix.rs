@@ -48,16 +48,21 @@ pub(super) fn run(
     limits: &Limits,
     stop: &AtomicBool,
 ) -> io::Result<Result<Output, Failure>> {
-    let child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).process_group(0).spawn();
-    let mut group = Group(child?);
-    let _janitor = Janitor::of_group(&group.0)?;
-    watch(&mut group, limits, stop)
+    watch(&mut Running::start(command.stdout(Stdio::piped()).stderr(Stdio::piped()))?, limits, stop)
 }
 
-/// A child that leads a process group.
-struct Group(Child);
+/// A child that leads a process group, which ends with this value or with this process.
+pub(crate) struct Running(pub Child, Option<Janitor>);
 
-impl Drop for Group {
+impl Running {
+    pub fn start(command: &mut Command) -> io::Result<Self> {
+        let mut running = Self(command.process_group(0).spawn()?, None);
+        running.1 = Some(Janitor::of_group(&running.0)?);
+        Ok(running)
+    }
+}
+
+impl Drop for Running {
     fn drop(&mut self) {
         // Both fail only if there is nothing left to end.
         let _ = killpg(Pid::from_raw(self.0.id().cast_signed()), Signal::SIGKILL);
@@ -66,7 +71,7 @@ impl Drop for Group {
 }
 
 fn watch(
-    Group(child): &mut Group,
+    Running(child, _): &mut Running,
     limits: &Limits,
     stop: &AtomicBool,
 ) -> io::Result<Result<Output, Failure>> {

@@ -106,7 +106,8 @@ impl Jdk {
     pub fn copy_to(&self, home: &Path) -> Self {
         run(Command::new("cp").arg("-rs").arg(&self.home).arg(home));
         // The launcher finds the rest from where these really are.
-        for file in ["bin/java", "lib/libjli.so", "lib/server/libjvm.so"] {
+        let files = ["bin/java", "lib/libjli.so", "lib/jli/libjli.so", "lib/server/libjvm.so"];
+        for file in files.into_iter().filter(|file| self.home.join(file).exists()) {
             let mut copy = Command::new("cp");
             run(copy.arg("--remove-destination").arg(self.home.join(file)).arg(home.join(file)));
         }
