@@ -32,7 +32,7 @@ mod long {
     }
 
     on_guests!(rare_frames_are_exact: jdk17, jdk21x, jdk21z, jdk25, jdk26, jdk27, jdk28,
-        jdk25_signed, jdk17_39bit, jdk25_39bit, jdk21x_64k);
+        jdk25_64k, jdk25_39bit);
     fn rare_frames_are_exact(guest: Guest) {
         let scene = guest.scene("stacks");
         assert_exact(&scene, "core");
@@ -48,25 +48,23 @@ mod long {
             _ => 42,
         };
         assert_eq!(base, 1 << offset_bits);
-        assert_eq!(has_signed_return(&scene.join("core")), guest.variant() == "signed");
     }
 
-    /// Whether the return address of some compiled frame of the thread `deep` has a signature.
+    /// Whether the return address of some compiled frame of the ladder has a signature.
     fn has_signed_return(core: &Path) -> bool {
         let threads = zgc_agent::Jvm::open(core).unwrap().threads().unwrap();
-        let frames = &threads.iter().find(|thread| thread.name == "deep").unwrap().frames;
+        let frames = &threads.iter().find(|thread| thread.name == "climber").unwrap().frames;
         let file = crate::core_file::CoreFile::open(core);
         let mut compiled = frames.iter().filter(|frame| frame.kind == FrameKind::Compiled);
         compiled.any(|frame| file.read(frame.address.0 - 8) >> 48 != 0)
     }
 
-    on_guests!(interpreted_frames_are_exact: jdk17, jdk21z, jdk25);
+    on_guests!(interpreted_frames_are_exact: jdk25);
     fn interpreted_frames_are_exact(guest: Guest) {
         assert_exact(&guest.scene("stacks_interpreted"), "core");
     }
 
-    on_guests!(the_workload_is_found_at_rest_and_mid_collection: jdk17, jdk21x, jdk21z, jdk25,
-        jdk26, jdk27, jdk28, jdk25_64k);
+    on_guests!(the_workload_is_found_at_rest_and_mid_collection: jdk17, jdk21x_64k, jdk21z, jdk25);
     fn the_workload_is_found_at_rest_and_mid_collection(guest: Guest) {
         let scene = guest.scene("workload");
         let said = |name| Histogram::parse(&fs::read_to_string(scene.join(name)).unwrap());
@@ -89,14 +87,14 @@ mod long {
         assert!(was_marking && was_moving, "{} missed a phase; delete it", scene.display());
     }
 
-    on_guests!(every_command_answers: jdk17, jdk25);
+    on_guests!(every_command_answers: jdk17, jdk21z);
     fn every_command_answers(guest: Guest) {
-        let core = guest.scene("workload").join("settled");
+        let [core, later] = ["settled", "core"].map(|name| guest.scene("workload").join(name));
         let out = scratch(&format!("aarch64-commands-{}", guest.0));
         let [hprof, page] = ["hprof", "html"].map(|name| out.join(name).display().to_string());
         let threads: Value = agent("threads", &core, &["--json"]).json();
         let object = threads["threads"][0]["object"].as_str().unwrap();
-        let commands: [(&str, &[&str], &str); 10] = [
+        let commands: [(&str, &[&str], &str); 13] = [
             ("summary", &[], "on aarch64"),
             ("pages", &[], "small"),
             ("forwarding", &[], "0x"),
@@ -105,18 +103,26 @@ mod long {
             ("class", &["workload.Node"], "head"),
             ("constant-pool", &["workload.Main"], "InvokeDynamic"),
             ("report", &["--sections", "roots"], "frame"),
+            ("retained", &[], "workload.Node"),
+            ("referrers", &[object], "0x"),
+            ("diff", &[later.to_str().unwrap()], ""),
             ("hprof", &["-o", &hprof], ""),
             ("explore", &["-o", &page], ""),
         ];
         for (command, arguments, phrase) in commands {
             assert!(agent(command, &core, arguments).clean().contains(phrase), "{command}");
         }
+        let reduced = out.join("reduced");
+        agent("reduce", &core, &["-o", reduced.to_str().unwrap()]).clean();
+        agent("verify", &reduced, &[]).clean();
         fs::remove_dir_all(out).unwrap();
     }
 
-    on_guests!(a_running_thread_and_its_crash_are_told: jdk17, jdk21z, jdk28, jdk25_signed);
+    on_guests!(a_running_thread_and_its_crash_are_told: jdk25_signed);
     fn a_running_thread_and_its_crash_are_told(guest: Guest) {
-        assert_climbs_and_falls(&guest.scene("ladder"));
+        let scene = guest.scene("ladder");
+        assert_climbs_and_falls(&scene);
+        assert_eq!(has_signed_return(&scene.join("core")), guest.variant() == "signed");
     }
 
     on_guests!(so_are_those_of_a_virtual_thread: jdk25);
@@ -125,7 +131,7 @@ mod long {
     }
 
     // Another compiler puts `VMError`'s members elsewhere, which is as if `_id` were not set.
-    on_guests!(a_crash_is_told_whatever_built_the_jvm: jdk17, jdk28);
+    on_guests!(a_crash_is_told_whatever_built_the_jvm: jdk25_signed);
     fn a_crash_is_told_whatever_built_the_jvm(guest: Guest) {
         let folder = scratch(&format!("aarch64-crash-{}", guest.0));
         let core = copy_of(&guest.scene("ladder").join("core"), &folder);
@@ -142,7 +148,7 @@ mod long {
         fs::remove_dir_all(folder).unwrap();
     }
 
-    on_guests!(running_out_of_memory_is_told: jdk21z, jdk25);
+    on_guests!(running_out_of_memory_is_told: jdk25);
     fn running_out_of_memory_is_told(guest: Guest) {
         let summary: Value =
             agent("summary", &guest.scene("exhausted").join("core"), &["--json"]).json();

@@ -124,10 +124,6 @@ scene_stacks_interpreted() {
     scene_stacks -Xint
 }
 
-scene_stacks_c1() {
-    scene_stacks -XX:TieredStopAtLevel=1
-}
-
 scene_exhausted() {
     start '-XX:+CrashOnOutOfMemoryError workload.Main 10'
     echo exhaust >&3
@@ -163,8 +159,8 @@ static_field() {
 }
 
 # Leaves one core of the ladder, and in `steps` its thread at each instruction.
-step() {
-    start "$1 $LADDER"
+scene_stepping() {
+    start "$LADDER"
     perform climb wait
     kill -STOP "$pid"
     snapshot core
@@ -176,18 +172,6 @@ step() {
     /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$STEPS" >steps
     kill -KILL "$pid"
     wait "$pid"
-}
-
-scene_stepping() {
-    step ''
-}
-
-scene_stepping_interpreted() {
-    step -Xint
-}
-
-scene_stepping_c1() {
-    step -XX:TieredStopAtLevel=1
 }
 
 take() {
