@@ -384,7 +384,7 @@ class GenerationalHeap(Heap):
         ]
         young, old = sorted(found, key=lambda generation: self.core.u8(generation + 8))
         self.generations = [self.generation("young", young), self.generation("old", old)]
-        require((self.good_mask >> 12).bit_count() == 1, "the good mask")
+        require((self.good_mask >> 12).bit_count() in (1, 3), "the good mask")  # 3 on AArch64
 
     def generation(self, name: str, address: int) -> Generation:
         phase, seqnum = struct.unpack("<II", self.core.read(address + 2896, 8))
