@@ -148,7 +148,7 @@ fn list_threads(jvm: &Jvm, live: &LiveSet, log: &mut DamageLog) {
     let threads = jvm.threads().expect("threads need no more than the live set does");
     log.merge(threads.damage());
     threads.iter().chain(live.running_threads()).flat_map(|thread| &thread.frames).for_each(show);
-    jvm.crash().map(show);
+    jvm.crash().into_iter().for_each(show);
     let _ = jvm.profile();
 }
 

@@ -33,12 +33,15 @@ struct Injury {
     recoverable: Vec<u64>,
 }
 
+/// By the number of the fault, and its seed.
+type Injuries = HashMap<(usize, u8), Option<Rc<Injury>>>;
+
 pub struct Victim {
     scenario: Scenario,
     heap: Heap,
     core: Vec<u8>,
     pub anatomy: Anatomy,
-    injuries: RefCell<HashMap<(usize, u8), Option<Rc<Injury>>>>,
+    injuries: RefCell<Injuries>,
 }
 
 impl Victim {
