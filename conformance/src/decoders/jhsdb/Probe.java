@@ -258,14 +258,14 @@ public final class Probe {
         attempt(() -> {
             for (JavaVFrame at = thread.getLastJavaVFrameDbg(); at != null; at = at.javaSender()) {
                 Method method = at.getMethod();
-                if (method.getName().asString().equals("enterSpecial")) {
+                String holder = name(method.getMethodHolder());
+                String name = method.getName().asString();
+                if (holder.equals("jdk.internal.vm.Continuation") && name.equals("run")) {
                     // The frames so far are those of a mounted virtual thread.
                     frames.clear();
-                    continue;
                 }
                 int line = method.getLineNumberFromBCI(at.getBCI());
-                frames.add(map("class", name(method.getMethodHolder()),
-                        "method", method.getName().asString(), "line", line < 0 ? null : line));
+                frames.add(map("class", holder, "method", name, "line", line < 0 ? null : line));
             }
             return frames;
         });
