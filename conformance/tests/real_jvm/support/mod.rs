@@ -25,9 +25,10 @@ pub use state::State;
 /// Those after `; long:` go in a module `long`, which CI's default run skips.
 macro_rules! on_each {
     ($test:ident) => {
-        $crate::support::on_each!($test: jdk11, jdk17, jdk20, jdk21x, jdk21z, jdk22x, jdk22z, jdk23x,
-            jdk23z, jdk24, jdk25, jdk25_compact, jdk25_uncompressed, jdk26, jdk27, jdk28;
-            long: jdk26_compact, jdk27_plain, jdk28_plain, jdk28_preview);
+        $crate::support::on_each!($test: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25, jdk25_compact,
+            jdk26, jdk27, jdk28;
+            long: jdk20, jdk22x, jdk22z, jdk23x, jdk23z, jdk25_uncompressed, jdk26_compact,
+            jdk27_plain, jdk28_plain, jdk28_preview);
     };
     // The default run has the newest release, and the long one all since 26.
     ($test:ident: $($config:ident),+; and newer) => {
