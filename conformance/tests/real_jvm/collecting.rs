@@ -32,17 +32,17 @@ fn check(config: Config, state: State) {
     agent("verify", core, &[]).clean();
 }
 
-on_each!(during_marking: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25; and newer);
+on_each!(during_marking: jdk11, jdk17, jdk21z, jdk25; and newer, jdk21x, jdk24);
 fn during_marking(config: Config) {
     generations(config).iter().for_each(|&generation| check(config, State::Marking(generation)));
 }
 
-on_each!(during_relocation: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25; and newer);
+on_each!(during_relocation: jdk11, jdk17, jdk21z, jdk25; and newer, jdk21x, jdk24);
 fn during_relocation(config: Config) {
     generations(config).iter().for_each(|&generation| check(config, State::Relocating(generation)));
 }
 
-on_each!(during_in_place_relocation: jdk17, jdk21x, jdk21z, jdk24, jdk25; and newer);
+on_each!(during_in_place_relocation: jdk17, jdk21z, jdk25; and newer, jdk21x, jdk24);
 fn during_in_place_relocation(config: Config) {
     generations(config).iter().for_each(|&generation| check(config, State::InPlace(generation)));
 }
@@ -58,7 +58,7 @@ fn with_a_pinned_page(config: Config) {
 }
 
 // That the other tests pass means something only if a decoder that ignores forwarding fails them.
-on_each!(after_relocation_forwarding_is_needed: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25; and newer);
+on_each!(after_relocation_forwarding_is_needed: jdk11, jdk17, jdk21z, jdk25; and newer, jdk21x, jdk24);
 fn after_relocation_forwarding_is_needed(config: Config) {
     let Idle { core, histogram, .. } = idle(config);
     let folder = scratch(&format!("unforwarded-{}", config.name));

@@ -32,7 +32,7 @@ fn verify_finds_nothing(config: Config) {
     agent("verify", &idle(config).core, &[]).clean();
 }
 
-on_each!(kernel_core_equals_jcmd: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25; and newer);
+on_each!(kernel_core_equals_jcmd: jdk11, jdk17, jdk21z, jdk25; and newer, jdk21x, jdk24);
 fn kernel_core_equals_jcmd(config: Config) {
     let folder = scratch(&format!("kernel-{}", config.name));
     // The kernel writes the whole heap out, once for each view.
@@ -59,7 +59,7 @@ fn kernel_core_before_any_collection(config: Config) {
     fs::remove_dir_all(folder).unwrap();
 }
 
-on_each!(javac_at_work_equals_jcmd: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25; and newer);
+on_each!(javac_at_work_equals_jcmd: jdk11, jdk17, jdk21z, jdk25; and newer, jdk21x, jdk24);
 fn javac_at_work_equals_jcmd(config: Config) {
     let folder = scratch(&format!("javac-{}", config.name));
     // Compiling in the foreground with C2 would take most of a minute.

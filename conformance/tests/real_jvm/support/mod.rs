@@ -30,10 +30,10 @@ macro_rules! on_each {
             long: jdk20, jdk22x, jdk22z, jdk23x, jdk23z, jdk25_uncompressed, jdk26_compact,
             jdk27_plain, jdk28_plain, jdk28_preview);
     };
-    // The default run has the newest release, and the long one all since 26.
-    ($test:ident: $($config:ident),+; and newer) => {
+    // The default run has the newest release, and the long one all since 26 and any that follow.
+    ($test:ident: $($config:ident),+; and newer $(, $long:ident)*) => {
         $crate::support::on_each!($test: $($config),+, jdk28;
-            long: jdk26, jdk26_compact, jdk27, jdk27_plain, jdk28_plain, jdk28_preview);
+            long: $($long,)* jdk26, jdk26_compact, jdk27, jdk27_plain, jdk28_plain, jdk28_preview);
     };
     ($test:ident: $($config:ident),* $(; long: $($long:ident),+)?) => {
         mod $test {
