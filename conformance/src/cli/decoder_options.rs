@@ -130,7 +130,8 @@ impl DecoderOptions {
         limits
     }
 
-    pub fn arguments(&self) -> Vec<String> {
+    /// The options of a replay. A saved case does not hold the profile that it is like.
+    pub fn arguments(&self, cases: &CaseOptions) -> Vec<String> {
         let list = |names: String| Some(names).filter(|names| !names.is_empty());
         let sections: Vec<_> = self.sections.iter().map(|section| section.name()).collect();
         let supports: Vec<_> = self.supports.iter().map(|feature| feature.name()).collect();
@@ -138,6 +139,7 @@ impl DecoderOptions {
             ("--decoder", self.decoder.clone()),
             ("--jhsdb", self.jhsdb.as_ref().map(|home| home.display().to_string())),
             ("--patch-module", self.patch_module.as_ref().map(|it| it.display().to_string())),
+            ("--like", cases.like.as_ref().map(|path| path.display().to_string())),
             ("--sections", list(sections.join(","))),
             ("--root-kinds", list(self.root_kinds.join(","))),
             ("--supports", list(supports.join(","))),

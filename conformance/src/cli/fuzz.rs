@@ -46,7 +46,7 @@ impl Fuzz {
         suite.cases = self.cases.selection()?;
         (suite.cases.malformed, suite.jobs) = (false, self.jobs);
         suite.save = Some(self.save.clone());
-        suite.replay_arguments = Some(self.decoding.arguments());
+        suite.replay_arguments = Some(self.decoding.arguments(&self.cases));
         if self.save.exists() && !self.save.is_dir() {
             let path = self.save.display();
             return Err(Error::Options(format!("{path} is no folder; give --save another name")));

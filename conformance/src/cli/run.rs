@@ -77,8 +77,7 @@ impl Run {
         suite.jobs = outputs.jobs;
         suite.shrink = if outputs.no_shrink { 0 } else { outputs.shrink };
         suite.save = Some(outputs.save.clone());
-        let like = cases.like.iter().flat_map(|path| ["--like".into(), path.display().to_string()]);
-        suite.replay_arguments = Some(decoding.arguments().into_iter().chain(like).collect());
+        suite.replay_arguments = Some(decoding.arguments(cases));
         if let Some(path) = &outputs.known_failures {
             suite.known_failures = KnownFailures::read(path)?;
         }
