@@ -43,6 +43,7 @@ mod reports;
 
 mod check;
 mod suite;
+mod tour;
 
 pub mod fuzz;
 
@@ -65,3 +66,4 @@ pub use reports::{CaseResult, KnownFailures, Reached, Results, Shrunk, Status};
 /// The earlier name of [`RunEvent`].
 pub use suite::RunEvent as Progress;
 pub use suite::{RunEvent, Suite};
+pub use tour::{Tour, TourPage};

@@ -7,6 +7,7 @@ mod output_file;
 mod results;
 mod run;
 mod signals;
+mod tour;
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
@@ -38,6 +39,8 @@ enum Command {
     Check(Box<check::Check>),
     /// Look for damaged cores that crash, hang or mislead a decoder
     Fuzz(Box<fuzz::Fuzz>),
+    /// Run a scenario, and write a page that steps through it in a browser
+    Tour(tour::Tour),
     /// Export every named scenario and catalogued fault as plain files, with expected.json
     Corpus {
         /// The folder to write
@@ -142,6 +145,7 @@ fn dispatch(command: Command) -> Result<u8, Error> {
         Command::Run(run) => return run.execute(),
         Command::Check(check) => return check.execute(),
         Command::Fuzz(fuzz) => return fuzz.execute(),
+        Command::Tour(tour) => return tour.execute(),
         Command::Decode { core, sections } => return decode(&core, &sections),
         Command::Corpus { output, layout, arch, edition } => {
             let cases =

@@ -6,5 +6,6 @@ mod explain;
 mod explore;
 mod leaks;
 mod lessons;
+mod tour;
 mod unix;
 mod workshop;

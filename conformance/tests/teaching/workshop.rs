@@ -1,4 +1,4 @@
-//! A scratch folder in which `zgc-sim` and `zgc-agent` are on the path.
+//! A scratch folder in which the three tools are on the path.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
