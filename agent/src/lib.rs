@@ -1,7 +1,12 @@
 //! Decodes the ZGC heap in a HotSpot core dump.
 //!
-//! [`Jvm`] is the way in. Damage does not stop it: each answer comes with a [`DamageLog`] of what
-//! was lost, and only a core that leaves nothing to decode gives an [`Error`].
+//! [`Jvm::open`] opens a Linux core of a JVM that ran with ZGC, even one that was taken in the
+//! middle of a collection. [`Jvm::live_set`] finds the reachable [`Object`]s, [`Jvm::threads`]
+//! walks the stacks, and [`Jvm::heap_dump`] gives an HPROF dump.
+//!
+//! The decoder works around damage, and lists what was lost in a [`DamageLog`]. So check that log
+//! before you take an answer for complete. Damage gives an [`Error`] only if it leaves nothing to
+//! decode.
 //!
 //! ```no_run
 //! let jvm = zgc_agent::Jvm::open("core")?;
@@ -14,6 +19,12 @@
 //! assert!(live.damage().is_empty());
 //! # Ok::<(), zgc_agent::Error>(())
 //! ```
+//!
+//! | Feature | What it adds |
+//! |---|---|
+//! | `cli` (default) | The `zgc-agent` command, and `snapshot` |
+//! | `snapshot` | The module `snapshot`, which takes a core of a running process on Linux |
+//! | `schema` | A JSON Schema for the types of [`report`] |
 
 mod address;
 mod damage;

@@ -1,7 +1,8 @@
-//! Holds any decoder of ZGC cores to the ground truth.
+//! Tests any decoder of ZGC core dumps on simulated heaps whose contents are known.
 //!
-//! A [`Suite`] has `zgc-sim` write small cores with known contents, hands each to a [`Decoder`],
-//! compares the answer with the truth, and shrinks what fails. So one test covers a decoder:
+//! A [`Suite`] has `zgc-sim` write a small core for each [`Case`], and hands it to a [`Decoder`].
+//! It compares the decoder's [`report`] with the right answers, and shrinks a case that fails. No
+//! JVM is needed. Any function from an [`Input`] to a report is a decoder, so one test is enough:
 //!
 //! ```
 //! use zgc_conformance::report::{Report, Section};
@@ -21,6 +22,12 @@
 //! suite.run(my_decoder)?.assert_passed();
 //! # Ok::<(), zgc_conformance::Error>(())
 //! ```
+//!
+//! [`CommandDecoder`] runs a decoder that is written in another language, and [`JhsdbDecoder`] runs
+//! a JDK's Serviceability Agent. [`Suite::check`] compares a decoder with `zgc-agent` on real
+//! cores, and [`Suite::fuzz`] gives it damaged ones.
+//!
+//! The default feature `cli` builds the `zgc-conformance` command, which a library can do without.
 
 // The layers, lowest first. Each uses only those above it in this list.
 mod error;

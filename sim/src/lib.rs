@@ -1,8 +1,11 @@
 //! Simulates ZGC heaps and writes them as ELF cores with ground truth.
 //!
 //! A [`Scenario`] says what a program and the collector do. Running it gives a [`Heap`], which
-//! [`fixture`] writes as a core that a decoder cannot tell from a JVM's, with the [`Truth`] beside
-//! it.
+//! [`fixture`] writes as a core with the data structures of a real JVM, in the [`Layout`] of one
+//! JDK release. The [`Truth`] is stored beside the core, and has the answers that a decoder should
+//! give. [`fault`] damages a core on purpose.
+//!
+//! This example stops 200 random objects, 30% of them garbage, halfway through a relocation:
 //!
 //! ```
 //! use zgc_sim::{Layout, Scenario, Step, Truth};
@@ -15,6 +18,8 @@
 //! assert!(dir.path().join("core").exists());
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! The default feature `cli` builds the `zgc-sim` command, which a library can do without.
 
 mod code;
 mod collector;

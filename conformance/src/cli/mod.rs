@@ -23,7 +23,7 @@ const UNUSABLE: u8 = 2;
 /// Random cases in one run. Their results are held in memory, about 500 bytes each.
 const MAX_CASES: i64 = 10_000_000;
 
-/// Holds any decoder of ZGC cores to the ground truth.
+/// Tests any decoder of ZGC core dumps on simulated heaps whose contents are known.
 #[derive(Parser)]
 #[command(version, after_help = "Exit status: 0 all is well, 1 a case failed, 2 bad usage.")]
 struct Cli {

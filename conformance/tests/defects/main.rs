@@ -2,6 +2,7 @@
 //! named scenarios alone must fail it.
 
 mod aarch64;
+mod readme;
 mod stacks;
 
 use std::collections::BTreeMap;

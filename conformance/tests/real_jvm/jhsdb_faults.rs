@@ -32,7 +32,7 @@ on_each!(each_fault_shows_on_its_releases: ; long: jdk11, jdk17, jdk20, jdk21x, 
     jdk23z, jdk24, jdk25, jdk26, jdk27, jdk28);
 fn each_fault_shows_on_its_releases(config: Config) {
     let jhsdb = JhsdbDecoder::new(config.jdk().home).unwrap();
-    let (rows, mut suite) = (table("Fault"), suite());
+    let (rows, mut suite) = (table("Bug"), suite());
     let [file, section] =
         [3, 2].map(|column| move |row: &[&'static str]| quoted(row[column]).next().unwrap());
     let cases = rows[1..].iter().map(|row| smallest(file(row), layout_of(&jhsdb, config)));
