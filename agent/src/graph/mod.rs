@@ -11,6 +11,7 @@ pub(crate) mod path;
 pub(crate) mod piles;
 pub(crate) mod referrers;
 pub(crate) mod shortest;
+pub(crate) mod spanning;
 mod threads;
 mod trace;
 

@@ -34,7 +34,7 @@ pub(crate) fn to(live: &Graph, target: Address, max_hops: u64) -> Option<Path<'_
 }
 
 /// Of two chains of one length, that from the root which says more to a Java programmer wins.
-fn preference(kind: RootKind) -> u8 {
+pub(super) fn preference(kind: RootKind) -> u8 {
     match kind {
         RootKind::ClassLoader => 0,
         RootKind::Frame => 1,
