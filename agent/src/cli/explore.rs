@@ -5,8 +5,9 @@ use std::io::{BufWriter, Write};
 use std::path::{Component, Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
-use zgc_agent::{Address, Caption, DamageLog, Explorer};
+use zgc_agent::{Address, Caption, DamageLog, Explorer, Printable};
 
+use super::draft;
 use super::outcome::{Failure, Outcome, conclude, note, write_json};
 use super::output_file::OutputFile;
 use super::pasted;
@@ -35,9 +36,15 @@ pub struct Args {
     /// Show at most this many objects of each step in detail [default: up to 2500]
     #[arg(long, value_name = "N")]
     objects: Option<usize>,
-    /// Show the object at this address in any case; may be repeated
+    /// Show the object at this address, and its path from a root, in any case; may be repeated
     #[arg(long, value_name = "ADDRESS", value_parser = pasted::hex)]
     include: Vec<u64>,
+    /// Likewise show the ten instances of this class that retain most; may be repeated
+    #[arg(long, value_name = "CLASS")]
+    include_class: Vec<String>,
+    /// Leave out retained sizes, which take most of the time and memory
+    #[arg(long)]
+    no_retained: bool,
     #[command(flatten)]
     reading: Reading,
 }
@@ -81,7 +88,11 @@ impl Args {
         let mut explorer = Explorer::new(&trace.scenario, &trace.description)
             .contents(self.contents)
             .object_limit(limit)
-            .include(self.include.iter().copied().map(Address));
+            .retained_sizes(!self.no_retained)
+            .planned_steps(trace.steps.len())
+            .command(&seen_from_page(&self.input, &self.output), self.options())
+            .include(self.include.iter().copied().map(Address))
+            .include_classes(self.include_class);
         let mut source = Source { core: PathBuf::new(), reading: self.reading };
         let mut damage = DamageLog::default();
         for step in &trace.steps {
@@ -94,6 +105,12 @@ impl Args {
         if let Some(address) = explorer.not_found().next() {
             return Err(Failure::new(format_args!(
                 "no reachable object starts at {address}; `zgc-agent inspect` says what is there"
+            )));
+        }
+        if let Some(name) = explorer.classes_not_found().next() {
+            return Err(Failure::new(format_args!(
+                "no reachable object is of the class {}; `zgc-agent histo` shows how names are spelled",
+                Printable(name)
             )));
         }
 
@@ -112,6 +129,32 @@ impl Args {
         }
         Ok(conclude(&damage))
     }
+
+    /// The options that shape the page, as words of a command line.
+    fn options(&self) -> Vec<String> {
+        let flags = [("--contents", self.contents), ("--no-retained", self.no_retained)];
+        let flags = flags.into_iter().filter(|&(_, is_set)| is_set).map(|(flag, _)| flag.into());
+        let values = (self.objects.iter().map(|count| ("--objects", count.to_string())))
+            .chain(self.include.iter().map(|address| ("--include", format!("{address:#x}"))))
+            .chain(self.include_class.iter().map(|name| ("--include-class", name.clone())))
+            .chain(self.reading.as_options());
+        flags.chain(values.flat_map(|(option, value)| [option.into(), value])).collect()
+    }
+}
+
+/// The way from the page's folder to `input`. People share these pages, so if that way passes
+/// through the root of the file system, and would spell out the whole path, it is the name alone.
+fn seen_from_page(input: &Path, page: &Path) -> String {
+    let (Ok(input), Ok(folder)) = (input.canonicalize(), draft::folder(page).canonicalize()) else {
+        return CORE_FILE.to_owned();
+    };
+    let is_below_root = |(_, above): &(usize, &Path)| above.parent().is_some();
+    let mut ways =
+        folder.ancestors().enumerate().filter(is_below_root).filter_map(|(up, above)| {
+            let start = if up == 0 { "./".to_owned() } else { "../".repeat(up) };
+            Some(start + &input.strip_prefix(above).ok()?.to_string_lossy())
+        });
+    ways.next().unwrap_or_else(|| input.file_name().unwrap_or_default().to_string_lossy().into())
 }
 
 impl Trace {

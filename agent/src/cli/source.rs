@@ -46,6 +46,13 @@ impl Reading {
         }
         options
     }
+
+    /// The options that another command needs to read the same core, each with its value.
+    pub fn as_options(&self) -> impl Iterator<Item = (&'static str, String)> {
+        let jdk = self.jdk.as_ref().map(|jdk| jdk.canonicalize().unwrap_or_else(|_| jdk.clone()));
+        let release = self.newest_profile.map(|release| ("--newest-profile", release.to_string()));
+        jdk.map(|jdk| ("--jdk", jdk.display().to_string())).into_iter().chain(release)
+    }
 }
 
 impl Source {

@@ -3,7 +3,7 @@
 //! An object is where it was in the step before, unless a forwarding entry for that offset has
 //! appeared since. An entry that was there already is about an earlier tenant of the offset.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::tables::Tables;
 use crate::graph::Graph;
@@ -45,15 +45,17 @@ impl Follower {
         survivors.collect()
     }
 
-    /// Numbers the objects of a step, and keeps them in mind for the next.
+    /// Numbers the objects of a step, and keeps them in mind for the next. The new ones are
+    /// numbered in address order.
     pub(super) fn remember(
         &mut self,
         objects: &[Offset],
         followed: &Followed,
         live: &Graph,
         tables: &Tables<'_>,
-    ) -> Vec<u32> {
-        let sightings = objects.iter().map(|&offset| Sighting {
+    ) -> BTreeMap<Offset, u32> {
+        let in_order: BTreeSet<_> = objects.iter().collect();
+        let sightings = in_order.into_iter().map(|&offset| Sighting {
             id: followed.get(&offset).copied().unwrap_or_else(|| {
                 self.last_id += 1;
                 self.last_id
@@ -63,6 +65,6 @@ impl Follower {
             departures: tables.departures(offset).collect(),
         });
         self.sightings = sightings.collect();
-        self.sightings.iter().map(|seen| seen.id).collect()
+        self.sightings.iter().map(|seen| (seen.offset, seen.id)).collect()
     }
 }

@@ -7,15 +7,16 @@ use serde::Serialize;
 use super::pool::to_script_json;
 
 const TEMPLATE: &str = include_str!("page/index.html");
-const STYLES: [&str; 4] = [
+const STYLES: &[&str] = &[
     include_str!("page/theme.css"),
     include_str!("page/layout.css"),
     include_str!("page/drawings.css"),
     include_str!("page/inspector.css"),
+    include_str!("page/summary.css"),
 ];
 /// ES modules, each after those whose constants it uses. They are joined into one, so each keeps
 /// its imports on lines of their own, and no two declare the same name.
-const SCRIPTS: [&str; 15] = [
+const SCRIPTS: &[&str] = &[
     include_str!("page/dom.js"),
     include_str!("page/format.js"),
     include_str!("page/data.js"),
@@ -27,11 +28,26 @@ const SCRIPTS: [&str; 15] = [
     include_str!("page/graph-layout.js"),
     include_str!("page/graph.js"),
     include_str!("page/overview.js"),
+    include_str!("page/command.js"),
+    include_str!("page/root-path.js"),
+    include_str!("page/class-view.js"),
+    include_str!("page/retention.js"),
+    include_str!("page/ages.js"),
+    include_str!("page/thread-view.js"),
+    include_str!("page/search.js"),
     include_str!("page/page-view.js"),
     include_str!("page/pointer-view.js"),
     include_str!("page/object-view.js"),
+    include_str!("page/inspector.js"),
+    include_str!("page/views.js"),
+    include_str!("page/keys.js"),
     include_str!("page/main.js"),
 ];
+
+/// The most that all but the data takes.
+pub(super) fn frame_bytes() -> usize {
+    STYLES.iter().chain(SCRIPTS).chain([&TEMPLATE]).map(|part| part.len()).sum()
+}
 
 pub(super) fn write(mut out: impl Write, data: &impl Serialize) -> io::Result<()> {
     for line in TEMPLATE.lines() {

@@ -1,25 +1,27 @@
-//! Objects in detail: their headers and fields, and the barrier's path for each pointer.
+//! Objects in detail: their headers and fields, and what holds them.
+
+use std::collections::BTreeMap;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
+use super::pointers;
 use super::pool::{Pool, Shared, shown};
+use super::retention::{RetainedView, Retention};
 use super::tables::Tables;
 use crate::damage::DamageLog;
-use crate::graph::Graph;
+use crate::graph::edges::Hold;
+use crate::graph::spanning::{Spanning, TRUNK};
+use crate::graph::{Graph, Strength};
 use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::flat::FlatArray;
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::oop::Oop;
-use crate::hotspot::roots::Root;
-use crate::output::explain::bits::BitField;
-use crate::output::explain::steps::{ExplainedStep, Fact};
-use crate::output::explain::{Explanation, Verdict};
+use crate::output::path::{self, Link};
 use crate::output::value::Value;
-use crate::report::{Hex, RootKind};
+use crate::report::Hex;
 use crate::space::Address;
-use crate::zgc::Uncoloured;
 use crate::zgc::{Offset, Pointer};
 
 const MAX_FIELDS: usize = 64;
@@ -52,6 +54,36 @@ struct ObjectView {
     slots: Vec<Shared>,
     /// Fields or elements that are not among the slots.
     hidden: usize,
+    /// The last step of its path. Only damage leaves an object without one.
+    via: Option<Via>,
+    /// No strong path leads to it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    weak: bool,
+    referrers: u16,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    retained: Option<RetainedView>,
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Via {
+    Root {
+        root: Address,
+    },
+    Object {
+        /// The offset of the object before it, and the name of that one's reference.
+        holder: u64,
+        name: String,
+        /// That reference, which may be past the holder's own slots. The VM implies some that have none.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        slot: Option<Shared>,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        strength: Option<Strength>,
+        /// In case the holder is left out: how many references lie between the path's trunk and
+        /// this object, and the offset of the trunk's last object.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        trunk: Option<(u32, u64)>,
+    },
 }
 
 /// What the live map says of an object.
@@ -82,88 +114,74 @@ struct SlotView {
     pointer: Option<Shared>,
 }
 
-#[derive(Serialize)]
-struct PointerView {
-    word: Pointer,
-    verdict: Verdict,
-    /// The offset in its bits, and the offset to which the barrier takes it.
-    named: Option<u64>,
-    target: Option<u64>,
-    fields: Vec<Shared>,
-    steps: Vec<Shared>,
-}
-
-#[derive(Serialize)]
-struct StepView<'a> {
-    title: &'static str,
-    text: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    entry: Option<(Hex, &'a [BitField])>,
-}
-
-#[derive(Serialize)]
-struct RootView {
-    slot: Address,
-    kind: RootKind,
-    target: u64,
-    /// Absent where the slot's colour is kept elsewhere, as in stacks and compiled code.
-    pointer: Option<Shared>,
+/// What is known of all the objects of one step.
+#[derive(Clone, Copy)]
+pub(super) struct Survey<'a> {
+    pub live: &'a Graph,
+    pub tables: &'a Tables<'a>,
+    pub paths: &'a Spanning<'a>,
+    pub retention: &'a Retention<'a>,
 }
 
 /// Describes the chosen objects of one step.
 pub(super) struct Detailer<'a> {
-    live: &'a Graph,
+    survey: Survey<'a>,
     universe: &'a Universe,
-    tables: &'a Tables<'a>,
+    chosen: &'a [Offset],
     inheritance: Inheritance<'a>,
     origins: FxHashMap<Offset, Offset>,
     /// Whether each marked object among the chosen is strongly marked.
     marks: FxHashMap<Offset, bool>,
+    holds: FxHashMap<Address, Hold>,
     pool: &'a mut Pool,
     has_contents: bool,
-    byte_limit: usize,
 }
 
 impl<'a> Detailer<'a> {
     pub(super) fn new(
-        live: &'a Graph,
-        tables: &'a Tables<'a>,
-        chosen: &[Offset],
+        survey: Survey<'a>,
+        chosen: &'a [Offset],
         pool: &'a mut Pool,
         has_contents: bool,
-        byte_limit: usize,
     ) -> Self {
-        let universe = live.universe.as_ref();
-        let (origins, marks) = (tables.origins(chosen), marks_of(universe, chosen));
+        let universe = survey.live.universe.as_ref();
+        let (origins, marks) = (survey.tables.origins(chosen), marks_of(universe, chosen));
+        let holds = survey.paths.holds(chosen.iter().map(|&it| universe.heap.address_of(it)));
         let inheritance = Inheritance::new(&universe.classes);
-        Self { live, universe, tables, inheritance, origins, marks, pool, has_contents, byte_limit }
+        Self { survey, universe, chosen, inheritance, origins, marks, holds, pool, has_contents }
     }
 
-    fn has_room(&self) -> bool {
-        self.pool.bytes() < self.byte_limit
-    }
-
-    /// As many of `chosen` as there is room for, and their roots.
+    /// As many of the chosen as there is room for, and their roots.
     pub(super) fn describe(
         mut self,
-        chosen: &[Offset],
-        ids: &[u32],
+        ids: &BTreeMap<Offset, u32>,
         log: &mut DamageLog,
     ) -> (Vec<Shared>, Vec<Shared>) {
-        let mut roots_of = FxHashMap::<_, Vec<_>>::default();
-        for root in self.live.roots() {
-            roots_of.entry(root.object).or_default().push(root);
+        let (Survey { live, paths, .. }, heap) = (self.survey, &self.universe.heap);
+        let mut roots_of: FxHashMap<_, _> = (self.chosen.iter().map(|&it| heap.address_of(it)))
+            .map(|address| (address, Vec::from_iter(paths.root(address))))
+            .collect();
+        for root in live.roots() {
+            if let Some(roots) = roots_of.get_mut(&root.object)
+                && roots.len() < MAX_ROOTS_PER_OBJECT
+                && !roots.contains(&root)
+            {
+                roots.push(root);
+            }
         }
-        let (universe, mut objects, mut roots) = (self.universe, Vec::new(), Vec::new());
-        for (&offset, &id) in chosen.iter().zip(ids) {
-            if !self.has_room() {
+        let (mut objects, mut roots) = (Vec::new(), Vec::new());
+        for &offset in self.chosen {
+            if !self.pool.has_room() {
                 break;
             }
-            let address = universe.heap.address_of(offset);
-            let Some(object) = log.salvage(universe.object(address)) else { continue };
-            objects.push(self.object(&object, offset, id, log));
-            let held_by = roots_of.get(&address).into_iter().flatten().take(MAX_ROOTS_PER_OBJECT);
-            roots.extend(held_by.map(|root| self.root(root, offset)));
+            let address = heap.address_of(offset);
+            let Some(object) = log.salvage(self.universe.object(address)) else { continue };
+            objects.push(self.object(&object, offset, ids[&offset], log));
+            self.pool.count_index();
+            for root in &roots_of[&address] {
+                roots.push(pointers::root(live, root, self.pool, log));
+                self.pool.count_index();
+            }
         }
         (objects, roots)
     }
@@ -172,12 +190,13 @@ impl<'a> Detailer<'a> {
         let (candidates, total) = self.slots_of(object);
         let mut slots = Vec::new();
         for slot in candidates {
-            if self.has_room() {
+            if self.pool.has_room() {
                 slots.push(self.slot(object, slot, log));
             }
         }
+        let Survey { tables, paths, retention, .. } = self.survey;
         let from = self.origins.get(&at).map(|from| from.0);
-        self.pool.share(&ObjectView {
+        let view = ObjectView {
             id,
             offset: at.0,
             class: shown(&object.class.name),
@@ -185,13 +204,52 @@ impl<'a> Detailer<'a> {
             length: object.class.is_array().then_some(object.length),
             text: self.text(object, log),
             mark: self.marking(at),
-            waiting: from.is_none() && self.tables.is_being_emptied(at),
+            waiting: from.is_none() && tables.is_being_emptied(at),
             from,
             mark_word: log.salvage(object.bytes.u64(0)).map(Hex),
             klass: object.class.address,
             header_size: self.universe.header.size,
             hidden: total - slots.len(),
             slots,
+            via: self.via(object.address, log),
+            weak: !paths.is_strong(object.address),
+            referrers: paths.referrer_count(object.address),
+            retained: retention.of(object.address),
+        };
+        self.pool.share(&view)
+    }
+
+    fn via(&mut self, address: Address, log: &mut DamageLog) -> Option<Via> {
+        let (universe, paths) = (self.universe, self.survey.paths);
+        if let Some(root) = paths.root(address) {
+            return Some(Via::Root { root: root.slot });
+        }
+        let (holder, hold) =
+            (universe.object(paths.holder(address)?).ok()?, *self.holds.get(&address)?);
+        let name = match path::link(universe, &self.inheritance, &holder, hold, log) {
+            Link::Field(name) => shown(&name),
+            link => shown(&link.to_string()),
+        };
+        // A stack chunk may keep its colour apart from its slots.
+        let is_coloured = |offset| {
+            let word = holder.bytes.u64(offset).ok().map(Pointer);
+            word.is_some_and(|word| universe.heap.resolve(word) == Ok(Some(address)))
+        };
+        let slot = match hold {
+            Hold::Slot(offset) if is_coloured(offset) => {
+                let slot = Slot { offset, name: name.clone(), element: BasicType::Reference };
+                Some(self.slot(&holder, slot, log))
+            }
+            _ => None,
+        };
+        let (position, offset_of) = (paths.position(address), |it| universe.heap.offset_of(it));
+        let beyond = position.depth.checked_sub(TRUNK + 1).filter(|&between| between > 0);
+        Some(Via::Object {
+            holder: offset_of(holder.address)?.0,
+            name,
+            slot,
+            strength: Some(Strength::of(&holder, hold)).filter(|&it| it != Strength::Strong),
+            trunk: beyond.zip(offset_of(position.trunk_end).map(|it| it.0)),
         })
     }
 
@@ -262,46 +320,12 @@ impl<'a> Detailer<'a> {
         let Slot { offset, name, element } = slot;
         let (value, pointer) = match log.salvage(object.bytes.value(offset, element)) {
             Some(word) if element == BasicType::Reference => {
-                (None, Some(self.pointer(Pointer(word))))
+                (None, Some(pointers::pointer(self.universe, Pointer(word), self.pool)))
             }
             bits => (Some(Value::new(self.universe, bits, element, log).to_string()), None),
         };
         self.pool.share(&SlotView { offset, name, value, pointer })
     }
-
-    fn root(&mut self, root: &Root, target: Offset) -> Shared {
-        let word = self.universe.process.space.u64(root.slot).ok().map(Pointer);
-        let coloured =
-            word.filter(|&word| self.universe.heap.resolve(word) == Ok(Some(root.object)));
-        let pointer = coloured.map(|word| self.pointer(word));
-        self.pool.share(&RootView { slot: root.slot, kind: root.kind, target: target.0, pointer })
-    }
-
-    fn pointer(&mut self, word: Pointer) -> Shared {
-        let heap = &self.universe.heap;
-        let explained = Explanation::of(word, heap, Some(self.universe));
-        let named = match heap.colours.uncolour(word) {
-            Uncoloured::At(offset, _) => Some(offset.0),
-            _ => None,
-        };
-        let view = PointerView {
-            word,
-            verdict: explained.verdict,
-            named,
-            target: explained.address.and_then(|address| Some(heap.offset_of(address)?.0)),
-            fields: explained.fields.iter().map(|field| self.pool.share(field)).collect(),
-            steps: explained.steps.iter().map(|step| self.pool.share(&step_view(step))).collect(),
-        };
-        self.pool.share(&view)
-    }
-}
-
-fn step_view(step: &ExplainedStep) -> StepView<'_> {
-    let entry = match &step.fact {
-        Fact::Entry { word, fields, .. } => Some((*word, fields.as_slice())),
-        _ => None,
-    };
-    StepView { title: step.fact.title(), text: shown(&step.text), entry }
 }
 
 /// Reads each live map once. Describing the pages has reported any that are damaged.

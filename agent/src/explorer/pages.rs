@@ -1,5 +1,8 @@
-//! The pages of one step, and their live maps.
+//! The pages of one step, their live maps, and their totals by age and by fullness.
 
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashSet;
 use serde::Serialize;
 
 use super::note_cut;
@@ -8,10 +11,12 @@ use super::tables::Tables;
 use crate::damage::DamageLog;
 use crate::graph::Graph;
 use crate::report::{Generation, PageKind};
-use crate::zgc::{LiveMap, Page};
+use crate::zgc::{LiveMap, Offset, Page};
 
-/// That many small pages make a heap of 40 GiB.
-const MAX_PAGES: usize = 20_000;
+/// The share of a step's room that the pages may take. In a page of one core, that is some 15,000.
+const PERCENT: usize = 35;
+/// Pages are grouped by how many of this many parts of them are reachable.
+const BANDS: u64 = 10;
 /// Pages whose live map is drawn.
 const MAX_LIVE_MAPS: usize = 2000;
 /// The most columns in the drawing of a live map.
@@ -47,41 +52,98 @@ struct LiveMapView {
     columns: String,
 }
 
-pub(super) fn describe(
-    live: &Graph,
-    tables: &Tables<'_>,
-    pool: &mut Pool,
-    left_out: &mut Vec<String>,
-    log: &mut DamageLog,
-) -> Vec<Shared> {
-    let heap = &live.universe.heap;
-    let mut live_maps = 0;
-    let pages = heap.pages().iter().take(MAX_PAGES).enumerate().map(|(index, page)| {
-        let marks = log.salvage(heap.live_map(page)).flatten();
-        live_maps += usize::from(marks.is_some());
-        let (objects, bytes) =
-            live.objects_in(index).fold((0, 0), |sum, object| (sum.0 + 1, sum.1 + object.size));
-        pool.share(&PageView {
-            start: page.start.0,
-            size: page.size,
-            used: page.top.since(page.start),
-            kind: page.kind,
-            generation: page.generation,
-            age: page.age,
-            seqnum: page.seqnum,
-            shift: page.alignment_shift,
-            allocating: page.is_allocating,
-            selected: tables.is_being_emptied(page.start),
-            objects,
-            live: bytes,
-            marked: marks.as_ref().map(LiveMap::count),
-            live_map: marks.filter(|_| live_maps <= MAX_LIVE_MAPS).map(|marks| draw(page, &marks)),
-        })
-    });
-    let pages = pages.collect();
-    note_cut(left_out, MAX_PAGES, heap.pages().len() as u64, "pages are on the map");
-    note_cut(left_out, MAX_LIVE_MAPS, live_maps as u64, "live maps are drawn");
-    pages
+/// The totals of the pages that have one age, and are about as full.
+#[derive(Default, Serialize)]
+struct GroupTotals {
+    pages: usize,
+    size: u64,
+    used: u64,
+    live: u64,
+}
+
+#[derive(Serialize)]
+struct GroupView {
+    generation: Generation,
+    age: Option<u8>,
+    band: u64,
+    #[serde(flatten)]
+    totals: GroupTotals,
+}
+
+/// Every page, with the count and the bytes of its reachable objects.
+pub(super) struct Pages<'a> {
+    live: &'a Graph,
+    pages: Vec<(&'a Page, u64, u64)>,
+}
+
+impl<'a> Pages<'a> {
+    pub(super) fn read(live: &'a Graph) -> Self {
+        let pages = live.universe.heap.pages().iter().enumerate().map(|(index, page)| {
+            let objects = live.objects_in(index);
+            let (count, bytes) = objects.fold((0, 0), |sum, it| (sum.0 + 1, sum.1 + it.size));
+            (page, count, bytes)
+        });
+        Self { live, pages: pages.collect() }
+    }
+
+    /// These count every page, however few are on the map.
+    pub(super) fn describe_groups(&self, pool: &mut Pool) -> Vec<Shared> {
+        let mut groups = BTreeMap::<_, GroupTotals>::new();
+        for &(page, _, live) in &self.pages {
+            let band = (BANDS * live / page.size.max(1)).min(BANDS - 1);
+            let totals = groups.entry((page.generation, page.age, band)).or_default();
+            totals.pages += 1;
+            totals.size += page.size;
+            totals.used += page.top.since(page.start);
+            totals.live += live;
+        }
+        let groups = groups.into_iter().map(|((generation, age, band), totals)| {
+            pool.count_index();
+            pool.share(&GroupView { generation, age, band, totals })
+        });
+        groups.collect()
+    }
+
+    /// The pages that hold one of `objects` come first, in case there is not room for all.
+    pub(super) fn describe(
+        &self,
+        objects: &[Offset],
+        tables: &Tables<'_>,
+        pool: &mut Pool,
+        left_out: &mut Vec<String>,
+        log: &mut DamageLog,
+    ) -> Vec<Shared> {
+        let heap = &self.live.universe.heap;
+        let wanted: FxHashSet<_> =
+            objects.iter().filter_map(|&offset| Some(heap.page_at(offset)?.start)).collect();
+        let mut pages = self.pages.clone();
+        pages.sort_by_key(|(page, ..)| !wanted.contains(&page.start));
+        let mut live_maps = 0;
+        let views = pages.into_iter().map(|(page, objects, live)| {
+            let marks = log.salvage(heap.live_map(page)).flatten();
+            live_maps += usize::from(marks.is_some());
+            PageView {
+                start: page.start.0,
+                size: page.size,
+                used: page.top.since(page.start),
+                kind: page.kind,
+                generation: page.generation,
+                age: page.age,
+                seqnum: page.seqnum,
+                shift: page.alignment_shift,
+                allocating: page.is_allocating,
+                selected: tables.is_being_emptied(page.start),
+                objects,
+                live,
+                marked: marks.as_ref().map(LiveMap::count),
+                live_map: marks.filter(|_| live_maps <= MAX_LIVE_MAPS).map(|it| draw(page, &it)),
+            }
+        });
+        let views = pool.list(PERCENT, views);
+        note_cut(left_out, views.len(), self.pages.len() as u64, "pages are on the map");
+        note_cut(left_out, MAX_LIVE_MAPS, live_maps as u64, "live maps are drawn");
+        views
+    }
 }
 
 fn draw(page: &Page, marks: &LiveMap) -> LiveMapView {

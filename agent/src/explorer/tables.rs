@@ -9,7 +9,8 @@ use crate::damage::DamageLog;
 use crate::report::Generation;
 use crate::zgc::{Forwarding, Heap, Offset, Relocation, RelocationState};
 
-const MAX_TABLES: usize = 10_000;
+/// The share of a step's room that the tables may take.
+const PERCENT: usize = 15;
 /// Entries listed in all tables together, and in one.
 const MAX_ENTRIES: usize = 16_000;
 const MAX_ENTRIES_PER_TABLE: usize = 128;
@@ -82,13 +83,12 @@ impl<'a> Tables<'a> {
 
     pub(super) fn describe(&self, pool: &mut Pool, left_out: &mut Vec<String>) -> Vec<Shared> {
         let per_table = (MAX_ENTRIES / self.tables.len().max(1)).min(MAX_ENTRIES_PER_TABLE);
-        let views = self.tables.iter().take(MAX_TABLES).map(|table| table.view(per_table));
-        let views: Vec<_> = views.collect();
-        let listed = views.iter().map(|view| view.entries.len()).sum();
-        let entries = self.tables.iter().map(|table| table.entries.len() as u64).sum();
-        note_cut(left_out, MAX_TABLES, self.tables.len() as u64, "forwarding tables are shown");
-        note_cut(left_out, listed, entries, "forwarding entries are listed");
-        views.iter().map(|view| pool.share(view)).collect()
+        let views = pool.list(PERCENT, self.tables.iter().map(|table| table.view(per_table)));
+        let counts = self.tables.iter().map(|table| table.entries.len());
+        let listed = counts.clone().take(views.len()).map(|count| count.min(per_table)).sum();
+        note_cut(left_out, views.len(), self.tables.len() as u64, "forwarding tables are shown");
+        note_cut(left_out, listed, counts.sum::<usize>() as u64, "forwarding entries are listed");
+        views
     }
 }
 

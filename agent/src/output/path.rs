@@ -123,7 +123,7 @@ pub(crate) fn spell_out(
     })
 }
 
-pub(super) fn link(
+pub(crate) fn link(
     universe: &Universe,
     inheritance: &Inheritance<'_>,
     from: &Oop<'_>,
@@ -161,7 +161,7 @@ pub(super) fn link(
     named.unwrap_or(Link::Offset(offset))
 }
 
-pub(super) fn describe_root(universe: &Universe, root: &Root, log: &mut DamageLog) -> String {
+pub(crate) fn describe_root(universe: &Universe, root: &Root, log: &mut DamageLog) -> String {
     match &root.holder {
         Holder::Storage(name) => format!("the VM's storage \"{name}\""),
         Holder::Static => "a static variable of the VM".to_owned(),

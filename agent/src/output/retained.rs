@@ -170,7 +170,7 @@ impl<'a> DominatorTree<'a> {
             child_count: tree.children(top).count() as u64,
             children,
             objects: self.objects(tree.largest(tree.below(top), limit), log)?,
-            classes: self.classes(node.map_or(tree.all(), |node| tree.below(node))),
+            classes: classes(tree, node.map_or(tree.all(), |node| tree.below(node))),
         })
     }
 
@@ -221,47 +221,51 @@ impl<'a> DominatorTree<'a> {
         Ok(())
     }
 
-    fn classes(&self, nodes: impl Iterator<Item = Node>) -> Vec<RetainedClass> {
-        let classes = self.0.live().universe.classes.all().iter().zip(self.0.class_shares(nodes));
-        let mut rows: Vec<_> = classes
-            .filter(|(_, share)| share.instances > 0)
-            .map(|(class, share)| RetainedClass {
-                class: class.name.clone(),
-                address: class.address,
-                instances: share.instances,
-                bytes: share.bytes,
-                retained: share.retained,
-            })
-            .collect();
-        rows.sort_by(|a, b| {
-            (b.retained, &a.class, a.address).cmp(&(a.retained, &b.class, b.address))
-        });
-        rows
-    }
-
     fn pile(&self, pile: &piles::Pile, log: &mut DamageLog) -> Decoded<Pile> {
         let (tree, live) = (&self.0, self.0.live());
-        let mut classes = self.classes(pile.nodes(tree));
-        classes.sort_by_key(|row| Reverse(row.bytes));
-        let own = live.universe.classes[tree.class(pile.member)].address;
-        // Byte arrays and map entries take the room, but the program's own class tells the story.
-        let is_programs = |address: &Address| {
-            let class = live.universe.classes.at(*address).filter(|class| !class.is_array());
-            class.is_some_and(|class| matches!(live.universe.loader(class), Ok(Some(_))))
-        };
-        let programs = classes.iter().map(|row| row.address).find(is_programs);
-        let shown = classes.into_iter().enumerate().filter(|(rank, row)| {
-            *rank < PILE_CLASSES || row.address == own || Some(row.address) == programs
-        });
         let path = graph::path::to(live, tree.address(pile.member), PILE_STEPS);
         Ok(Pile {
             bytes: pile.bytes,
             holder: (pile.holder != TOP).then(|| self.object(pile.holder, log)).transpose()?,
             member: self.object(pile.member, log)?,
             path: path.map(|path| path::spell_out(&live.universe, path, log)).transpose()?,
-            classes: shown.map(|(_, row)| row).collect(),
+            classes: pile_classes(tree, pile),
         })
     }
+}
+
+fn classes(tree: &Tree<'_>, nodes: impl Iterator<Item = Node>) -> Vec<RetainedClass> {
+    let classes = tree.live().universe.classes.all().iter().zip(tree.class_shares(nodes));
+    let mut rows: Vec<_> = classes
+        .filter(|(_, share)| share.instances > 0)
+        .map(|(class, share)| RetainedClass {
+            class: class.name.clone(),
+            address: class.address,
+            instances: share.instances,
+            bytes: share.bytes,
+            retained: share.retained,
+        })
+        .collect();
+    rows.sort_by(|a, b| (b.retained, &a.class, a.address).cmp(&(a.retained, &b.class, b.address)));
+    rows
+}
+
+/// The rows of [`Pile::classes`].
+pub(crate) fn pile_classes(tree: &Tree<'_>, pile: &piles::Pile) -> Vec<RetainedClass> {
+    let live = tree.live();
+    let mut classes = classes(tree, pile.nodes(tree));
+    classes.sort_by_key(|row| Reverse(row.bytes));
+    let own = live.universe.classes[tree.class(pile.member)].address;
+    // Byte arrays and map entries take the room, but the program's own class tells the story.
+    let is_programs = |address: &Address| {
+        let class = live.universe.classes.at(*address).filter(|class| !class.is_array());
+        class.is_some_and(|class| matches!(live.universe.loader(class), Ok(Some(_))))
+    };
+    let programs = classes.iter().map(|row| row.address).find(is_programs);
+    let shown = classes.into_iter().enumerate().filter(|(rank, row)| {
+        *rank < PILE_CLASSES || row.address == own || Some(row.address) == programs
+    });
+    shown.map(|(_, row)| row).collect()
 }
 
 impl fmt::Debug for DominatorTree<'_> {

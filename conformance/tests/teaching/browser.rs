@@ -23,6 +23,7 @@ fn followed(truth: &Truth) -> (&Object, Link) {
 fn click_down_to(browser: &mut Chromium, truth: &Truth, object: &Object) {
     let offset = object.address - truth.totals.base;
     let page = truth.pages.iter().rfind(|page| page.start <= offset).unwrap();
+    browser.click(&key("view-map"));
     browser.click(&key(format!("page-{:#x}", page.start)));
     let offsets = browser.each(r#"[data-table="objects"] td:first-child"#, "it.textContent");
     let row = offsets.iter().position(|shown| *shown == format!("{offset:#x}")).unwrap();
@@ -92,7 +93,7 @@ fn check_barrier_path(browser: &mut Chromium, truths: &[Truth]) {
     let step = truths.iter().position(has_moved).unwrap();
     let (truth, link) = (&truths[step], followed(&truths[step]).1);
     browser.click(&key(format!("step-{step}")));
-    browser.click(r#"[data-table="referrers"] button"#);
+    browser.click(r#"[data-table="referrers"] [data-key^="referrer-"]"#);
     let bits = browser.each("#inspector > .word .bit", "it.textContent").concat();
     assert_eq!(bits, format!("{:064b}", link.raw));
     let entry = browser.text(r#"[data-step="Entry"] > p"#);
@@ -211,7 +212,7 @@ fn hostile_names_stay_text() {
     click_down_to(&mut browser, &truth, truth.named("evil").unwrap());
     expect(&mut browser, r#"[data-fact="Class"]"#, CLASS);
     expect(&mut browser, r#"[data-table="fields"]"#, CLASS);
-    browser.click(r#"[data-table="referrers"] button"#);
+    browser.click(r#"[data-table="referrers"] [data-key^="referrer-"]"#);
     expect(&mut browser, r#"[data-step="Object"]"#, CLASS);
     click_down_to(&mut browser, &truth, truth.named("text").unwrap());
     expect(&mut browser, r#"[data-fact="Text"]"#, TEXT);

@@ -1,8 +1,8 @@
 // Numbers and names, for people.
 
-/** @import { HeapObject, Page } from './data.js' */
+/** @import { HeapObject, Page, Thread } from './data.js' */
 
-/** @param {number} value */
+/** @param {number | bigint} value */
 export const hex = (value) => `0x${value.toString(16)}`;
 
 /** @param {string} word A 64-bit value in hex, which a number could not hold. */
@@ -20,6 +20,13 @@ export function bytes(count) {
   const units = ['B', 'KiB', 'MiB', 'GiB', 'TiB'];
   const power = Math.min(units.length - 1, Math.floor(Math.log2(Math.max(count, 1)) / 10));
   return `${Number((count / 1024 ** power).toFixed(1))}\u00a0${units[power]}`;
+}
+
+/** @type {(part: number, whole: number) => string} */
+export function percent(part, whole) {
+  const share = (100 * part) / Math.max(1, whole);
+  if (share > 0 && share < 0.05) return '<0.1%';
+  return `${share.toFixed(share < 9.95 ? 1 : 0)}%`;
 }
 
 /** @param {string} text */
@@ -40,7 +47,7 @@ export function sourceName(name) {
 }
 
 /** @param {string} name */
-const simpleName = (name) => sourceName(name).replace(/^([\w$]+\.)+/, '');
+export const simpleName = (name) => sourceName(name).replace(/^([\w$]+\.)+/, '');
 
 /** @param {HeapObject} object */
 export function typeOf(object) {
@@ -51,20 +58,32 @@ export function typeOf(object) {
 /** @param {HeapObject} object */
 export const nameOf = (object) => `${typeOf(object)} #${object.id}`;
 
+/** @param {Thread} thread */
+export const threadName = ({ name, id }) => (name ? `“${name}”` : `#${id ?? '?'}`);
+
 /**
  * The class that gives a page its colour.
- * @param {Page} page
+ * @param {Pick<Page, 'generation' | 'age'>} page
  */
 export function hueOf(page) {
   if (page.generation !== 'young') return page.generation;
   return page.age === 0 ? 'eden' : 'survivor';
 }
 
-/** @param {Page} page */
+/**
+ * Only a young page has an age worth saying.
+ * @param {Pick<Page, 'generation' | 'age'>} page
+ */
 export function ageOf(page) {
-  if (page.generation === 'single') return '';
-  return hueOf(page) === 'survivor' ? `age ${page.age}` : hueOf(page);
+  if (page.generation !== 'young') return '';
+  return page.age === 0 ? 'eden' : `age ${page.age}`;
 }
 
+/** @param {Pick<Page, 'generation'>} range A page or a forwarding table. */
+export const generationOf = ({ generation }) => (generation === 'single' ? '' : generation);
+
+/** @param {Pick<Page, 'generation' | 'age'>} page */
+export const lifeOf = (page) => [generationOf(page), ageOf(page)].filter(Boolean).join(', ');
+
 /** @param {Page} page */
-export const kindOf = (page) => [page.kind, ageOf(page)].filter(Boolean).join(', ');
+export const kindOf = (page) => [page.kind, lifeOf(page)].filter(Boolean).join(', ');

@@ -1,11 +1,12 @@
 // Objects as boxes and references as arrows. A stale pointer is drawn to the address that it holds.
 
-import { aside, byId, classes, drawing, drawingWidth, fill, fitted, html, legend, shape, svg } from './dom.js';
+import { aside, classes, drawing, drawingWidth, fitted, html, legend, shape, svg } from './dom.js';
 import { grouped, hex, nameOf, spaced } from './format.js';
 import { BOX, boxTitle, layOut, objectsToDraw } from './graph-layout.js';
-import { choose, chooseReference, currentStep, focusedObject, state, update } from './state.js';
+import { choose, chooseReference, focusedObject, state, update } from './state.js';
 
 /** @import { HeapObject, Reference, Step } from './data.js' */
+/** @import { Child } from './dom.js' */
 /** @import { Band, Box } from './graph-layout.js' */
 
 /** @type {(from: Box, to: Box, lean: number) => string} */
@@ -133,8 +134,14 @@ function graphDrawing(step, objects, width) {
     bands.flatMap((band) => band.boxes.map((box) => boxShape(box, band.hue))));
 }
 
-export function renderGraph() {
-  const [step, card] = [currentStep(), byId('graph-card')];
+/** A large heap has nothing to draw until an object is chosen. */
+export function hasGraph(/** @type {Step} */ step) {
+  const { objects, scope, canShowAll } = objectsToDraw(step);
+  return objects.size > 0 || scope !== 'neighbours' || canShowAll;
+}
+
+/** @type {(step: Step, card: HTMLElement) => Child[]} */
+export function graphCard(step, card) {
   const { scope, objects, canShowAll } = objectsToDraw(step);
   const [centre] = objects;
   const about = {
@@ -148,9 +155,8 @@ export function renderGraph() {
   const nothing = scope === 'neighbours'
     ? 'There are too many objects to draw at once. Choose one, from a page or the histogram, to see its neighbours.'
     : 'The program holds no object.';
-  fill(
-    card,
+  return [
     html('div', { class: 'heading' }, html('h2', {}, 'References'), html('span', { class: 'quiet small' }, about), toggle),
     objects.size > 0 ? [graphDrawing(step, objects, drawingWidth(card)), graphLegend()] : aside(nothing),
-  );
+  ];
 }

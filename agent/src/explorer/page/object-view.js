@@ -1,12 +1,15 @@
 // The inspector's view of an object: its header, fields and referrers, and its story once pinned.
 
-import { referrersOf, trace } from './data.js';
+import { queryCommand } from './command.js';
+import { MOST_COUNTED, isTrace, referrersOf } from './data.js';
 import { aside, badge, classes, code, facts, html, link, table } from './dom.js';
-import { counted, fullWord, grouped, nameOf, sourceName, spaced } from './format.js';
-import { addressOf, breakable, titled } from './overview.js';
+import { bytes, counted, fullWord, grouped, hex, nameOf, percent, spaced } from './format.js';
+import { addressOf, classLink, targetLink, threadLink, titled } from './overview.js';
 import { markBadge } from './page-view.js';
-import { targetLink, verdictBadge } from './pointer-view.js';
-import { choose, chooseReference, state, togglePin } from './state.js';
+import { verdictBadge } from './pointer-view.js';
+import { retainsSection } from './retention.js';
+import { pathSection } from './root-path.js';
+import { choose, chooseReference, state, togglePin, update } from './state.js';
 import { SIGNS, storyOf } from './story.js';
 import { goTo } from './timeline.js';
 
@@ -45,14 +48,18 @@ function referrersSection(step, object) {
   const referrers = referrersOf(step, object);
   const rows = referrers.slice(0, MOST_REFERRERS).map((reference) => {
     const { key, holder, slot, root, pointer } = reference;
-    const name = holder ? `${nameOf(holder)} · ${slot?.name}` : `${spaced(root?.kind ?? '')} root`;
-    return [link(`referrer-${key}`, () => chooseReference(reference), name), pointer && verdictBadge(pointer)];
+    const show = () => chooseReference(reference);
+    const name = holder
+      ? [link(`holder-${key}`, () => choose({ object: holder.id }), nameOf(holder)), ' · ', link(`referrer-${key}`, show, slot?.name)]
+      : link(`referrer-${key}`, show, `${spaced(root?.kind ?? '')} root`);
+    return [name, pointer && verdictBadge(pointer)];
   });
-  const isPartial = rows.length < referrers.length || step.objects.length < step.objectCount;
+  const missing = object.referrers - rows.length;
+  const lack = `${object.referrers === MOST_COUNTED ? 'At least ' : ''}${counted(missing, 'referrer is', 'referrers are')} not listed.`;
   return [
     html('h3', {}, 'Referrers'),
     rows.length > 0 && table('referrers', ['From', 'Pointer'], rows),
-    (isPartial || rows.length === 0) && aside('Referrers in objects and fields that this page leaves out are not listed.'),
+    ...(missing > 0 ? [aside(lack), ...queryCommand('referrers', hex(step.heapBase + object.offset), 'It lists them from the core.')] : []),
   ];
 }
 
@@ -71,7 +78,7 @@ function storySection(id) {
 /** @type {(step: Step, id: number) => Leaf[]} */
 export function objectView(step, id) {
   const [object, isPinned] = [step.byId.get(id), state.pin === id];
-  const pin = trace.steps.length > 1 && html('button', {
+  const pin = isTrace && html('button', {
     type: 'button', class: 'end', 'data-key': 'pin', 'aria-pressed': String(isPinned), title: 'Follow it over the timeline (P)', click: togglePin,
   }, isPinned ? 'Pinned' : 'Pin');
   if (!object) {
@@ -79,19 +86,28 @@ export function objectView(step, id) {
     return [titled(html('h2', {}, `Object #${id}`), pin), absent, ...storySection(id)];
   }
   const rows = [...headerRows(object), ...object.slots.map((slot) => slotRow(step, object, slot))];
+  const [{ retained }, thread] = [object, step.threadAt.get(object.offset)];
+  const draw = state.view !== 'map' && link('draw', () => update({ view: 'map' }), 'Draw its references');
   return [
     titled(html('h2', {}, nameOf(object)), markBadge(object), object.waiting && badge('forward', 'to be moved'), pin),
     facts([
-      ['Class', breakable(sourceName(object.class))],
+      ['Class', classLink(object.class, 'class')],
+      thread !== undefined && ['Thread', threadLink(thread, 'thread')],
       ['Address', addressOf(step, object.offset)],
       ['Size', counted(object.size, 'byte')],
+      retained !== undefined && retained.objects > 1 &&
+        ['Retains', `${bytes(retained.bytes)} in ${counted(retained.objects, 'object')}, ${percent(retained.bytes, step.byteCount)} of the heap`],
+      retained?.dominator !== undefined && ['Retained by', targetLink(step, retained.dominator, 'dominator')],
       object.from !== undefined && ['Forwarded from', addressOf(step, object.from)],
       object.text !== undefined && [object.class === 'java.lang.Class' ? 'Mirror of' : 'Text', object.text],
     ]),
     ...(isPinned ? storySection(id) : []),
+    ...pathSection(step, object),
     html('h3', {}, 'Header and fields'),
     table('fields', ['#At', 'Name', 'Value'], rows),
     object.hidden > 0 && aside(`${counted(object.hidden, object.length === undefined ? 'field' : 'element')} left out.`),
+    ...retainsSection(step, object),
     ...referrersSection(step, object),
+    draw && html('p', { class: 'lead-in small' }, draw),
   ];
 }

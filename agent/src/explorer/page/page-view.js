@@ -54,7 +54,7 @@ function objectsSection(step, page) {
     html('h3', {}, 'Reachable objects'),
     rows.length > 0 && table('objects', ['Offset', 'Object', '#Bytes', 'Live map'], rows),
     page.objects === 0 && aside('None.'),
-    rows.length < page.objects && aside(`${grouped(page.objects - rows.length)} of ${grouped(page.objects)} are left out.`),
+    rows.length < page.objects && aside(`${grouped(page.objects - rows.length)} of ${grouped(page.objects)} are left out. Search for an address to bring one in.`),
   ];
 }
 
@@ -64,7 +64,7 @@ export function pageView(step, offset) {
   const tables = step.tables.filter((it) => covers(it, offset) || (page && covers(page, it.start)));
   const forwarding = tables.flatMap((it) => tableSection(step, it));
   if (!page) {
-    return [titled(html('h2', {}, `Granule ${hex(offset)}`)), aside('No page is here in this step.'), ...forwarding];
+    return [titled(html('h2', {}, `Granule ${hex(offset)}`)), aside(step.hasEveryPage ? 'No page is here in this step.' : 'No page that is on the map is here.'), ...forwarding];
   }
   return [
     titled(html('h2', {}, `Page ${hex(page.start)}`), page.selected && badge('forward', 'relocation set')),

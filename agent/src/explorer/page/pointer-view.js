@@ -3,19 +3,13 @@
 import { wordDiagram } from './bits.js';
 import { aside, badge, code, facts, html } from './dom.js';
 import { capitalised, fullWord, spaced } from './format.js';
-import { addressOf, objectLink, titled } from './overview.js';
+import { targetLink, threadLink, titled } from './overview.js';
 
 /** @import { Pointer, Root, Step } from './data.js' */
 /** @import { Leaf } from './dom.js' */
 
 /** @param {Pointer} pointer */
 export const verdictBadge = ({ verdict }) => badge(verdict, verdict === 'unmarked' ? 'bad colour' : verdict);
-
-/** @type {(step: Step, offset: number, key?: string) => HTMLElement} */
-export function targetLink(step, offset, key = 'target') {
-  const object = step.byOffset.get(offset);
-  return object ? objectLink(object, key) : html('span', { class: 'quiet' }, addressOf(step, offset), ' (left out)');
-}
 
 /** @type {(step: Step, pointer: Pointer) => Leaf[]} */
 export function pointerView(step, pointer) {
@@ -32,10 +26,18 @@ export function pointerView(step, pointer) {
 
 /** @type {(step: Step, root: Root) => Leaf[]} */
 export function rootView(step, root) {
-  if (root.pointer) return pointerView(step, root.pointer);
+  const thread = step.threadAt.get(root.thread ?? -1);
+  const about = facts([
+    ['Root', capitalised(root.name)],
+    thread !== undefined && ['Thread', threadLink(thread, 'owner')],
+    ['Slot', root.word === null ? 'A register' : code(root.slot)],
+    !root.pointer && root.word !== null && ['Holds', code(fullWord(root.word))],
+    !root.pointer && ['Object', targetLink(step, root.target)],
+  ]);
+  if (root.pointer) return [about, ...pointerView(step, root.pointer)];
   return [
     titled(html('h2', {}, `${capitalised(spaced(root.kind))} root`)),
-    facts([['Slot', code(root.slot)], ['Object', targetLink(step, root.target)]]),
-    aside('The slot holds no coloured pointer of its own. In stacks and compiled code the colour is kept for the whole thread or method.'),
+    about,
+    root.word !== null && aside('The word alone does not lead to the object. In stacks and compiled code the colour is kept for the whole frame or method, and the load barrier goes by that.'),
   ];
 }

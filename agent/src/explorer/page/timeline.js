@@ -1,9 +1,9 @@
 // The steps, the current one's sentence, and where the collector stands.
 
 import { maskDiagram } from './bits.js';
-import { trace } from './data.js';
-import { byId, classes, code, fill, html } from './dom.js';
-import { capitalised, spaced } from './format.js';
+import { isTrace, trace } from './data.js';
+import { badge, byId, classes, code, fill, html } from './dom.js';
+import { bytes, capitalised, counted, spaced } from './format.js';
 import { currentStep, state, update } from './state.js';
 import { SIGNS, storyOf } from './story.js';
 
@@ -27,7 +27,7 @@ export function togglePlay() {
   if (player) return pause();
   byId('play').textContent = 'Pause';
   const advance = () => {
-    update({ step: isLastStep() ? 0 : state.step + 1 });
+    update({ step: isLastStep() ? 0 : state.step + 1 }, 'step');
     if (isLastStep()) pause();
   };
   player = setInterval(advance, STEP_MILLISECONDS);
@@ -38,6 +38,12 @@ export function togglePlay() {
 export function goTo(step) {
   pause();
   update({ step });
+}
+
+/** @param {number} count */
+export function stepBy(count) {
+  pause();
+  update({ step: state.step + count }, 'step');
 }
 
 /** @param {Outline} step */
@@ -66,13 +72,24 @@ function tick(step, index) {
   return html('div', { class: classes('tick', hue) }, button, signs && html('div', { class: 'sign' }, signs));
 }
 
+/**
+ * ZGC has no idle phase: a generation stays in `relocate` until its next mark start. A core tells
+ * the two apart only while some page is left to empty, so in a trace the captions decide.
+ * @type {(step: Step, generation: string) => boolean}
+ */
+function isRelocating(step, generation) {
+  const own = trace.steps.slice(0, state.step + 1).findLast((it) =>
+    it.name !== '' && it.name !== 'program' && (it.generation ?? 'single') === generation);
+  return own ? own.name !== 'idle' : step.tables.some((table) => table.generation === generation && table.unfinished);
+}
+
 /** @type {(step: Step, generation: Step['generations'][0]) => HTMLElement} */
 function phaseOf(step, { generation, phase, seqnum }) {
-  const isBusy = step.tables.some((table) => table.generation === generation && table.unfinished);
-  const doing = { mark: 'marking', 'mark-complete': 'marked' }[phase] ?? (isBusy ? 'relocating' : 'idle');
+  const doing = { mark: 'marking', 'mark-complete': 'marked' }[phase] ?? (isRelocating(step, generation) ? 'relocating' : 'idle');
+  const title = doing === 'idle' && 'ZGC has no idle phase. A generation stays in its relocate phase until the next cycle.';
   return html(
     'div',
-    { class: `phase ${generation}`, 'data-generation': generation, 'data-phase': phase },
+    { class: `phase ${generation}`, 'data-generation': generation, 'data-phase': phase, title },
     html('b', {}, `${generation === 'single' ? 'Collector' : capitalised(generation)}: ${doing}`),
     html('div', { class: 'quiet small' }, `phase ${phase}, seqnum ${seqnum}`),
   );
@@ -80,7 +97,6 @@ function phaseOf(step, { generation, phase, seqnum }) {
 
 export function renderTimeline() {
   const step = currentStep();
-  const isTrace = trace.steps.length > 1;
   byId('controls').hidden = byId('ticks').hidden = !isTrace;
   byId('previous').toggleAttribute('disabled', state.step === 0);
   byId('next').toggleAttribute('disabled', isLastStep());
@@ -91,8 +107,9 @@ export function renderTimeline() {
   const position = html('span', { class: 'quiet small' }, `\u2003step ${state.step} of ${trace.steps.length - 1}`);
   fill(
     byId('caption'),
-    html('h2', {}, titleOf(step) || 'One moment of a JVM', isTrace && position),
-    html('p', { id: 'sentence' }, step.sentence || 'Choose a page on the map, then an object in it, then one of its pointers.'),
+    html('h2', {}, titleOf(step) || `${bytes(step.byteCount)} reachable`, isTrace && position,
+      step.damage.length > 0 && [' ', badge('stale', 'damaged core: may be partial')]),
+    html('p', { id: 'sentence' }, step.sentence || `in ${counted(step.objectCount, 'object')}`),
     html('p', { class: 'strut', 'aria-hidden': 'true' }, LONG_SENTENCE),
   );
 

@@ -1,0 +1,40 @@
+// The inspector's view of a class: its totals, and those of its instances that the page has.
+
+import { includeCommand } from './command.js';
+import { aside, facts, html, table } from './dom.js';
+import { bytes, counted, grouped, sourceName } from './format.js';
+import { breakable, objectLink, titled } from './overview.js';
+import { largestFirst, sizeOf } from './retention.js';
+import { pathLine } from './root-path.js';
+
+/** @import { Step } from './data.js' */
+/** @import { Leaf } from './dom.js' */
+
+const MOST_INSTANCES = 100;
+/** As many as `--include-class` brings in. */
+const INCLUDED_INSTANCES = 10;
+
+/** @type {(step: Step, name: string) => Leaf[]} */
+export function classView(step, name) {
+  const rows = step.histogram.filter((row) => row.class === name);
+  const sum = (/** @type {'instances' | 'bytes' | 'retained'} */ key) => rows.reduce((total, row) => total + (row[key] ?? 0), 0);
+  const shown = largestFirst(step.objects.filter((object) => object.class === name));
+  const mirror = step.objects.find((object) => object.class === 'java.lang.Class' && object.text === name);
+  const instances = shown.slice(0, MOST_INSTANCES).map((object) =>
+    [[objectLink(object, 'instance'), html('div', { class: 'quiet small wraps' }, pathLine(step, object))], bytes(sizeOf(object))]);
+  const isShort = rows.length === 0 ? !step.hasEveryClass : shown.length < Math.min(INCLUDED_INSTANCES, sum('instances'));
+  return [
+    titled(html('h2', {}, breakable(sourceName(name)))),
+    facts([
+      rows.length > 0 && ['Instances', `${grouped(sum('instances'))}, which take ${bytes(sum('bytes'))}`],
+      rows.length > 0 && step.retained !== null && ['They retain', bytes(sum('retained'))],
+      rows.length > 1 && ['Loaders', `${rows.length} classes have this name`],
+      mirror !== undefined && ['Static fields', objectLink(mirror, 'mirror')],
+    ]),
+    rows.length === 0 && step.hasEveryClass && aside('No reachable object is of this class.'),
+    instances.length > 0 && html('h3', {}, 'Instances'),
+    instances.length > 0 && table('instances', ['Object and its path', step.retained ? '#Retains' : '#Size'], instances),
+    instances.length < sum('instances') && aside(`${counted(sum('instances') - instances.length, 'instance is', 'instances are')} not listed.`),
+    ...(isShort ? [html('p', { class: 'lead-in' }, 'This command brings in the largest instances:'), ...includeCommand('--include-class', name)] : []),
+  ];
+}
