@@ -14,6 +14,9 @@ use crate::zgc::Offset;
 
 /// References followed from one object, so that a huge array does not take all the room.
 const FAN_OUT: usize = 8;
+const MOST_OF_A_PAGE: usize = 16;
+/// More objects than this cannot fit in the page, whatever the limit.
+const MOST_OBJECTS: usize = 50_000;
 /// A longer path loses its middle, and keeps its trunk and this many holders at its end.
 const LONGEST_PATH: u32 = 2 * TRUNK;
 const LAST_HOLDERS: usize = 2;
@@ -45,7 +48,8 @@ pub(super) fn objects(
     let (heap, objects, seen) = (&live.universe.heap, Vec::new(), FxHashSet::default());
     let mut choice = Choice { live, paths, limit: usize::MAX, objects, seen };
     asked.iter().for_each(|&address| choice.admit(address));
-    choice.limit = limit.saturating_add(choice.objects.len());
+    let limit = limit.min(MOST_OBJECTS);
+    choice.limit = limit + choice.objects.len();
     choice.add(50, asked.iter().flat_map(|&address| referents(live, address)));
     choice.add(100, retention.pile_objects());
 
@@ -74,7 +78,7 @@ impl Choice<'_> {
 
     /// Spends up to about `percent` of the limit on `candidates`.
     fn add(&mut self, percent: usize, candidates: impl IntoIterator<Item = Address>) {
-        let share = self.limit.saturating_mul(percent).div_ceil(100).min(self.room());
+        let share = (self.limit * percent).div_ceil(100).min(self.room());
         let (end, mut candidates) = (self.objects.len() + share, candidates.into_iter());
         while self.objects.len() < end
             && let Some(address) = candidates.next()
@@ -117,7 +121,7 @@ fn referents(live: &Graph, address: Address) -> Vec<Address> {
 /// About `count` objects from pages all over the heap: the first of each, then the second.
 fn page_samples(live: &Graph, count: usize) -> impl Iterator<Item = Address> {
     let (pages, count) = (live.universe.heap.pages().len().max(1), count.max(1));
-    (0..(count / pages).max(1)).flat_map(move |rank| {
+    (0..(count / pages).clamp(1, MOST_OF_A_PAGE)).flat_map(move |rank| {
         let indexes = (0..live.universe.heap.pages().len()).step_by(pages.div_ceil(count));
         indexes.filter_map(move |index| Some(live.objects_in(index).nth(rank)?.address))
     })

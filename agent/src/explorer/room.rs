@@ -6,7 +6,7 @@ const PAGE_BYTES: usize = 10_000_000;
 /// Kept back for the title, the command, and the one value by which a list can overrun its room.
 const SLACK_BYTES: usize = 400_000;
 /// Kept back for each step's caption, masks and totals, which are never cut.
-const OUTLINE_BYTES: usize = 4000;
+const OUTLINE_BYTES: usize = 2500;
 
 #[derive(Debug)]
 pub(super) struct Room {
@@ -25,16 +25,17 @@ impl Room {
         PAGE_BYTES * (1 + steps.saturating_sub(self.planned_steps))
     }
 
-    /// What the step at `index` may add, when the pool holds `pool_bytes`. What it leaves unused
-    /// goes to the later ones.
+    /// What the step at `index` may add, when the pool holds `pool_bytes`.
+    ///
+    /// A step that changes every pointer needs many times the room of one that changes none. So a
+    /// step may take all that is left, but for half an equal share for each later one.
     pub(super) fn for_step(&self, index: usize, pool_bytes: usize) -> usize {
         let later = self.planned_steps.saturating_sub(index + 1);
         let kept_back = html::frame_bytes() + SLACK_BYTES + (later + 1) * OUTLINE_BYTES;
         let spent = pool_bytes + self.outline_bytes;
         let left = self.page_limit(index + 1).saturating_sub(spent + kept_back).min(PAGE_BYTES);
-        // The first step pays for all that the later ones share with it.
-        let shares = if index == 0 { 3 + later / 8 } else { 1 };
-        left / (shares + later) * shares
+        let promised = later * (PAGE_BYTES / self.planned_steps / 2);
+        left.saturating_sub(promised).max(left / (later + 1))
     }
 
     pub(super) fn count_outline(&mut self, bytes: usize) {

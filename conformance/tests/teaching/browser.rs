@@ -10,7 +10,7 @@ use zgc_sim::{Stale, Truth};
 use crate::chromium::Chromium;
 use crate::workshop::Workshop;
 
-fn key(name: impl AsRef<str>) -> String {
+pub fn key(name: impl AsRef<str>) -> String {
     format!(r#"[data-key="{}"]"#, name.as_ref())
 }
 
@@ -41,6 +41,20 @@ fn check_collector(browser: &mut Chromium, truth: &Truth, before: &Truth) {
         format!("phase {}, seqnum {}", json!(cycle.phase).as_str().unwrap(), cycle.seqnum)
     });
     assert_eq!(browser.each(".phase div", "it.textContent"), phases.collect::<Vec<_>>());
+}
+
+/// What the page says that a generation is doing must agree with the step's caption.
+fn check_caption(browser: &mut Chromium, step: &Value) {
+    let doing = match step["step"].as_str().unwrap() {
+        "program" => return,
+        "mark-start" | "mark" => "marking",
+        "mark-end" | "references" | "select" => "marked",
+        "relocate-start" | "relocate" => "relocating",
+        other => other,
+    };
+    let generation = step["generation"].as_str().unwrap_or("single");
+    let said = browser.text(&format!(".phase.{generation} b"));
+    assert!(said.ends_with(&format!(": {doing}")), "{said} at {step}");
 }
 
 fn check_map(browser: &mut Chromium, truth: &Truth) {
@@ -113,6 +127,7 @@ fn follow_an_object_through(layout: &str) {
         println!("step {step}");
         assert_eq!(browser.text("#sentence"), index["steps"][step]["sentence"]);
         check_collector(&mut browser, truth, &truths[step.saturating_sub(1)]);
+        check_caption(&mut browser, &index["steps"][step]);
         check_map(&mut browser, truth);
         check_followed_object(&mut browser, truth);
         browser.press("ArrowRight");
@@ -136,6 +151,26 @@ fn an_object_is_followed_through_generational_zgc() {
 #[ignore = "needs Chromium"]
 fn an_object_is_followed_through_single_generation_zgc() {
     follow_an_object_through("jdk17");
+}
+
+/// After a click on any control, Space plays and pauses, and does not press that control again.
+fn check_space(browser: &mut Chromium) {
+    let keyed = ["step-3", "view-map", "page-0x200000", "all", "up-0"].map(key);
+    let fixed = ["#next", "#previous", "#theme", "#search"].map(String::from);
+    let chosen = "[document.documentElement.dataset.theme, location.hash.replace(/step=\\d+/, '')]";
+    for control in keyed.iter().chain(&fixed) {
+        browser.click(control);
+        let before = browser.evaluate(chosen);
+        for label in ["Pause", "Play"] {
+            browser.press(" ");
+            assert_eq!(browser.text("#play"), label, "after a click on {control}");
+            assert_eq!(browser.evaluate(chosen), before, "after a click on {control}");
+        }
+        browser.evaluate("document.querySelector('[data-key=step-3]').click()");
+    }
+    browser.click("#play");
+    browser.press(" ");
+    assert_eq!(browser.text("#play"), "Play");
 }
 
 #[test]
@@ -173,6 +208,10 @@ fn the_controls_work_in_a_narrow_window() {
     browser.evaluate("document.querySelector('.node.root').focus()");
     browser.press("Enter");
     assert!(browser.text(".trail").contains("jni global root"));
+
+    let lanes = browser.each(".lane-name", "it.textContent");
+    assert!(!lanes.is_empty() && lanes.chunks(2).all(|row| row == ["young", "old"]), "{lanes:?}");
+    check_space(&mut browser);
 }
 
 #[test]
@@ -191,6 +230,8 @@ fn hostile_names_stay_text() {
           {{ op = "string", name = "text", text = "{TEXT}" }},
           {{ op = "store", object = "evil", field = "{placeholder}", value = "text" }},
           {{ op = "root", object = "text" }},
+          {{ op = "thread", name = "{TEXT}" }},
+          {{ op = "call", thread = "{TEXT}", class = "{placeholder}", locals = ["evil"] }},
         ]"#
     );
     fs::write(workshop.path("evil.toml"), scenario).unwrap();
@@ -216,4 +257,46 @@ fn hostile_names_stay_text() {
     expect(&mut browser, r#"[data-step="Object"]"#, CLASS);
     click_down_to(&mut browser, &truth, truth.named("text").unwrap());
     expect(&mut browser, r#"[data-fact="Text"]"#, TEXT);
+
+    browser.press("4");
+    expect(&mut browser, "#threads-card", TEXT);
+    browser.press("/");
+    browser.write("<img");
+    browser.press("Enter");
+    expect(&mut browser, r#"[data-table="matches"]"#, CLASS);
+    browser.click(".matches button");
+    expect(&mut browser, ".frames", CLASS);
+    browser.click(".frames [data-key^=held-]");
+    expect(&mut browser, ".root-path", TEXT);
+    browser.open(&page, "find=%3Cimg%20src=x%3E");
+    expect(&mut browser, "#inspector h2", "<img src=x>");
+}
+
+mod long {
+    use super::*;
+
+    #[test]
+    #[ignore = "needs Chromium"]
+    fn the_phase_agrees_with_the_caption_at_every_step() {
+        let mut browser = Chromium::start();
+        for (layout, scenario) in [
+            ("jdk25", "flip-promoted"),
+            ("jdk25", "both-relocating"),
+            ("jdk25", "overlapping-cycles"),
+            ("jdk25", "inside-pause"),
+            ("jdk25", "random --objects 30"),
+            ("jdk21", "stale-for-both --arch aarch64"),
+            ("jdk17", "large-pages"),
+            ("jdk11", "pinned"),
+        ] {
+            let workshop = Workshop::new();
+            workshop.explore_trace(layout, scenario);
+            let index: Value = serde_json::from_str(&workshop.read("trace/trace.json")).unwrap();
+            browser.open(&workshop.path("page.html"), "view=threads");
+            for step in index["steps"].as_array().unwrap() {
+                check_caption(&mut browser, step);
+                browser.press("ArrowRight");
+            }
+        }
+    }
 }

@@ -161,10 +161,37 @@ impl Chromium {
         }
     }
 
+    /// Presses a key, with the effect that it has on the browser's own controls.
     pub fn press(&mut self, key: &str) {
-        for kind in ["keyDown", "keyUp"] {
-            self.call("Input.dispatchKeyEvent", json!({ "type": kind, "key": key }));
+        let (code, text) = match key {
+            "Tab" => (9, ""),
+            "Enter" => (13, "\r"),
+            " " => (32, " "),
+            _ => (0, ""),
+        };
+        for (kind, text) in [("keyDown", text), ("keyUp", "")] {
+            let event =
+                json!({ "type": kind, "key": key, "text": text, "windowsVirtualKeyCode": code });
+            self.call("Input.dispatchKeyEvent", event);
         }
+    }
+
+    /// Types into whatever has the focus.
+    pub fn write(&mut self, text: &str) {
+        self.call("Input.insertText", json!({ "text": text }));
+    }
+
+    /// Goes so many entries forward in the history, or back.
+    pub fn travel(&mut self, entries: i32) {
+        self.evaluate(&format!(
+            "new Promise((done) => {{ addEventListener('popstate', () => done()); history.go({entries}); }})"
+        ));
+    }
+
+    /// Has the system ask for the dark theme.
+    pub fn prefer_dark(&mut self) {
+        let features = [json!({ "name": "prefers-color-scheme", "value": "dark" })];
+        self.call("Emulation.setEmulatedMedia", json!({ "features": features }));
     }
 }
 

@@ -4,6 +4,7 @@ mod browser;
 mod chromium;
 mod explain;
 mod explore;
+mod heap_browser;
 mod leaks;
 mod lessons;
 mod tour;

@@ -47,7 +47,8 @@ function commandBox(words, afterwards) {
   /** @type {HTMLElement} */
   const button = html('button', { type: 'button', 'data-key': `copy-${words[0]}`, click: () => copy(button, line, 'Select it') }, 'Copy');
   const folder = IS_BESIDE_PAGE ? 'the folder of this page' : `the folder that holds ${INPUT}`;
-  const place = IS_FILE && IS_BESIDE_PAGE ? '' : `Run it in ${folder}. `;
+  const unknown = 'Put the path of the core, or of the trace’s folder, in place of CORE. ';
+  const place = IS_FILE && IS_BESIDE_PAGE ? '' : trace.command ? `Run it in ${folder}. ` : unknown;
   return [html('div', { class: 'command' }, html('code', { 'data-command': words[0] }, line), button), aside(place, afterwards)];
 }
 

@@ -51,7 +51,8 @@ function neighboursOf(step, centre) {
     const other = holder === centre ? step.byOffset.get(target) : target === centre.offset && holder;
     return other ? [other] : [];
   });
-  return [centre, ...others.slice(0, MOST_NEIGHBOURS)];
+  const onPath = step.byOffset.get(centre.via?.holder ?? -1);
+  return [centre, ...(onPath ? [onPath] : []), ...others.slice(0, MOST_NEIGHBOURS)];
 }
 
 /**

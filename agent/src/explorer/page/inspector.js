@@ -55,6 +55,7 @@ export function renderInspector() {
   const crumbs = trail.map(({ name, choice }, index) =>
     html('span', {}, index < trail.length - 1 ? link(`up-${index}`, () => choose(choice), name) : name));
   const nav = trail.length > 1 && html('nav', { class: 'trail', 'aria-label': 'Trail' }, crumbs);
+  byId('inspector').classList.toggle('results', state.choice.find !== undefined);
   fill(byId('inspector'), nav, trail[trail.length - 1].view());
 }
 

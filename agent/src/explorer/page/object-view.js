@@ -2,7 +2,7 @@
 
 import { queryCommand } from './command.js';
 import { MOST_COUNTED, isTrace, referrersOf } from './data.js';
-import { aside, badge, classes, code, facts, html, link, table } from './dom.js';
+import { aside, badge, byId, classes, code, facts, html, link, table } from './dom.js';
 import { bytes, counted, fullWord, grouped, hex, nameOf, percent, spaced } from './format.js';
 import { addressOf, classLink, targetLink, threadLink, titled } from './overview.js';
 import { markBadge } from './page-view.js';
@@ -75,6 +75,11 @@ function storySection(id) {
   return [html('h3', {}, 'Over the timeline'), html('ol', { class: 'story' }, items)];
 }
 
+function drawReferences() {
+  update({ view: 'map' });
+  byId('graph-card').scrollIntoView({ block: 'nearest' });
+}
+
 /** @type {(step: Step, id: number) => Leaf[]} */
 export function objectView(step, id) {
   const [object, isPinned] = [step.byId.get(id), state.pin === id];
@@ -87,7 +92,7 @@ export function objectView(step, id) {
   }
   const rows = [...headerRows(object), ...object.slots.map((slot) => slotRow(step, object, slot))];
   const [{ retained }, thread] = [object, step.threadAt.get(object.offset)];
-  const draw = state.view !== 'map' && link('draw', () => update({ view: 'map' }), 'Draw its references');
+  const draw = state.view !== 'map' && link('draw', drawReferences, 'Draw its references');
   return [
     titled(html('h2', {}, nameOf(object)), markBadge(object), object.waiting && badge('forward', 'to be moved'), pin),
     facts([

@@ -46,8 +46,8 @@ const placeLink = (step, object, key) => link(key, () => choose({ object: object
 function pileRow(step, pile, index) {
   const [holder, key] = [step.byOffset.get(pile.holder ?? -1), `pile-${index}`];
   const title = pile.holder === null
-    ? ['Instances of ', classLink(pile.memberClass, key, simpleName(pile.memberClass)), ' that no one object retains']
-    : [holder ? placeLink(step, holder, key) : targetLink(step, pile.holder, key), holder && html('span', { class: 'quiet small' }, `\u2003${simpleName(holder.class)}`)];
+    ? html('span', {}, 'Instances of ', classLink(pile.memberClass, key, simpleName(pile.memberClass)), ' that no one object retains')
+    : [holder ? placeLink(step, holder, key) : targetLink(step, pile.holder, key), holder && html('span', { class: 'quiet small' }, simpleName(holder.class))];
   const parts = pile.classes.flatMap((row, rank) =>
     [rank > 0 && ', ', `${grouped(row.instances)}\u00a0`, classLink(row.class, `${key}-class-${rank}`, simpleName(row.class))]);
   const member = step.byOffset.get(pile.member);

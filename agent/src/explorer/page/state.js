@@ -72,14 +72,15 @@ export function update(change, run) {
   const before = fragment();
   Object.assign(state, change);
   state.step = Math.max(0, Math.min(trace.steps.length - 1, state.step));
-  if (run && run === currentRun) {
-    history.replaceState(null, '', fragment());
-  } else if (fragment() !== before) {
-    changes.dispatchEvent(new Event('leave'));
-    history.pushState(null, '', fragment());
-    currentRun = run;
-  }
+  const continuesRun = run !== undefined && run === currentRun;
+  const isNewEntry = !continuesRun && fragment() !== before;
+  if (isNewEntry) changes.dispatchEvent(new Event('leave'));
+  // A browser may refuse changes of the history that come too fast, so the drawing goes first.
   redraw();
+  if (continuesRun) history.replaceState(null, '', fragment());
+  if (!isNewEntry) return;
+  history.pushState(null, '', fragment());
+  currentRun = run;
 }
 
 /** @type {(choice: Choice, run?: string) => void} */
