@@ -126,10 +126,14 @@ impl Visit {
         self.path();
     }
 
-    /// An address that is left out gives a command, after which its path is that of `path`.
-    fn check_left_out(&mut self, address: &str) {
-        self.open(&format!("object={address}"));
-        assert_eq!(self.browser.text("#inspector h2"), address);
+    /// The first of `addresses` that is left out gives a command, after which it has the path that
+    /// `path` prints.
+    fn check_left_out(&mut self, addresses: impl Iterator<Item = impl AsRef<str>>) {
+        let left_out = addresses.step_by(97).take(10).find(|address| {
+            self.open(&format!("object={}", address.as_ref()));
+            self.browser.text("#inspector h2") == address.as_ref()
+        });
+        let address = left_out.as_ref().expect("every address is on the page").as_ref();
         self.bring_in();
         assert_eq!(self.browser.text(ADDRESS), address);
         let path = self.ask("path", address);
@@ -197,8 +201,8 @@ fn explore_a_fixture(options: &str) {
     visit.bring_in();
     assert_eq!(visit.browser.each(r#"[data-table="instances"] button"#, "''").len(), 8);
 
-    let nodes: Vec<_> = truth.objects.iter().filter(|it| truth.class_name(it) == "Node").collect();
-    visit.check_left_out(&format!("{:#x}", nodes[nodes.len() * 3 / 4].address));
+    let nodes = truth.objects.iter().filter(|it| truth.class_name(it) == "Node").skip(100);
+    visit.check_left_out(nodes.map(|node| format!("{:#x}", node.address)));
     visit.check_narrow_and_dark();
 }
 
@@ -262,8 +266,8 @@ mod long {
         visit.browser.press("4");
         assert!(visit.browser.text(r#"[data-table="threads"]"#).contains("more like it"));
 
-        let line = visit.workshop.run("zgc-agent histo heap/core --class 'Shop$Line' | tail -1");
-        visit.check_left_out(line.split_whitespace().next().unwrap());
+        let lines = visit.workshop.run("zgc-agent histo heap/core --class 'Shop$Line'");
+        visit.check_left_out(lines.lines().rev().filter_map(|line| line.split(' ').next()));
         assert_eq!(visit.path().1[..2], ["static orders", ".table"]);
         visit.check_narrow_and_dark();
     }
