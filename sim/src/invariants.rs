@@ -127,7 +127,14 @@ impl Checker<'_> {
         let is_set = |set: usize| page.remembered[set].get((field - page.start) / 8);
         let current = heap.colours.current_remset();
         let has_bit = is_set(current) || young.step == Step::MarkStart && is_set(1 - current);
-        require!(!crosses || is_put_off || has_bit, "an old-to-young field is not remembered");
+        let is_buffered = || {
+            let mut stores = heap.threads.iter().flat_map(|thread| &thread.stores.entries);
+            stores.any(|it| heap.graph.offset(it.object) + (it.field - it.holder) == field)
+        };
+        require!(
+            !crosses || is_put_off || has_bit || is_buffered(),
+            "an old-to-young field is not remembered"
+        );
         Ok(())
     }
 

@@ -84,8 +84,11 @@ impl Collector<'_> {
         slow
     }
 
-    pub(crate) fn store_field(&mut self, field: Offset, value: Option<Offset>) {
-        if self.store_barrier(self.heap.pointer_at(field)) {
+    /// Stores into `field` of the object at `holder`.
+    pub(crate) fn store_field(&mut self, holder: Offset, field: Offset, value: Option<Offset>) {
+        if self.buffers_stores() {
+            self.buffer_store(holder, field);
+        } else if self.store_barrier(self.heap.pointer_at(field)) {
             self.remember(field);
         }
         self.heap.memory.set_word(field, self.heap.colours.paint_good(value).0);

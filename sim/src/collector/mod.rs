@@ -12,6 +12,7 @@ mod relocate;
 mod remembered;
 mod select;
 mod stacks;
+mod store_buffer;
 
 use crate::heap::{Generation, Heap, Phase, Step};
 
@@ -46,6 +47,9 @@ impl<'a> Collector<'a> {
         let wanted = self.heap.generation(wanted).id;
         let waits = wanted == Generation::Old && self.old_must_wait();
         let (generation, work) = if waits { (Generation::Young, None) } else { (wanted, work) };
+        if self.next_step(generation) == Step::MarkEnd {
+            self.flush_all_stores();
+        }
         let step = self.next_step(generation);
         let is_first =
             std::mem::replace(&mut self.heap.generation_mut(generation).step, step) != step;

@@ -40,6 +40,7 @@ impl Collector<'_> {
         is_first: bool,
         work: Option<usize>,
     ) -> String {
+        self.install_base_pointers();
         let tables = &self.heap.generation(generation).tables.all;
         let (total, first) = (tables.len(), self.heap.generation(generation).relocating);
         let half = || {
@@ -104,6 +105,7 @@ impl Collector<'_> {
 
     /// Has a worker relocate all that is left of one page.
     pub(super) fn finish_table(&mut self, generation: Generation, position: usize) {
+        self.install_base_pointers();
         while self.relocate_next((generation, position)) {}
     }
 

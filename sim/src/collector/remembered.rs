@@ -34,11 +34,14 @@ impl Collector<'_> {
         }
         for start in self.remembering_pages(previous) {
             for bit in std::mem::take(&mut self.heap.pages[start].remembered[previous]).ones() {
-                let field = start + bit * 8;
-                if self.heal(field, Self::mark_young_barrier).is_some_and(|to| self.is_young(to)) {
-                    self.remember(field);
-                }
+                self.scan_field(start + bit * 8);
             }
+        }
+    }
+
+    pub(super) fn scan_field(&mut self, field: Offset) {
+        if self.heal(field, Self::mark_young_barrier).is_some_and(|to| self.is_young(to)) {
+            self.remember(field);
         }
     }
 

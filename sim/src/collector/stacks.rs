@@ -12,6 +12,7 @@ impl Collector<'_> {
         let colour = std::mem::replace(&mut self.heap.threads[thread].colour, good);
         if colour != good {
             self.process_slots(self.heap.threads[thread].own_roots(self.heap), colour);
+            self.drain_stores(thread, colour);
         }
         for position in (0..self.heap.threads[thread].frames.len()).rev().take(frames.max(1)) {
             let frame = &mut self.heap.threads[thread].frames[position];

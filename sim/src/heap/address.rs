@@ -190,6 +190,12 @@ impl Colours {
         })
     }
 
+    /// Generational: whether a store over `previous` leaves the fast path. The test is for bad
+    /// bits, which the zeros of a new object do not have.
+    pub fn is_store_bad(self, previous: Pointer) -> bool {
+        previous.0 & colour::ALL & !self.good != 0
+    }
+
     /// The pointer that a store of `target` writes now.
     pub fn paint_good(self, target: Option<Offset>) -> Pointer {
         self.paint(target, self.good)

@@ -65,6 +65,10 @@ pub struct HeapConfig {
     /// Whether `java.lang.Thread` has its field `parkBlocker`. The operation `acquire` implies it.
     #[serde(skip_serializing_if = "is_default")]
     pub park_blockers: bool,
+    /// `-XX:+ZBufferStoreBarriers`: whether generational ZGC's threads have store barrier buffers.
+    /// The first thread then makes the program's stores.
+    #[serde(skip_serializing_if = "is_default")]
+    pub store_barrier_buffers: bool,
 }
 
 impl HeapConfig {
@@ -96,6 +100,7 @@ impl Default for HeapConfig {
             address_bits: None,
             branch_protection: false,
             park_blockers: false,
+            store_barrier_buffers: false,
         }
     }
 }

@@ -22,6 +22,7 @@ mod page;
 mod placement;
 mod pool;
 mod roots;
+mod store_buffer;
 mod thread;
 mod value;
 
@@ -49,6 +50,7 @@ pub(crate) use placement::*;
 pub(crate) use pool::*;
 pub use roots::RootKind;
 pub(crate) use roots::*;
+pub(crate) use store_buffer::*;
 pub(crate) use thread::*;
 pub use thread::{Point, ThreadState};
 pub(crate) use value::*;

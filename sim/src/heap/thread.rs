@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{ClassId, Frame, Heap, ObjectId, Offset, RootId};
+use super::{ClassId, Frame, Heap, ObjectId, Offset, RootId, StoreBuffer};
 use crate::layout::profile::Locking;
 
 /// The room that each `JavaThread` has.
@@ -64,6 +64,7 @@ pub(crate) struct Thread {
     /// The good mask when processing of its stack last began. In generational ZGC it is the colour
     /// of the plain addresses outside frames. Processing is done if every frame has it too.
     pub colour: u64,
+    pub stores: StoreBuffer,
 }
 
 /// A reference in the `JavaThread` itself.
@@ -197,6 +198,7 @@ impl Thread {
             mount: None,
             interruption: None,
             colour,
+            stores: StoreBuffer::default(),
         }
     }
 

@@ -30,6 +30,7 @@ mod process;
 mod roots;
 mod runtime;
 mod stack;
+mod store_buffer;
 mod threads;
 mod values;
 mod vmstructs;

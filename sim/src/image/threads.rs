@@ -119,6 +119,9 @@ impl Process<'_> {
             let watermark = self.new_watermark(thread, stack);
             self.set(this, "JavaThread::_stack_watermarks", watermark);
         }
+        if self.heap.has_store_buffers() {
+            self.write_store_buffer(thread);
+        }
     }
 
     fn write_os_thread(&mut self, thread: &Thread, id: u32) {

@@ -192,9 +192,10 @@ impl Mutator {
     }
 
     pub fn store(&mut self, holder: ObjectId, slot: usize, value: Option<ObjectId>) {
-        let field = self.field(holder, slot);
+        self.collector().prepare_to_store();
+        let (field, start) = (self.field(holder, slot), self.heap.graph.offset(holder));
         let target = value.map(|value| self.collector().acquire(value));
-        self.collector().store_field(field, target);
+        self.collector().store_field(start, field, target);
         self.heap.graph.set_edge(holder, slot, value);
     }
 

@@ -241,9 +241,17 @@ impl Interpreter {
         let Some(object) = self.pick_for(holder, Purpose::StoreInto)? else { return Ok(None) };
         let slot = self.pick_slot((holder, object), field, self.mutator.writable_slots(object))?;
         let value = value.map(|value| self.pick_object(value)).transpose()?.flatten();
+        self.mutator.collector().prepare_to_store();
+        let at = self.mutator.field(object, slot);
+        let is_bad = self.mutator.heap.colours.is_store_bad(self.mutator.heap.pointer_at(at));
         self.mutator.store(object, slot, value);
         let value = value.map_or("null".to_owned(), |value| self.label(value));
-        did!("It stores {value} in {}.", self.slot_label(object, slot))
+        let barrier = match (self.mutator.collector().buffers_stores(), is_bad) {
+            (false, _) => "",
+            (true, false) => ", on the store barrier's fast path",
+            (true, true) => ", and the store barrier buffers the field",
+        };
+        did!("It stores {value} in {}{barrier}.", self.slot_label(object, slot))
     }
 
     fn perform_load(&mut self, holder: &Pick, field: &Pick) -> Outcome {

@@ -36,6 +36,7 @@ const SOURCES: &[(&str, &str)] = sources! {
     "pending-references" "inside-pause" "shared-archive" "surroundings"
     "signed-returns" "narrow-addresses"
     "deadlocks" "virtual-deadlock" "class-library"
+    "remembered-set" "stack-watermark" "stack-chunk"
 };
 
 fn load(&(name, source): &(&'static str, &'static str)) -> Named {
