@@ -7,11 +7,12 @@ use crate::damage::{Damage, DamageLog, Decoded};
 use crate::error::Error;
 use crate::graph::{Graph, Threads};
 use crate::hotspot::Universe;
-use crate::hotspot::threads::{Crash, watermark_member};
+use crate::hotspot::threads::{Crash, Thread, watermark_member};
 use crate::live_set::LiveSet;
 use crate::open::Options;
 use crate::output::classes::{self, ClassShape};
 use crate::output::explain::Explanation;
+use crate::output::frames::{FrameLister, ThreadFrames};
 use crate::output::hprof::HeapDump;
 use crate::output::pools::{self, PoolListing};
 use crate::output::query::QueryError;
@@ -152,6 +153,20 @@ impl Jvm {
     /// The platform threads and the virtual threads that they carry. This needs no trace.
     pub fn threads_on_stacks(&self) -> Result<Threads, Error> {
         self.universe().map(|(universe, damage)| Threads::on_stacks(universe, damage))
+    }
+
+    /// The references in the frames of each live thread that `is_wanted`, with their colours. This
+    /// traces the heap if the JVM can have virtual threads. The damage met is added to `log`.
+    pub fn frames(
+        &self,
+        mut is_wanted: impl FnMut(&Thread) -> bool,
+        log: &mut DamageLog,
+    ) -> Result<Vec<ThreadFrames>, Error> {
+        let threads = self.threads_with_unmounted()?;
+        log.merge(threads.damage());
+        let mut lister = FrameLister::new(self.universe()?.0);
+        let wanted = threads.iter().filter(|thread| is_wanted(thread));
+        Ok(wanted.map(|thread| lister.list(thread, log)).collect::<Decoded<_>>()?)
     }
 
     /// What the process died of, or `None` if the core is of one that had not crashed.

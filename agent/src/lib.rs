@@ -64,6 +64,7 @@ pub use live_set::LiveSet;
 pub use open::Options;
 pub use output::classes::ClassShape;
 pub use output::explain::Explanation;
+pub use output::frames::{FrameSlot, SlotRole, StackFrame, StackWatermark, ThreadFrames};
 pub use output::growth::{Amount, Census, Change, Growth};
 pub use output::histogram::ClassCount;
 pub use output::hprof::{DumpSummary, HeapDump, TruncatedArray};
@@ -72,6 +73,9 @@ pub use output::path::{Link, PathStep, RootPath};
 pub use output::pools::{Constant, PoolListing};
 pub use output::query::QueryError;
 pub use output::referrers::{Referrer, Referrers, RootReferrer};
+pub use output::remembered::{
+    BufferedStore, FieldPlace, Remembered, RememberedField, RememberedPage, StoreBarrierBuffer,
+};
 pub use output::retained::{DominatorTree, Pile, RetainedClass, RetainedObject, Retention};
 pub use output::value::{FieldShape, FieldValue, Mention, Value};
 pub use profile::{Architecture, JvmProfile, Layout, UnknownArchitecture, UnknownLayout};
@@ -81,5 +85,5 @@ pub use vmstructs::{VmConstant, VmField, VmTables, VmType};
 pub use zgc::RelocationState as Progress;
 pub use zgc::{
     Forwarding, Heap, LiveMap, Mark, Offset, Page, Partition, Pointer, Relocation, RelocationState,
-    Totals,
+    Standing, Totals,
 };

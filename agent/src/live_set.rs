@@ -13,6 +13,7 @@ use crate::output::inspect::{self, Inspection};
 use crate::output::path::{self, RootPath};
 use crate::output::query::{self, QueryError};
 use crate::output::referrers::{self, Referrers};
+use crate::output::remembered::{self, Remembered};
 use crate::output::retained::DominatorTree;
 use crate::space::Address;
 
@@ -140,6 +141,16 @@ impl LiveSet {
         log: &mut DamageLog,
     ) -> Result<Referrers, QueryError> {
         Ok(referrers::list(&self.0, self.identify(address.0)?, limit, log).map_err(Error::from)?)
+    }
+
+    /// The remembered sets and store barrier buffers, with up to `limit` fields of old objects
+    /// spelled out. It is `None` for single-generation ZGC. The damage met is added to `log`.
+    pub fn remembered(
+        &self,
+        limit: usize,
+        log: &mut DamageLog,
+    ) -> Result<Option<Remembered>, Error> {
+        Ok(remembered::list(&self.0, (limit, limit), log)?)
     }
 
     /// Works out what each object keeps alive. It fails past 2³¹ objects or 2³² references.

@@ -10,6 +10,7 @@ mod explain;
 mod explore;
 mod fields;
 mod forwarding;
+mod frames;
 mod histo;
 mod hprof;
 mod inspect;
@@ -27,6 +28,7 @@ mod query;
 mod reduce;
 mod reduce_while;
 mod referrers;
+mod remembered;
 mod report;
 mod retained;
 mod snapshot;
@@ -58,6 +60,7 @@ enum Command {
     Summary(summary::Args),
     Pages(pages::Args),
     Forwarding(forwarding::Args),
+    Remembered(remembered::Args),
     Histo(histo::Args),
     Retained(retained::Args),
     Diff(diff::Args),
@@ -68,6 +71,7 @@ enum Command {
     Class(class::Args),
     ConstantPool(constant_pool::Args),
     Threads(threads::Args),
+    Frames(frames::Args),
     Explain(explain::Args),
     Explore(explore::Args),
     Verify(verify::Args),
@@ -84,6 +88,7 @@ impl Command {
             Self::Summary(args) => args.run(out),
             Self::Pages(args) => args.run(out),
             Self::Forwarding(args) => args.run(out),
+            Self::Remembered(args) => args.run(out),
             Self::Histo(args) => args.run(out),
             Self::Retained(args) => args.run(out),
             Self::Diff(args) => args.run(out),
@@ -94,6 +99,7 @@ impl Command {
             Self::Class(args) => args.run(out),
             Self::ConstantPool(args) => args.run(out),
             Self::Threads(args) => args.run(out),
+            Self::Frames(args) => args.run(out),
             Self::Explain(args) => args.run(out),
             Self::Explore(args) => args.run(out),
             Self::Verify(args) => args.run(out),

@@ -2,6 +2,7 @@
 
 pub(crate) mod classes;
 pub(crate) mod explain;
+pub(crate) mod frames;
 pub(crate) mod growth;
 pub(crate) mod histogram;
 pub(crate) mod hprof;
@@ -10,6 +11,7 @@ pub(crate) mod path;
 pub(crate) mod pools;
 pub(crate) mod query;
 pub(crate) mod referrers;
+pub(crate) mod remembered;
 pub(crate) mod report;
 pub(crate) mod retained;
 pub(crate) mod value;

@@ -39,6 +39,19 @@ pub(crate) enum Staleness {
     YoungOrOld,
 }
 
+/// What the collector has done since a colour of generational ZGC was good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Standing {
+    /// Nothing: it is the good colour.
+    Good,
+    /// A marking has started. Addresses of this colour are right, but it has yet to see them.
+    Unmarked,
+    /// A relocation has started, so addresses of this colour may be out of date.
+    Stale,
+}
+
 /// What a pointer's bits say, before any table is consulted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Uncoloured {
@@ -125,6 +138,15 @@ impl Colours {
     /// The colour in a word that is known to hold one.
     pub(crate) fn stored(self, word: u64) -> Colour {
         Colour { bits: word & generational::ALL, shift: self.remap.shift(word) }
+    }
+
+    /// How `colour` compares with the good one.
+    pub(crate) fn standing(self, colour: Colour) -> Standing {
+        match colour.bits ^ self.good {
+            0 => Standing::Good,
+            flipped if flipped & generational::REMAPPED == 0 => Standing::Unmarked,
+            _ => Standing::Stale,
+        }
     }
 
     /// Whether a slot that may hold either has a plain address, and not a coloured pointer.
@@ -327,6 +349,11 @@ pub(crate) struct Colour {
 }
 
 impl Colour {
+    /// The store-good mask that it once was, for people to read.
+    pub(crate) fn mask(self) -> u64 {
+        self.bits
+    }
+
     /// The pointer that `word` stands for. Without a colour from the side, it carries its own.
     pub(crate) fn apply(colour: Option<Self>, word: u64) -> Pointer {
         colour.map_or(Pointer(word), |colour| colour.on(Address(word)))

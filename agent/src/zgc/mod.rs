@@ -10,11 +10,14 @@ mod heap;
 mod live_map;
 mod page;
 mod pointer;
+mod remembered;
 mod state;
+mod store_buffer;
 mod totals;
 
 pub(crate) use anatomy::{Anatomy, Pending, Role};
 pub(crate) use barrier::{Barrier, BarrierEvent, Lookup, Started};
+pub use colours::Standing;
 pub(crate) use colours::{Colour, Colours, Staleness, Uncoloured};
 pub(crate) use compaction::Slide;
 pub(crate) use forwarding::{Entry, EntryFormat};
@@ -24,6 +27,8 @@ pub use live_map::{LiveMap, Mark};
 pub use page::Page;
 pub(crate) use pointer::GRANULE_SHIFT;
 pub use pointer::{Offset, Pointer};
+pub(crate) use remembered::RememberedSet;
+pub(crate) use store_buffer::StoreBuffer;
 pub use totals::{Partition, Totals};
 
 /// The positions of the bits that are set in `word`, lowest first.

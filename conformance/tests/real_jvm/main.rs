@@ -4,6 +4,7 @@
 
 mod aarch64;
 mod arriving;
+mod barriers;
 mod collecting;
 mod constant_pools;
 mod core_file;

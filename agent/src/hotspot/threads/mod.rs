@@ -1,5 +1,6 @@
 //! Java threads: what each is doing, and the references that only it holds.
 
+pub(crate) mod barrier_state;
 mod conservative;
 mod contexts;
 mod continuations;

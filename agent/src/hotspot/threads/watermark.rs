@@ -59,6 +59,11 @@ impl Watermark {
         Ok(Self { colour, bands })
     }
 
+    /// Whether processing has reached the bottom of the stack.
+    pub(super) fn is_done(&self) -> bool {
+        self.bands.is_empty()
+    }
+
     /// The colour of the frame whose stack pointer is `sp`.
     pub(super) fn colour_at(&self, sp: Address) -> Colour {
         let band = self.bands.iter().find(|(limit, _)| sp <= *limit).or(self.bands.last());
