@@ -100,6 +100,7 @@ impl Tour {
         // Nothing in a simulated heap is confidential.
         let mut explorer = Explorer::new(&self.name, &self.scenario.description)
             .contents(true)
+            .planned_steps(steps.len())
             .object_limit((OBJECTS_IN_ALL / steps.len().max(1)).clamp(least, most));
         let mut damage = DamageLog::default();
         for step in &steps {

@@ -13,6 +13,7 @@ const STYLES: &[&str] = &[
     include_str!("page/drawings.css"),
     include_str!("page/inspector.css"),
     include_str!("page/summary.css"),
+    include_str!("page/barriers.css"),
 ];
 /// ES modules, each after those whose constants it uses. They are joined into one, so each keeps
 /// its imports on lines of their own, and no two declare the same name.
@@ -28,6 +29,7 @@ const SCRIPTS: &[&str] = &[
     include_str!("page/graph-layout.js"),
     include_str!("page/graph.js"),
     include_str!("page/overview.js"),
+    include_str!("page/barriers.js"),
     include_str!("page/command.js"),
     include_str!("page/root-path.js"),
     include_str!("page/class-view.js"),

@@ -3,6 +3,7 @@
 //! The page's script only draws. Everything that it shows was decoded here, down to each step of
 //! the load barrier. `page/data.js` describes the data for the script.
 
+mod barriers;
 mod choose;
 mod follow;
 mod html;
@@ -129,6 +130,7 @@ struct Moment {
     pages: Vec<Shared>,
     thread_states: Vec<StateCount>,
     threads: Vec<Shared>,
+    barriers: barriers::BarrierViews,
     /// The coloured pointers that were asked for, and the addresses that they lead to.
     aliases: Vec<(Address, Address)>,
     tables: Vec<Shared>,
@@ -234,6 +236,8 @@ impl Explorer {
         let table_views = tables.describe(pool, &mut left_out);
         let histogram = retention.describe_classes(pool, &mut left_out);
         let thread_views = threads.describe(pool, &mut left_out, &mut log);
+        let listed = (&all_threads, threads.thread_objects());
+        let barriers = barriers::describe(live, listed, pool, &mut left_out, &mut log);
         // The objects take whatever room is left.
         let survey = Survey { live, tables: &tables, paths: &paths, retention: &retention };
         let (objects, roots) =
@@ -262,6 +266,7 @@ impl Explorer {
             pages,
             thread_states: threads.states(),
             threads: thread_views,
+            barriers,
             aliases,
             tables: table_views,
             objects,

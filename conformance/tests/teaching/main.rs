@@ -1,5 +1,7 @@
 //! `explain`, the map of pages, the explorer and the lessons, run as a learner would run them.
 
+mod barriers;
+mod barriers_browser;
 mod browser;
 mod chromium;
 mod explain;

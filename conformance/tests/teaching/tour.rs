@@ -2,6 +2,8 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use crate::workshop::Workshop;
 
 const PAIR: &str = r#"ops = [
@@ -11,13 +13,19 @@ const PAIR: &str = r#"ops = [
 ]"#;
 
 #[test]
-fn one_command_writes_the_page_that_two_would() {
+fn one_command_shows_the_steps_that_two_would() {
     let workshop = Workshop::new();
     assert!(workshop.run("TMPDIR=. zgc-conformance tour").starts_with("Wrote tour.html"));
     assert_eq!(workshop.run("ls -A"), "tour.html\n");
     workshop.run("zgc-sim trace -o trace --scenario tour");
     workshop.run("zgc-agent explore trace -o two.html --contents");
-    assert!(workshop.read("tour.html") == workshop.read("two.html"));
+    let [one, two] = ["tour.html", "two.html"].map(|name| {
+        let page = workshop.read(name);
+        let (_, rest) = page.split_once(r#"type="application/json">"#).unwrap();
+        serde_json::from_str::<Value>(rest.split_once("</script>").unwrap().0).unwrap()
+    });
+    assert!(one["steps"][19].is_object());
+    assert!(["title", "steps", "shared"].iter().all(|part| one[part] == two[part]));
 }
 
 #[test]

@@ -76,6 +76,7 @@ import { byId } from './dom.js';
  *   colourFields: BitField[], generations: {generation: Generation, phase: string, seqnum: number}[],
  *   totals: number[] | null, objectCount: number, byteCount: number, leftOut: string[],
  *   damage: string[], retained: Retained | null, classCount: number, aliases: [string, string][],
+ *   barriers: {currentBitmap: number, bufferLength: number} & Record<'sets' | 'buffers' | 'stacks', number[]>,
  *   threadStates: {state: string, isVirtual: boolean, count: number}[]}} Outline
  * @typedef {Outline & Record<'pages' | 'pageGroups' | 'tables' | 'objects' | 'roots' | 'histogram' |
  *   'piles' | 'threads', number[]>} Packed

@@ -1,5 +1,6 @@
 // The inspector's view of an object: its header, fields and referrers, and its story once pinned.
 
+import { chunkSection } from './barriers.js';
 import { queryCommand } from './command.js';
 import { MOST_COUNTED, isTrace, referrersOf } from './data.js';
 import { aside, badge, byId, classes, code, facts, html, link, table } from './dom.js';
@@ -107,6 +108,7 @@ export function objectView(step, id) {
       object.text !== undefined && [object.class === 'java.lang.Class' ? 'Mirror of' : 'Text', object.text],
     ]),
     ...(isPinned ? storySection(id) : []),
+    ...chunkSection(step, object),
     ...pathSection(step, object),
     html('h3', {}, 'Header and fields'),
     table('fields', ['#At', 'Name', 'Value'], rows),

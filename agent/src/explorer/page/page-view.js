@@ -1,5 +1,6 @@
 // The inspector's view of a page: its objects, its live map and the tables that cover it.
 
+import { rememberedSection } from './barriers.js';
 import { covers, pageAt } from './data.js';
 import { aside, badge, code, facts, html, table } from './dom.js';
 import { bytes, capitalised, counted, grouped, hex, kindOf } from './format.js';
@@ -76,6 +77,7 @@ export function pageView(step, offset) {
     ]),
     html('h3', {}, 'Live map'),
     ...liveMapSection(page),
+    ...rememberedSection(step, page),
     ...(page.selected ? [...forwarding, ...objectsSection(step, page)] : [...objectsSection(step, page), ...forwarding]),
   ];
 }

@@ -1,5 +1,6 @@
 // The list of threads, and the inspector's view of one: its frames, and the objects that they hold.
 
+import { threadBarrierSections } from './barriers.js';
 import { groupedBy } from './data.js';
 import { aside, badge, code, facts, html, link, table } from './dom.js';
 import { bytes, capitalised, counted, grouped, simpleName, spaced, threadName } from './format.js';
@@ -115,6 +116,7 @@ export function threadView(step, key) {
     ]),
     thread.alike > 0 && aside(`${counted(thread.alike, 'more virtual thread has', 'more virtual threads have')} this state and stack.`),
     thread.isRunning && aside('It was caught running, so its newest frame was scanned conservatively: any word there that leads to an object counts as a root.'),
+    ...threadBarrierSections(step, thread),
     html('h3', {}, 'Frames, the newest first'),
     html('ol', { class: 'frames' }, thread.frames.map((frame, depth) => frameItem(step, frame, depth))),
     thread.frameCount === 0 && aside('It has no Java frame.'),
