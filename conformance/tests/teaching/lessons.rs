@@ -14,7 +14,7 @@ fn pages() -> Vec<PathBuf> {
     let lessons = fs::read_dir(docs.join("lessons")).unwrap().map(|entry| entry.unwrap().path());
     let mut pages: Vec<_> =
         lessons.filter(|path| path.extension() == Some("md".as_ref())).collect();
-    assert!(pages.len() >= 6, "the lessons are missing");
+    assert!(pages.len() > 10, "the lessons are missing");
     pages.push(docs.join("explain.md"));
     pages
 }
@@ -48,6 +48,29 @@ fn the_listings_are_what_the_tools_print() {
         } else {
             let advice = "run again with UPDATE_LESSONS=1, and reread the prose";
             assert_str_eq!(page, fresh, "{} has drifted; {advice}", path.display());
+        }
+    }
+}
+
+#[test]
+fn each_lesson_ends_with_a_question_whose_answer_is_in_a_listing() {
+    let is_lesson =
+        |path: &PathBuf| path.file_name().unwrap().as_encoded_bytes()[0].is_ascii_digit();
+    for path in pages().into_iter().filter(is_lesson) {
+        let (page, name) = (fs::read_to_string(&path).unwrap(), path.display());
+        let (_, last) = page.rsplit_once("\n## ").unwrap();
+        assert!(last.starts_with("Question\n"), "{name} does not end with a question");
+        let [_, listing, answer] = last.split("```").collect::<Vec<_>>()[..] else {
+            panic!("the answer in {name} needs one listing");
+        };
+        let printed: Vec<_> = listing.lines().filter(|line| !line.starts_with("$ ")).collect();
+        let claims: Vec<_> = answer.split("**").skip(1).step_by(2).collect();
+        assert!(!claims.is_empty(), "the answer in {name} has nothing in bold");
+        for claim in claims {
+            assert!(
+                printed.iter().any(|line| line.contains(claim)),
+                "{name}: no tool says {claim}"
+            );
         }
     }
 }
