@@ -58,7 +58,7 @@ pub(super) fn objects(
     choice.add(100, oldest_first.into_iter().map(|(&offset, _)| heap.address_of(offset)));
 
     choice.add(8, threads.thread_objects());
-    choice.add(20, retention.examples());
+    choice.add(24, retention.examples());
     choice.add(16, retention.largest_first());
     choice.add(12, threads.held_objects());
     choice.add(16, page_samples(live, limit / 12));

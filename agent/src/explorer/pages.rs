@@ -13,7 +13,7 @@ use crate::graph::Graph;
 use crate::report::{Generation, PageKind};
 use crate::zgc::{LiveMap, Offset, Page};
 
-/// The share of a step's room that the pages may take. In a page of one core, that is some 15,000.
+/// The share of a step's room that the pages may take. In a page of one core, that is some 17,000.
 const PERCENT: usize = 35;
 /// Pages are grouped by how many of this many parts of them are reachable.
 const BANDS: u64 = 10;

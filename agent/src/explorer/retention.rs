@@ -19,8 +19,9 @@ use crate::space::Address;
 /// The share of a step's room that the classes may take, and that of the piles.
 const CLASSES_PERCENT: usize = 6;
 const PILES_PERCENT: usize = 2;
-/// The biggest classes get a typical instance, besides the one that retains most.
-const TYPICAL_CLASSES: usize = 30;
+/// Of each of the biggest classes, so many instances are picked at even distances.
+const SAMPLED_CLASSES: usize = 15;
+const SAMPLE: u64 = 6;
 /// Children that are offered of the top of the tree, and of an object.
 const TOP_CHILDREN: usize = 40;
 const CHILDREN: usize = 6;
@@ -33,7 +34,19 @@ pub(super) struct Retention<'a> {
     /// Absent if retained sizes are not wanted, or the heap is too large for them.
     tree: Option<Tree<'a>>,
     piles: Vec<Pile>,
+    /// The biggest first.
     classes: Vec<ClassCount>,
+    /// By class.
+    examples: Vec<Examples>,
+}
+
+/// Instances of one class. The first by address are often the VM's own, and say little.
+#[derive(Clone, Default)]
+struct Examples {
+    /// The one that retains most, after its retained size.
+    largest: (u64, Address),
+    sample: Vec<Address>,
+    seen: u64,
 }
 
 /// What one object, or all the roots together, keep alive.
@@ -58,6 +71,9 @@ struct ClassView {
     bytes: u64,
     #[serde(skip_serializing_if = "Option::is_none")]
     retained: Option<u64>,
+    /// The offsets of instances from all over the heap.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    sample: Vec<u64>,
 }
 
 #[derive(Serialize)]
@@ -75,7 +91,8 @@ impl<'a> Retention<'a> {
     pub(super) fn new(live: &'a Graph, has_tree: bool, log: &mut DamageLog) -> Self {
         let tree = has_tree.then(|| log.salvage(Tree::new(live, Referents::Followed))).flatten();
         let piles = tree.as_ref().map(piles::find).unwrap_or_default();
-        Self { live, tree, piles, classes: histogram::rows(live) }
+        let examples = find_examples(live, tree.as_ref());
+        Self { live, tree, piles, classes: histogram::rows(live), examples }
     }
 
     /// What the object at `address` retains.
@@ -110,32 +127,17 @@ impl<'a> Retention<'a> {
         largest.into_iter().map(|node| tree.address(node)).collect()
     }
 
-    /// Instances of each class, the biggest class first: the one that retains most, and the middle
-    /// one by address. The first by address is often the VM's own, and says little.
+    /// The biggest class first: its instance that retains most, and its sample.
     pub(super) fn examples(&self) -> impl Iterator<Item = Address> {
-        let counts = &self.live.counts;
-        let mut found = vec![(0, Address::NULL, Address::NULL, 0); counts.len()];
-        let mut visit = |id: ClassId, address, retained| {
-            let (most, largest, middle, seen) = &mut found[id.0 as usize];
-            if retained > *most {
-                (*most, *largest) = (retained, address);
-            }
-            if *seen == counts[id.0 as usize].instances / 2 {
-                *middle = address;
-            }
-            *seen += 1;
-        };
-        match &self.tree {
-            Some(tree) => {
-                tree.for_each_object(|node, it| visit(it.class.id, it.address, tree.retained(node)))
-            }
-            None => self.live.objects().for_each(|it| visit(it.class.id, it.address, it.size)),
-        }
-        let ids = self.classes.iter().filter_map(|row| self.id_of(row));
-        ids.enumerate().flat_map(move |(rank, id)| {
-            let (_, largest, middle, _) = found[id];
-            [largest, middle].into_iter().take(if rank < TYPICAL_CLASSES { 2 } else { 1 })
+        self.classes.iter().enumerate().flat_map(|(rank, row)| {
+            let largest = self.id_of(row).map(|id| self.examples[id].largest.1);
+            largest.into_iter().chain(self.sample(rank).iter().copied())
         })
+    }
+
+    fn sample(&self, rank: usize) -> &[Address] {
+        let id = self.id_of(&self.classes[rank]).filter(|_| rank < SAMPLED_CLASSES);
+        id.map_or(&[], |id| &self.examples[id].sample)
     }
 
     /// Goes down the dominator tree, always to the object that retains most.
@@ -158,11 +160,17 @@ impl<'a> Retention<'a> {
 
     pub(super) fn describe_classes(&self, pool: &mut Pool, cuts: &mut Vec<String>) -> Vec<Shared> {
         let shares = self.tree.as_ref().map(|tree| tree.class_shares(tree.all()));
-        let rows = self.classes.iter().map(|row| ClassView {
+        let heap = &self.live.universe.heap;
+        let rows = self.classes.iter().enumerate().map(|(rank, row)| ClassView {
             class: shown(&row.class),
             instances: row.instances,
             bytes: row.bytes,
             retained: shares.as_ref().zip(self.id_of(row)).map(|(shares, id)| shares[id].retained),
+            sample: self
+                .sample(rank)
+                .iter()
+                .filter_map(|&it| Some(heap.offset_of(it)?.0))
+                .collect(),
         });
         let rows = pool.list(CLASSES_PERCENT, rows);
         note_cut(cuts, rows.len(), self.classes.len() as u64, "classes are in the histogram");
@@ -177,6 +185,7 @@ impl<'a> Retention<'a> {
                 instances: row.instances,
                 bytes: row.bytes,
                 retained: None,
+                sample: Vec::new(),
             });
             PileView {
                 bytes: pile.bytes,
@@ -194,6 +203,29 @@ impl<'a> Retention<'a> {
     fn id_of(&self, row: &ClassCount) -> Option<usize> {
         self.live.universe.classes.at(row.address).map(|class| class.id.0 as usize)
     }
+}
+
+fn find_examples(live: &Graph, tree: Option<&Tree<'_>>) -> Vec<Examples> {
+    let mut all = vec![Examples::default(); live.counts.len()];
+    let mut visit = |ClassId(id), address, retained| {
+        let (found, count) = (&mut all[id as usize], live.counts[id as usize].instances);
+        if retained > found.largest.0 {
+            found.largest = (retained, address);
+        }
+        // The middle of each of so many equal parts.
+        let next = (2 * found.sample.len() as u64 + 1) * count / (2 * SAMPLE);
+        if count > 2 * SAMPLE && found.seen == next {
+            found.sample.push(address);
+        }
+        found.seen += 1;
+    };
+    match tree {
+        Some(tree) => {
+            tree.for_each_object(|node, it| visit(it.class.id, it.address, tree.retained(node)))
+        }
+        None => live.objects().for_each(|it| visit(it.class.id, it.address, it.size)),
+    }
+    all
 }
 
 fn view(tree: &Tree<'_>, node: Node) -> RetainedView {

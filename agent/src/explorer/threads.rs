@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::iter::successors;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
@@ -13,8 +12,8 @@ use super::pool::{Pool, Shared, shown};
 use super::retention::Retention;
 use crate::damage::DamageLog;
 use crate::graph::{Graph, Threads};
+use crate::hotspot::Universe;
 use crate::hotspot::locks::Lock;
-use crate::hotspot::oop::Oop;
 use crate::hotspot::roots::{Holder, Root};
 use crate::hotspot::threads::{Frame, FrameKind, Thread, parked};
 use crate::space::Address;
@@ -150,10 +149,7 @@ impl<'a> Listing<'a> {
             let Holder::Thread { thread: Some(thread), depth } = root.holder else { continue };
             let Some(listed) = by_object.get_mut(&thread) else { continue };
             let depth = depth.and_then(|depth| owner_of_slots(listed.thread, depth));
-            // Each interpreted frame holds its method's class, which says nothing new.
-            let method = depth.and_then(|depth| listed.thread.frames[depth].method.as_ref());
-            let mirrored = universe.object(root.object).ok().and_then(|object| object.mirrored());
-            if method.zip(mirrored).is_none_or(|(method, class)| method.class != class.name) {
+            if !is_frames_own_class(universe, listed.thread, depth, root.object) {
                 listed.held.entry(depth).or_default().roots.push(root);
             }
         }
@@ -161,17 +157,16 @@ impl<'a> Listing<'a> {
 
     fn add_chunks(&mut self) {
         let (universe, mut seen) = (&self.live.universe, FxHashSet::default());
-        let follow = |object: &Oop<'a>, name| object.object_field(name).ok().flatten();
         for listed in self.listed.iter_mut().filter(|it| it.thread.is_virtual) {
             let Some(Ok(object)) = listed.thread.object.map(|it| universe.object(it)) else {
                 continue;
             };
-            let newest = follow(&object, "cont").and_then(|it| follow(&it, "tail"));
-            let chunks = successors(newest, |chunk| follow(chunk, "parent"));
-            listed.chunks = chunks.take(MAX_CHUNKS).map(|chunk| chunk.address).collect();
+            listed.chunks = parked::chunks(&object).take(MAX_CHUNKS).map(|it| it.address).collect();
             for (local, depth) in parked::locals(listed.thread, &object, &mut seen) {
                 let depth = depth.and_then(|depth| owner_of_slots(listed.thread, depth));
-                listed.held.entry(depth).or_default().locals.push(local);
+                if !is_frames_own_class(universe, listed.thread, depth, local) {
+                    listed.held.entry(depth).or_default().locals.push(local);
+                }
             }
         }
     }
@@ -291,6 +286,18 @@ fn is_parked(thread: &Thread) -> bool {
 fn owner_of_slots(thread: &Thread, depth: u32) -> Option<usize> {
     let mut frames = thread.frames.iter().enumerate().skip(depth as usize);
     frames.find(|(_, frame)| frame.kind != FrameKind::Inlined).map(|(depth, _)| depth)
+}
+
+/// Each interpreted frame holds the mirror of its method's class, which says nothing new.
+fn is_frames_own_class(
+    universe: &Universe,
+    thread: &Thread,
+    depth: Option<usize>,
+    object: Address,
+) -> bool {
+    let method = depth.and_then(|depth| thread.frames[depth].method.as_ref());
+    let mirrored = universe.object(object).ok().and_then(|object| object.mirrored());
+    method.zip(mirrored).is_some_and(|(method, class)| method.class == class.name)
 }
 
 /// Of the unmounted virtual threads that share a state and a stack, the first few stand for all.

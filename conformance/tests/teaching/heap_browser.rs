@@ -265,6 +265,13 @@ mod long {
         visit.check_thread("report writer");
         visit.browser.press("4");
         assert!(visit.browser.text(r#"[data-table="threads"]"#).contains("more like it"));
+        visit.browser.click(r#"[data-table="threads"] tr:last-child button"#);
+        assert!(visit.browser.text(r#"[data-fact="Stack chunks"]"#).starts_with("StackChunk #"));
+        assert!(visit.browser.text(".frames").contains("byte[500]"));
+        visit.search("java.lang.String");
+        visit.browser.press("Enter");
+        let sample = visit.browser.text(r#"[data-table="sample"]"#);
+        assert!(sample.contains("Shop.orders.table["), "{sample}");
 
         let lines = visit.workshop.run("zgc-agent histo heap/core --class 'Shop$Line'");
         visit.check_left_out(lines.lines().rev().filter_map(|line| line.split(' ').next()));

@@ -59,7 +59,8 @@ import { byId } from './dom.js';
  *   unfinished: boolean, inPlace: boolean, entries: number[][]}} Table
  * @typedef {{generation: Generation, age: number | null, band: number, pages: number, size: number,
  *   used: number, live: number}} PageGroup
- * @typedef {{class: string, instances: number, bytes: number, retained?: number}} HistogramRow
+ * @typedef {{class: string, instances: number, bytes: number, retained?: number,
+ *   sample?: number[]}} HistogramRow
  * @typedef {{bytes: number, holder: number | null, member: number, memberClass: string,
  *   classes: HistogramRow[]}} Pile
  *

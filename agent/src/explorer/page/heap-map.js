@@ -1,9 +1,9 @@
 // The heap map: every page to scale, on a grid of granules that stays put from step to step.
 
-import { GRANULE, allRanges, covers, trace } from './data.js';
+import { GRANULE, allRanges, covers, pageAt, trace } from './data.js';
 import { classes, drawing, drawingWidth, fitted, html, legend, shape, svg } from './dom.js';
 import { ageOf, bytes, counted, generationOf, grouped, hex, hueOf, kindOf } from './format.js';
-import { choose, currentStep, focusedObject, state } from './state.js';
+import { choose, currentStep, state } from './state.js';
 
 /** @import { Page, Step, Table } from './data.js' */
 /** @import { Child } from './dom.js' */
@@ -109,20 +109,16 @@ function pagePiece({ isRoomy, cell, tile }, page, { x, y, width, first, count })
   ];
 }
 
-/** @param {Range} range */
-const isChosen = (range) => covers(range, state.choice.page ?? -1);
-
 /** @type {(grid: Grid, page: Page) => SVGElement} */
 function pageShape(grid, page) {
   const pieces = piecesOf(grid, page);
   const pinned = currentStep().byId.get(state.pin ?? 0);
-  const isLit = isChosen(page) || (!grid.isRoomy && covers(page, focusedObject()?.offset ?? -1));
   const [{ x, y, width }] = pieces;
   return shape({
     key: `page-${hex(page.start)}`,
     label: `Page ${hex(page.start)}: ${kindOf(page)}. ${bytes(page.used)} of ${bytes(page.size)} used, ` +
       `${bytes(page.live)} reachable.${page.selected ? ' In the relocation set.' : ''}`,
-    class: classes('page', hueOf(page), page.selected && 'relocating', isLit && 'chosen'),
+    class: classes('page', hueOf(page), page.selected && 'relocating'),
     click: () => choose({ page: page.start }),
   },
   pieces.flatMap((piece) => pagePiece(grid, page, piece)),
@@ -181,8 +177,13 @@ function laneNames(grid) {
 
 /** @type {(map: SVGElement, shapes: SVGElement[]) => void} */
 function makeOneStop(map, shapes) {
-  const stop = shapes.find((it) => it.classList.contains('chosen')) ?? shapes[0];
+  let [stop] = shapes;
   for (const it of shapes) it.setAttribute('tabindex', it === stop ? '0' : '-1');
+  const moveStop = (/** @type {SVGElement} */ to) => {
+    stop.setAttribute('tabindex', '-1');
+    (stop = to).setAttribute('tabindex', '0');
+    to.focus();
+  };
   map.addEventListener('keydown', (event) => {
     const [across, down] = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], ArrowDown: [0, 1] }[event.key] ?? [];
     if (across === undefined || event.altKey) return;
@@ -193,9 +194,7 @@ function makeOneStop(map, shapes) {
     const ahead = shapes.map((it) => ({ it, at: corner(it) })).filter(({ at }) => (at[1] - y) * down > 0);
     const nearest = ahead.sort((a, b) => Math.hypot(a.at[0] - x, a.at[1] - y) - Math.hypot(b.at[0] - x, b.at[1] - y))[0]?.it;
     const to = across === 0 ? nearest : shapes[shapes.indexOf(from) + across];
-    if (!to) return;
-    for (const it of shapes) it.setAttribute('tabindex', it === to ? '0' : '-1');
-    to.focus();
+    if (to) moveStop(to);
   });
 }
 
@@ -216,9 +215,8 @@ function mapLegend(isGenerational) {
   ]);
 }
 
-/** @type {(step: Step, card: HTMLElement) => Child[]} */
-export function mapCard(step, card) {
-  const width = drawingWidth(card);
+/** @type {(step: Step, width: number) => Element[]} */
+function drawMap(step, width) {
   const grid = gridFor(width);
   const totals = step.totals && ` ${bytes(step.totals[0])} used of ${bytes(step.totals[2])}.`;
   const about = html('span', { class: 'quiet small' }, counted(step.pages.length, 'page'), step.hasEveryPage ? '.' : ' are drawn, and the rest left out.',
@@ -230,4 +228,19 @@ export function mapCard(step, card) {
   const map = drawing(width, grid.height, ground(grid), laneNames(grid), shapes);
   if (shapes.length > MOST_STOPS) makeOneStop(map, shapes);
   return [heading, map, mapLegend(step.generations.length > 1)];
+}
+
+/** Drawing thousands of pages takes seconds, so the map is kept while only the choice changes. */
+let drawnMap = { key: '', parts: /** @type {Element[]} */ ([]) };
+
+/** @type {(step: Step, card: HTMLElement) => Child[]} */
+export function mapCard(step, card) {
+  const width = drawingWidth(card);
+  const key = [state.step, state.pin, width].join();
+  if (drawnMap.key !== key) drawnMap = { key, parts: drawMap(step, width) };
+  const [, map] = drawnMap.parts;
+  const page = pageAt(step, state.choice.page ?? step.byId.get(state.choice.object ?? 0)?.offset ?? -1);
+  map?.querySelector('.chosen')?.classList.remove('chosen');
+  if (page) map?.querySelector(`[data-key="page-${hex(page.start)}"]`)?.classList.add('chosen');
+  return drawnMap.parts;
 }

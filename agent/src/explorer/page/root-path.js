@@ -57,7 +57,7 @@ export function pathLine(step, object) {
     step.threadAt.has(it.offset) || it.class === 'java.lang.Class' && it.text !== undefined));
   const [first, ...rest] = objects.slice(start);
   const [own, owner] = [first.offset, root?.thread].map((offset) => step.threadAt.get(offset ?? -1));
-  let line = `${owner ? `thread ${threadName(owner)}` : `${spaced(root?.kind ?? 'unknown')} root`} › ${typeOf({ ...first, length: undefined })}`;
+  let line = `${owner ? `thread ${threadName(owner)}` : `${spaced(root?.kind ?? 'unknown')} root`} › ${first.length === undefined ? typeOf(first) : 'array'}`;
   if (own) line = `thread ${threadName(own)}`;
   else if (first.class === 'java.lang.Class' && first.text) line = sourceName(first.text) + (rest[0]?.via?.name?.startsWith('static ') ? '' : '.class');
 

@@ -41,6 +41,7 @@ export function renderViews() {
   for (const name of Object.keys(CARDS)) byId(`${name}-card`).hidden = !shown.includes(name);
   for (const [name, contents] of Object.entries(CARDS)) {
     const card = byId(`${name}-card`);
-    fill(card, ...(card.hidden ? [] : contents(step, card)));
+    const children = card.hidden ? [] : contents(step, card);
+    if (children[0] !== card.firstChild) fill(card, ...children);
   }
 }

@@ -10,6 +10,14 @@ use crate::hotspot::frames::StackChunk;
 use crate::hotspot::oop::Oop;
 use crate::space::Address;
 
+/// The stack chunks of the virtual thread `object`, the newest first. Damage can make them a cycle.
+pub(crate) fn chunks<'a>(object: &Oop<'a>) -> impl Iterator<Item = Oop<'a>> + use<'a> {
+    let follow = |object: &Oop<'a>, name| object.object_field(name).ok().flatten();
+    let newest = continuation_of(object).ok().flatten().and_then(|it| follow(&it, "tail"));
+    std::iter::successors(newest, move |chunk| follow(chunk, "parent"))
+        .take_while(|chunk| matches!(chunk.class.shape, Shape::Instance { tail: Tail::Frames, .. }))
+}
+
 /// What the frames in the chunks of `thread` refer to, each with the depth of its frame. `object`
 /// is the thread's own. A chunk in `seen` is left out, as is whatever damage hides.
 pub(crate) fn locals<'a>(
@@ -17,13 +25,10 @@ pub(crate) fn locals<'a>(
     object: &Oop<'a>,
     seen: &mut FxHashSet<Address>,
 ) -> Vec<(Address, Option<u32>)> {
-    let follow = |object: &Oop<'a>, name| object.object_field(name).ok().flatten();
-    let newest = continuation_of(object).ok().flatten().and_then(|it| follow(&it, "tail"));
     let depths: FxHashMap<_, _> =
         thread.frames.iter().map(|frame| frame.address).zip(0..).collect();
     let mut locals = Vec::new();
-    for chunk in std::iter::successors(newest, |chunk| follow(chunk, "parent")) {
-        let Shape::Instance { tail: Tail::Frames, .. } = chunk.class.shape else { break };
+    for chunk in chunks(object) {
         if !seen.insert(chunk.address) {
             break;
         }
