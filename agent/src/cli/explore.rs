@@ -42,7 +42,7 @@ pub struct Args {
     /// Likewise show the ten instances of this class that retain most; may be repeated
     #[arg(long, value_name = "CLASS")]
     include_class: Vec<String>,
-    /// Leave out retained sizes, which take most of the time and memory
+    /// Leave out retained sizes, which saves time and memory
     #[arg(long)]
     no_retained: bool,
     #[command(flatten)]

@@ -172,8 +172,7 @@ impl Explorer {
         Self { object_limit, ..self }
     }
 
-    /// Whether to work out what each object retains, which takes most of the time and memory. By
-    /// default it is.
+    /// Whether to work out what each object retains, which costs time and memory. By default it is.
     #[must_use]
     pub fn retained_sizes(self, has_retained_sizes: bool) -> Self {
         Self { has_retained_sizes, ..self }
