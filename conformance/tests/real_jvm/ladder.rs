@@ -9,7 +9,7 @@ use zgc_agent::{DamageLog, FrameKind, Thread, Threads, Value};
 
 use crate::support::*;
 
-const RUNGS: [&str; 12] = [
+pub const RUNGS: [&str; 12] = [
     "Copying",
     "Interpreted",
     "Locking",

@@ -3,8 +3,7 @@
 # its core, and what the JVM said of itself, in the current folder.
 # Usage: take CONFIGURATION SCENE
 
-# These are the flags and the sizes of `support/jvm.rs`, `support/capture.rs`, `ladder.rs` and
-# `stepping.rs`.
+# These are the flags and the sizes of `support/jvm.rs`, `support/capture.rs` and `ladder.rs`.
 COMMON='-XX:+UnlockExperimentalVMOptions -XX:+UnlockDiagnosticVMOptions -XX:+UseZGC -Xmx128m -Xbatch
     -XX:-UseDynamicNumberOfCompilerThreads -XX:-ZProactive -XX:+StartAttachListener
     -XX:CompressedClassSpaceSize=16m -XX:ReservedCodeCacheSize=16m -XX:ErrorFile=hs_err.log
@@ -16,7 +15,8 @@ LADDER='-Xmx32m -Djdk.virtualThreadScheduler.parallelism=1 -XX:CompileCommand=qu
     -XX:CompileCommand=dontinline,workload.Ladder*::apart workload.Ladder'
 NODES=40000
 SNAPSHOTS=6
-STEPS=40000
+# Enough for the rare rounds too, in which the ladder throws an exception.
+ROUNDS=16
 
 ulimit -c unlimited
 
@@ -169,7 +169,7 @@ scene_stepping() {
     code=$(awk -F'[- ]' '$3 ~ /^rwx/ { if (!low) low = $1; high = $2 }
         END { print "0x" low, "0x" high }' "/proc/$pid/maps")
     # shellcheck disable=SC2086 # It is two numbers.
-    /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$STEPS" >steps
+    /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$ROUNDS" >steps
     kill -KILL "$pid"
     wait "$pid"
 }

@@ -1,8 +1,8 @@
 /* Steps one thread of a stopped JVM, and writes its state at each new instruction to stdout.
  *
- * Usage: step THREAD DEPTH WAITING CODE_START CODE_END STEPS
- * DEPTH and WAITING are the addresses of those fields of workload.Ladder. The address of the
- * JavaThread comes first, and then the records. A record has the 34
+ * Usage: step THREAD DEPTH WAITING CODE_START CODE_END ROUNDS
+ * DEPTH and WAITING are the addresses of those fields of workload.Ladder, which the thread climbs
+ * ROUNDS times. The address of the JavaThread comes first, and then the records. A record has the 34
  * registers of a core, the depth, the bytes of stack, the JavaThread's start, and that stack. */
 #include <elf.h>
 #include <err.h>
@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 enum { THREAD = 28, SP = 31, PC = 32, DEPTH = 34, STACK_BYTES, WORDS };
-enum { THREAD_BYTES = 2048, OWN_FRAME = 256, SLOTS = 1 << 20 };
+enum { THREAD_BYTES = 2048, OWN_FRAME = 256, SLOTS = 1 << 20, MAX_STEPS = SLOTS / 2 };
 
 static pid_t id;
 static int memory;
@@ -60,7 +60,7 @@ static int is_new(uint64_t pc) {
 
 int main(int count, char **arguments) {
     if (count != 7)
-        errx(2, "usage: step THREAD DEPTH WAITING CODE_START CODE_END STEPS");
+        errx(2, "usage: step THREAD DEPTH WAITING CODE_START CODE_END ROUNDS");
     uint64_t number[7], record[WORDS];
     for (int i = 1; i < count; i++)
         number[i] = strtoull(arguments[i], NULL, 0);
@@ -76,14 +76,17 @@ int main(int count, char **arguments) {
     if (pwrite(memory, "", 1, number[3]) != 1)
         err(1, "cannot end the wait");
     fwrite(&thread, sizeof thread, 1, stdout);
-    for (uint64_t steps = 0; steps < number[6]; steps++) {
+    record[DEPTH] = 0;
+    for (uint64_t steps = 0, rounds = 0; rounds < number[6]; steps++) {
+        if (steps == MAX_STEPS)
+            errx(1, "the thread is stuck in round %lu, at %#lx", rounds, record[PC]);
         step(record);
-        uint64_t pc = record[PC];
+        uint64_t pc = record[PC], depth = record[DEPTH];
+        fetch(&record[DEPTH], number[2], 4);
+        rounds += depth && !record[DEPTH];
         /* The VM has far more instructions than the ladder, and they are much alike. */
         if (!((pc >= number[4] && pc < number[5]) || pc % 128 == 0) || !is_new(pc))
             continue;
-        record[DEPTH] = 0;
-        fetch(&record[DEPTH], number[2], 4);
         record[STACK_BYTES] = bottom - record[SP];
         fwrite(record, sizeof record, 1, stdout);
         emit(thread, THREAD_BYTES);

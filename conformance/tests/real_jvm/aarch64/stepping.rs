@@ -7,7 +7,7 @@ use zgc_agent::DamageKind;
 
 use super::guest::{Guest, on_guests};
 use crate::core_file::{CoreFile, REGISTERS, THREAD_ID};
-use crate::ladder::Climber;
+use crate::ladder::{Climber, RUNGS};
 use crate::support::{copy_of, scratch};
 
 /// The words that start a record, and the bytes of the `JavaThread` that follow them.
@@ -31,7 +31,7 @@ fn step_through(guest: Guest, name: &str) {
 
     let steps = fs::read(scene.join("steps")).unwrap();
     let (thread, mut rest) = (word(&steps, 0), &steps[8..]);
-    let (mut places, mut missing) = (0, 0);
+    let (mut places, mut missing, mut deepest) = (0, 0, 0);
     while let Some(head) = rest.split_off(..8 * (STACK_BYTES + 1)) {
         core.file.write_all_at(&head[..8 * DEPTH], status + REGISTERS).unwrap();
         core.write(thread, rest.split_off(..THREAD_BYTES).unwrap());
@@ -43,12 +43,15 @@ fn step_through(guest: Guest, name: &str) {
         let is_sound = threads.damage().iter().all(|damage| damage.kind() != DamageKind::BadFrame);
         let context = format!("{}: at {:#x}", path.display(), word(head, PC));
         assert!(is_sound && climber.is_right(), "{context}: {:#?}", climber.frames());
-        places += 1;
-        missing += usize::from(!climber.is_whole());
+        (places, deepest) = (places + 1, deepest.max(climber.depth));
+        if !climber.is_whole() {
+            println!("{context}: frames are missing");
+            missing += 1;
+        }
     }
     println!("{} {name}: {places} places, {missing} with missing frames", guest.0);
-    // x86-64 is held to a twentieth. docs/aarch64.md lists the difference as a limit.
-    assert!(places > 500 && missing <= places / 5);
+    assert_eq!(deepest, RUNGS.len(), "the steps went elsewhere than down the ladder");
+    assert!(places > 500 && missing <= places / 20);
     fs::remove_dir_all(folder).unwrap();
 }
 

@@ -21,10 +21,12 @@ public final class Ladder {
         new Computing(), new Last(),
     };
     private static final int WARM_UP = 20_000;
+    private static final int SPINS = 500_000;
     private static final MethodHandle GET_LONG = Unsafely.method("getLong", long.class);
 
     private static volatile int depth;
     private static volatile long rounds;
+    private static volatile long spins;
     private static volatile long address;
     private static volatile Object escaped;
     private static volatile boolean yielding;
@@ -64,14 +66,17 @@ public final class Ladder {
                 new Thread(Ladder::collect).start();
                 break;
             case "wait":
-                // The first wait throws the loop's compiled code away.
+                // The first wait throws the loop's compiled code away. A wait is counted and not
+                // timed, since it must outlast both compilers on however slow a machine.
                 for (int i = 0; i < 3; i++) {
                     waiting = false;
                     for (long until = rounds + WARM_UP / 4; rounds < until; ) {
                         Thread.sleep(1);
                     }
                     waiting = true;
-                    Thread.sleep(20);
+                    for (long until = spins + SPINS; spins < until; ) {
+                        Thread.sleep(1);
+                    }
                 }
                 System.gc();
                 Thread.sleep(300);
@@ -103,7 +108,7 @@ public final class Ladder {
         while (true) {
             rounds += RUNGS[0].rung(0) == 0 ? 0 : 1;
             while (waiting) {
-                Thread.onSpinWait();
+                spins++;
             }
         }
     }
