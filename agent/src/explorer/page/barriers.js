@@ -40,6 +40,14 @@ const stacksOf = (step) => step.barriers.stacks.map((index) => trace.shared[inde
 /** @type {(step: Step, place: FieldPlace, key: string) => Leaf[]} */
 const fieldWords = (step, { holder, name }, key) => [targetLink(step, holder, key), ' ', code(name)];
 
+/**
+ * Whoever opens one core is after its objects and stack traces, so there the detail starts folded.
+ * @type {(summary: string, parts: Leaf[]) => Leaf[]}
+ */
+const folded = (summary, parts) => (isTrace || !parts.some(Boolean)
+  ? parts
+  : [html('details', { class: 'barriers' }, html('summary', {}, summary), parts)]);
+
 /** @type {(record: string, label: string, columns: number[]) => HTMLElement} */
 function bitmapStrip(record, label, columns) {
   const cells = Array.from({ length: BITMAP_COLUMNS }, (_, column) => html('span', { class: columns.includes(column) && 'set' }));
@@ -73,8 +81,10 @@ export function rememberedSection(step, page) {
       buffered.map(({ offset }) => Math.floor((offset - page.start) / set.columnBytes))),
     aside(`From the page's start to its top; a column covers ${bytes(set.columnBytes)}. `,
       `${counted(set.oldToYoung, 'field points', 'fields point')} to young objects.`),
-    set.fields.length > 0 && table('remembered', ['Field', 'Points to', 'Recorded in'], set.fields.map((field) => rememberedRow(step, field))),
-    set.fields.length < set.fieldCount && aside(`${counted(set.fieldCount - set.fields.length, 'more field is', 'more fields are')} left out.`),
+    ...folded('The fields', [
+      set.fields.length > 0 && table('remembered', ['Field', 'Points to', 'Recorded in'], set.fields.map((field) => rememberedRow(step, field))),
+      set.fields.length < set.fieldCount && aside(`${counted(set.fieldCount - set.fields.length, 'more field is', 'more fields are')} left out.`),
+    ]),
   ];
 }
 
@@ -141,13 +151,10 @@ function stackDrawing(step, { watermark, bands, bandCount }) {
 /** @type {(step: Step, thread: Thread) => Leaf[]} */
 export function threadBarrierSections(step, thread) {
   const stack = stacksOf(step).find((it) => it.thread === thread.object);
-  const sections = [
+  return folded('What the collector keeps for this thread', [
     ...storeBufferSection(step, thread),
     ...(stack ? [html('h3', {}, 'Frames by colour'), ...stackDrawing(step, stack)] : []),
-  ];
-  // Whoever opens one core wants the stack trace first.
-  if (isTrace || sections.length === 0) return sections;
-  return [html('details', { class: 'barriers' }, html('summary', {}, 'What the collector keeps for this thread'), sections)];
+  ]);
 }
 
 /** @type {(step: Step, object: HeapObject) => Leaf[]} */
