@@ -1,7 +1,7 @@
 //! `VMError`, whose static members record the first fatal error for the JVM's crash log.
 //!
-//! None is exported. They lie in two groups among libjvm.so's variables, with padding between, in an
-//! order that depends on the compiler.
+//! Only `_thread` is exported. They lie in two groups among libjvm.so's variables, with padding
+//! between, in an order that depends on the compiler.
 
 use crate::damage::Decoded;
 use crate::limits::{MAX_ERROR_CANDIDATES, MAX_HANDLER_BYTES};
@@ -65,8 +65,8 @@ impl VmError {
     fn by_position(process: &Process) -> Option<Self> {
         let to_detail = process.offset("VMError::_detail_msg").ok()?;
         let to_siginfo = process.offset("VMError::_siginfo").ok()?;
-        let to_thread = match process.offset("VMError::_thread") {
-            Ok(known) => vec![known],
+        let to_thread = match process.offset("VMError::_id") {
+            Ok(from_thread) => vec![from_thread.wrapping_neg()],
             Err(_) => DISTANCES.map(|distance| to_detail.wrapping_sub(distance)).into(),
         };
         let ids = process.library_data().flat_map(|(start, bytes)| {
