@@ -62,12 +62,23 @@ jcmd() {
     jattach "$pid" jcmd "$1"
 }
 
-# Lets the JVM describe itself, and has the kernel write its core.
+carriers() {
+    grep -l ForkJoi "/proc/$pid/task/"*/comm
+}
+
+# Lets the JVM describe itself, and has the kernel write its core. A carrier of virtual threads ends
+# after 30 idle seconds and takes its objects along, so if one does meanwhile, this starts over.
+# Usage: testify [FIRST_COMMAND...]
 testify() {
-    rest
-    jcmd 'GC.class_histogram -all' >histo
-    jcmd Thread.print >threads
-    rest
+    before=unknown
+    until [ "$(carriers)" = "$before" ]; do
+        before=$(carriers)
+        rest
+        "$@"
+        jcmd 'GC.class_histogram -all' >histo
+        jcmd Thread.print >threads
+        rest
+    done
     abort
 }
 
@@ -77,6 +88,7 @@ abort() {
 }
 
 snapshot() {
+    rm -f "$1"
     /job/zgc-agent snapshot "$pid" -o "$1" >>stderr 2>&1
 }
 
@@ -108,9 +120,7 @@ scene_workload() {
     start "-Xlog:gc+phases workload.Main $NODES"
     watch_collections
     perform rebuild settle
-    rest
-    snapshot settled
-    testify
+    testify snapshot settled
     /job/zgc-agent histo settled >histo-in-guest 2>>stderr
 }
 
