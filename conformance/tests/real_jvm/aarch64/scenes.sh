@@ -14,7 +14,6 @@ LADDER='-Xmx32m -Djdk.virtualThreadScheduler.parallelism=1 -XX:CompileCommand=qu
     -XX:CompileCommand=dontinline,workload.Ladder*::rung
     -XX:CompileCommand=dontinline,workload.Ladder*::apart workload.Ladder'
 NODES=40000
-SNAPSHOTS=6
 # Enough for the rare rounds too, in which the ladder throws an exception.
 ROUNDS=16
 
@@ -140,26 +139,34 @@ scene_exhausted() {
     wait "$pid"
 }
 
-# Takes snapshots of the ladder, and then has it crash.
-# Usage: climb FLAGS COMMAND...
-climb() {
-    start "$1 $LADDER"
-    shift
-    perform "$@"
-    for number in $(seq "$SNAPSHOTS"); do
+# Usage: watch_climber NUMBER...
+watch_climber() {
+    for number; do
         snapshot "climbing-$number"
         sleep 0.2
     done
+}
+
+fall() {
     echo fall >&3
     wait "$pid"
 }
 
 scene_ladder() {
-    climb '' climb
+    start "$LADDER"
+    perform climb
+    watch_climber 1 2 3 4 5 6
+    fall
 }
 
+# While it yields, the emulator is mostly freezing or thawing it, and its frames are in transit.
 scene_ladder_virtual() {
-    climb '' climb-virtually
+    start "$LADDER"
+    perform climb-virtually
+    watch_climber 1 2 3
+    perform stay-mounted
+    watch_climber 4 5 6
+    fall
 }
 
 # The address of a static field of the ladder.

@@ -62,6 +62,10 @@ public final class Ladder {
                 Class<?> type = Class.forName("java.lang.Thread$Builder");
                 start((ThreadFactory) type.getMethod("factory").invoke(builder));
                 break;
+            case "stay-mounted":
+                yielding = false;
+                awaitRounds(rounds + WARM_UP);
+                break;
             case "collect":
                 new Thread(Ladder::collect).start();
                 break;
@@ -70,9 +74,7 @@ public final class Ladder {
                 // timed, since it must outlast both compilers on however slow a machine.
                 for (int i = 0; i < 3; i++) {
                     waiting = false;
-                    for (long until = rounds + WARM_UP / 4; rounds < until; ) {
-                        Thread.sleep(1);
-                    }
+                    awaitRounds(rounds + WARM_UP / 4);
                     waiting = true;
                     for (long until = spins + SPINS; spins < until; ) {
                         Thread.sleep(1);
@@ -93,7 +95,11 @@ public final class Ladder {
         Thread thread = factory.newThread(Ladder::climb);
         thread.setName("climber");
         thread.start();
-        while (rounds < WARM_UP) {
+        awaitRounds(WARM_UP);
+    }
+
+    private static void awaitRounds(long count) throws InterruptedException {
+        while (rounds < count) {
             Thread.sleep(1);
         }
     }
