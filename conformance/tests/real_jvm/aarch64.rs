@@ -94,7 +94,7 @@ mod long {
         let [hprof, page] = ["hprof", "html"].map(|name| out.join(name).display().to_string());
         let threads: Value = agent("threads", &core, &["--json"]).json();
         let object = threads["threads"][0]["object"].as_str().unwrap();
-        let commands: [(&str, &[&str], &str); 13] = [
+        let commands: [(&str, &[&str], &str); 14] = [
             ("summary", &[], "on aarch64"),
             ("pages", &[], "small"),
             ("forwarding", &[], "0x"),
@@ -102,6 +102,7 @@ mod long {
             ("path", &[object], "java.lang.Thread"),
             ("class", &["workload.Node"], "head"),
             ("constant-pool", &["workload.Main"], "InvokeDynamic"),
+            ("frames", &[], "On the stack"),
             ("report", &["--sections", "roots"], "frame"),
             ("retained", &[], "workload.Node"),
             ("referrers", &[object], "0x"),
@@ -112,13 +113,16 @@ mod long {
         for (command, arguments, phrase) in commands {
             assert!(agent(command, &core, arguments).clean().contains(phrase), "{command}");
         }
+        if guest.config().generational {
+            assert!(agent("remembered", &core, &[]).clean().contains("[current]"));
+        }
         let reduced = out.join("reduced");
         agent("reduce", &core, &["-o", reduced.to_str().unwrap()]).clean();
         agent("verify", &reduced, &[]).clean();
         fs::remove_dir_all(out).unwrap();
     }
 
-    on_guests!(a_running_thread_and_its_crash_are_told: jdk25_signed);
+    on_guests!(a_running_thread_and_its_crash_are_told: jdk17, jdk21z, jdk25_signed);
     fn a_running_thread_and_its_crash_are_told(guest: Guest) {
         let scene = guest.scene("ladder");
         assert_climbs_and_falls(&scene);
@@ -148,7 +152,8 @@ mod long {
         fs::remove_dir_all(folder).unwrap();
     }
 
-    on_guests!(running_out_of_memory_is_told: jdk25);
+    // Each of these builds has `VMError`'s members in an order of its own.
+    on_guests!(running_out_of_memory_is_told: jdk17, jdk21z, jdk25);
     fn running_out_of_memory_is_told(guest: Guest) {
         let summary: Value =
             agent("summary", &guest.scene("exhausted").join("core"), &["--json"]).json();
