@@ -1,6 +1,7 @@
 //! One set of names for every release: what the JVM exports, under any spelling, and what it does not.
 
 use std::borrow::Cow;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -10,13 +11,14 @@ use super::release::Release;
 use super::renamed::RENAMED;
 use super::unexported::{self, Row};
 use crate::damage::{DamageKind, Decoded};
-use crate::vmstructs::VmStructs;
+use crate::vmstructs::{VmStructs, missing};
 
 /// Looks up members, types and constants.
 #[derive(Debug)]
 pub(super) struct Names {
     pub structs: VmStructs,
-    unexported: FxHashMap<&'static str, Row>,
+    /// Each with its position, once that has been worked out.
+    unexported: FxHashMap<&'static str, (&'static Row, OnceLock<Decoded<u64>>)>,
     spellings: FxHashMap<&'static str, &'static str>,
     /// The types of single-generation ZGC start with X, where a release has both designs.
     has_x_for_z: bool,
@@ -25,11 +27,10 @@ pub(super) struct Names {
 impl Names {
     pub(super) fn new(structs: VmStructs, release: &Release, arch: &Arch) -> Self {
         // Of two rows for one member, the later stays.
-        let tables = [unexported::TABLE, arch.unexported].into_iter();
-        let rows = tables.flat_map(|table| unexported::rows(table, release.number, release.layout));
+        let rows = unexported::rows(arch.name, release.number, release.layout);
         let mut names = Self {
             structs,
-            unexported: rows.map(|row| (row.name, row)).collect(),
+            unexported: rows.map(|row| (row.name, (row, OnceLock::new()))).collect(),
             spellings: FxHashMap::default(),
             has_x_for_z: release.layout == Layout::Jdk21Single,
         };
@@ -65,16 +66,21 @@ impl Names {
     }
 
     pub(super) fn offset(&self, name: &str) -> Decoded<u64> {
-        match self.unexported.get(self.renamed(name)).filter(|_| !self.exports(name)) {
-            Some(row) => self.position(row),
-            None => self.structs.offset(&self.spell(name)),
-        }
+        let spelled = self.spell(name);
+        let found =
+            self.structs.find_offset(&spelled).or_else(|| self.unexported(self.renamed(name)));
+        found.unwrap_or_else(|| Err(missing("field", &spelled)))
+    }
+
+    fn unexported(&self, name: &str) -> Option<Decoded<u64>> {
+        let (row, position) = self.unexported.get(name)?;
+        Some(position.get_or_init(|| self.position(row)).clone())
     }
 
     pub(super) fn size_of(&self, name: &str) -> Decoded<u64> {
-        self.structs.size_of(&self.spell(name)).or_else(|damage| {
-            self.position(self.unexported.get(format!("sizeof({name})").as_str()).ok_or(damage)?)
-        })
+        self.structs
+            .size_of(&self.spell(name))
+            .or_else(|damage| self.unexported(&format!("sizeof({name})")).ok_or(damage)?)
     }
 
     /// A distance from an anchor in brackets may be negative, and then wraps as addresses do.

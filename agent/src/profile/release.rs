@@ -1,6 +1,6 @@
 //! Which release a core is of, and whether the agent knows it.
 
-use super::arch::Arch;
+use super::arch::{Arch, Architecture};
 use super::{Layout, unexported};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
@@ -121,7 +121,7 @@ impl Unverified {
 
     /// The structures whose layout the failed checks are there to confirm.
     fn suspects(self, found: &DamageLog) -> Option<String> {
-        let rows = unexported::rows(unexported::TABLE, self.read_as, self.layout);
+        let rows = unexported::rows(Architecture::default(), self.read_as, self.layout);
         let failed = rows.filter(|row| found.iter().any(|piece| piece.kind().name() == row.check));
         let lacking = found.iter().filter(|piece| piece.kind() == DamageKind::MissingField);
         let named = lacking.filter_map(|piece| piece.message().rsplit(' ').next());

@@ -251,7 +251,7 @@ impl HotSpot {
                 ..14 => GlobalHandles::JniOnly,
                 14.. => GlobalHandles::StorageSet,
             },
-            static_oops: (release < 16).then(|| static_oops(names)),
+            static_oops: (release < 16).then(|| names.structs.static_oops().collect()),
             // A table of flags that is cut down to the essentials leaves the default, which is on.
             unloads_classes: release >= 12 && is_on("ClassUnloading").unwrap_or(true),
         }
@@ -263,24 +263,13 @@ fn thread_states(names: &Names) -> Decoded<Vec<(u32, Activity)>> {
     for essential in ["_thread_in_Java", "_thread_in_native", "_thread_blocked"] {
         names.structs.constant(essential)?;
     }
-    let constants = names.structs.tables().int_constants.iter();
-    let states = constants.filter_map(|constant| {
-        let activity = match constant.name.strip_prefix("_thread_")? {
+    let states = names.structs.ints_from("_thread_").map(|(name, value)| {
+        let activity = match &*name {
             "in_native" | "blocked" => Activity::AtRest,
             "in_Java" | "in_Java_trans" => Activity::InJava,
             _ => Activity::InVm,
         };
-        Some((constant.value as u32, activity))
+        (value as u32, activity)
     });
     Ok(states.collect())
-}
-
-fn static_oops(names: &Names) -> Vec<Address> {
-    let tables = names.structs.tables();
-    let oop_types: rustc_hash::FxHashSet<_> =
-        tables.types.iter().filter(|ty| ty.is_oop).map(|ty| &ty.name).collect();
-    let fields = tables.fields.iter();
-    let oops =
-        fields.filter(|field| field.type_name.as_ref().is_some_and(|ty| oop_types.contains(ty)));
-    oops.filter_map(|field| field.address).collect()
 }

@@ -1,10 +1,12 @@
 //! Reads `unexported.txt`, the table of the offsets that vmStructs leaves out.
 
 use std::ops::RangeInclusive;
+use std::sync::OnceLock;
 
 use super::Layout;
+use super::arch::{Arch, Architecture};
 
-pub(super) const TABLE: &str = include_str!("unexported.txt");
+const TABLE: &str = include_str!("unexported.txt");
 
 /// Where some releases keep one member.
 #[derive(Debug)]
@@ -47,9 +49,21 @@ fn lines(table: &'static str) -> impl Iterator<Item = &'static str> {
     table.lines().filter(|line| !line.is_empty() && !line.starts_with('#'))
 }
 
-/// The rows of `table` that hold for one release and design.
-pub(super) fn rows(table: &'static str, release: u32, layout: Layout) -> impl Iterator<Item = Row> {
-    lines(table).filter_map(Row::parse).filter(move |row| {
+/// The rows that hold for one release and design: those of all architectures, and then `arch`'s own.
+pub(super) fn rows(
+    arch: Architecture,
+    release: u32,
+    layout: Layout,
+) -> impl Iterator<Item = &'static Row> {
+    static PARSED: [OnceLock<Vec<Row>>; Architecture::ALL.len()] = [const { OnceLock::new() }; _];
+    let parse = || {
+        [TABLE, Arch::named(arch).unexported]
+            .into_iter()
+            .flat_map(lines)
+            .filter_map(Row::parse)
+            .collect()
+    };
+    PARSED[arch as usize].get_or_init(parse).iter().filter(move |row| {
         row.releases.contains(&release)
             && row.is_generational.is_none_or(|design| design == layout.is_generational())
     })
@@ -59,7 +73,6 @@ pub(super) fn rows(table: &'static str, release: u32, layout: Layout) -> impl It
 mod tests {
     use super::*;
     use crate::damage::DamageKind;
-    use crate::profile::arch::{Arch, Architecture};
 
     #[test]
     fn every_line_is_a_row_with_a_real_check() {
@@ -73,9 +86,9 @@ mod tests {
     #[test]
     fn a_member_has_one_position_and_follows_its_anchor() {
         for (release, layout) in (11..40).flat_map(|n| [(n, Layout::Jdk17), (n, Layout::Jdk25)]) {
-            let rows: Vec<_> = rows(TABLE, release, layout).collect();
+            let rows: Vec<_> = rows(Architecture::X86_64, release, layout).collect();
             for (index, row) in rows.iter().enumerate() {
-                let needs = |later: &Row| row.position.split(' ').any(|term| term == later.name);
+                let needs = |later: &&Row| row.position.split(' ').any(|term| term == later.name);
                 assert!(!rows[index..].iter().any(needs), "{}", row.name);
                 assert!(rows[..index].iter().all(|other| other.name != row.name), "{}", row.name);
             }

@@ -34,6 +34,15 @@ impl FileBytes {
         unsafe { Mmap::map(file) }.map(Self::Mapped)
     }
 
+    /// Asks Linux to read and map the file in pieces of 2 MiB, which is also the size of a small page.
+    pub(crate) fn expect_long_reads(&self) {
+        #[cfg(target_os = "linux")]
+        if let Self::Mapped(map) = self {
+            // A kernel that cannot do so is only slower.
+            _ = map.advise(memmap2::Advice::HugePage);
+        }
+    }
+
     /// Up to `len` bytes from `offset`: fewer where the file ends.
     #[inline]
     pub(crate) fn clipped(&self, offset: FileOffset, len: u64) -> &[u8] {

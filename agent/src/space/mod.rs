@@ -4,6 +4,7 @@
 
 mod budget;
 mod compression;
+mod cursor;
 mod elf;
 mod file;
 mod identify;
@@ -21,11 +22,12 @@ use std::io;
 use std::path::Path;
 
 pub(crate) use budget::Budget;
+pub(crate) use cursor::Cursor;
 pub(crate) use file::FileBytes;
 pub(crate) use library::Library;
 pub(crate) use locate::{SearchPaths, attach_libjvm};
 pub(crate) use notes::{Notes, Registers};
-pub(crate) use prefetch::prefetch;
+pub(crate) use prefetch::{prefetch, prefetch_at};
 use segments::{CORE_FILE, Segment, Segments};
 
 pub(crate) use crate::address::{Absent, Address, FileOffset};
@@ -142,13 +144,18 @@ impl AddressSpace {
             .then(|| (segment.offset + at.since(segment.start), segment.end().since(at)))
     }
 
+    /// The start and the bytes of the segment that holds `at`.
+    #[inline]
+    fn segment_at(&self, at: Address) -> Option<(Address, &[u8])> {
+        let segment = self.segments.from(at).first().filter(|segment| segment.start <= at)?;
+        Some((segment.start, self.files[segment.file].clipped(segment.offset, segment.len)))
+    }
+
     /// The bytes from `at` to the end of its segment: at least one.
     #[inline]
     pub(crate) fn run(&self, at: Address) -> Result<&[u8], Absent> {
-        let segment = self.segments.from(at).first().filter(|segment| segment.start <= at);
-        let segment = segment.ok_or(Absent(at))?;
-        let offset = segment.offset + at.since(segment.start);
-        Ok(self.files[segment.file].clipped(offset, segment.end().since(at)))
+        let (start, bytes) = self.segment_at(at).ok_or(Absent(at))?;
+        Ok(&bytes[at.since(start) as usize..])
     }
 
     /// The `len` bytes at `at`, in pieces and without copying. It ends after the first error.
@@ -207,11 +214,9 @@ impl AddressSpace {
     /// the core's size, so a wild length cannot size an allocation.
     pub(crate) fn bytes(&self, at: Address, len: u64) -> Result<Cow<'_, [u8]>, Absent> {
         const COPY_ALLOWANCE: u64 = crate::limits::TABLE_ALLOWANCE;
-        let Some(first) = self.runs(at, len).next().transpose()? else {
-            return Ok(Cow::Borrowed(&[]));
-        };
-        if first.len() as u64 == len {
-            return Ok(Cow::Borrowed(first));
+        let first = if len == 0 { &[] } else { self.run(at)? };
+        if let Some(whole) = first.get(..len as usize) {
+            return Ok(Cow::Borrowed(whole));
         }
         self.require(at, len)?;
         if len > self.core().len() as u64 + COPY_ALLOWANCE {
@@ -228,7 +233,7 @@ impl AddressSpace {
     }
 
     #[inline]
-    fn fixed<const N: usize>(&self, at: Address) -> Result<[u8; N], Absent> {
+    pub(crate) fn fixed<const N: usize>(&self, at: Address) -> Result<[u8; N], Absent> {
         match self.run(at)?.first_chunk() {
             Some(bytes) => Ok(*bytes),
             None => self.bytes(at, N as u64)?.first_chunk().copied().ok_or(Absent(at)),

@@ -105,8 +105,8 @@ impl Storage {
             process.space.c_string(process.pointer(address, "OopStorage::_name").ok()?).ok()?;
         let is_title = name.starts_with(|c: char| c.is_ascii_uppercase())
             && name.bytes().all(|c| c.is_ascii_graphic() || c == b' ');
-        let is_storage =
-            ["global", "weak", "storage"].iter().any(|word| name.to_lowercase().contains(word));
+        let lower = name.to_ascii_lowercase();
+        let is_storage = ["global", "weak", "storage"].iter().any(|word| lower.contains(word));
         (is_title && is_storage).then_some(name)
     }
 
