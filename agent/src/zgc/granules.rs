@@ -110,37 +110,66 @@ pub(super) fn is_range_for(slot: Slot, start: Offset, size: u64, limit: Offset) 
         && start + size <= limit
 }
 
-/// Items in address order, each covering whole granules, with a flat table to find them by offset.
+/// Granules in one row of a [`GranuleMap`]: 2 GiB of heap.
+const ROW: usize = 1024;
+
+/// Items in address order, each covering whole granules, with a table to find them by offset.
+///
+/// ZGC uses both ends of some terabytes of offsets, so only the rows that are in use have slots.
 #[derive(Debug)]
 pub(super) struct GranuleMap<T> {
+    /// For each row, 1 + its position among `slots`, or 0.
+    rows: Vec<u16>,
     /// For each granule, 1 + the index of its item, or 0.
-    slots: Vec<u32>,
+    slots: Vec<[u32; ROW]>,
     items: Vec<T>,
 }
 
 impl<T> GranuleMap<T> {
     /// `items` must be in order, apart, and within [`MAX_GRANULES`].
     pub(super) fn new(items: Vec<T>, range: impl Fn(&T) -> (Offset, u64)) -> Self {
-        let granules = |item| {
-            let (start, size) = range(item);
-            start.granule() as usize..(start + size).granule() as usize
-        };
-        // Zeroed memory costs nothing until it is touched, so a page at 4 TiB is as cheap as any.
-        let mut slots = vec![0; items.iter().map(|item| granules(item).end).max().unwrap_or(0)];
+        const { assert!(MAX_GRANULES / ROW as u64 <= u16::MAX as u64) };
+        let (mut rows, mut slots) = (Vec::new(), Vec::new());
         for (number, item) in (1..).zip(&items) {
-            slots[granules(item)].fill(number);
+            let (start, size) = range(item);
+            for granule in start.granule() as usize..(start + size).granule() as usize {
+                if granule / ROW >= rows.len() {
+                    slots.push([0; ROW]);
+                    rows.resize(granule / ROW, 0);
+                    rows.push(slots.len() as u16);
+                }
+                slots.last_mut().into_iter().for_each(|row| row[granule % ROW] = number);
+            }
         }
-        Self { slots, items }
+        Self { rows, slots, items }
     }
 
     /// The index and the item that cover `offset`.
     #[inline]
     pub(super) fn find(&self, offset: Offset) -> Option<(usize, &T)> {
-        let index = (*self.slots.get(offset.granule() as usize)? as usize).wrapping_sub(1);
+        let granule = offset.granule() as usize;
+        let row = self.slots.get(usize::from(*self.rows.get(granule / ROW)?).wrapping_sub(1))?;
+        let index = (row[granule % ROW] as usize).wrapping_sub(1);
         Some((index, self.items.get(index)?))
     }
 
     pub(super) fn items(&self) -> &[T] {
         &self.items
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_are_found_across_rows_and_nothing_between_them() {
+        let at = |granule: u64| Offset(granule << GRANULE_SHIFT);
+        let items = vec![(1, 1), (1023, 3), (MAX_GRANULES - 1, 1)];
+        let map = GranuleMap::new(items, |&(first, count)| (at(first), count * GRANULE_BYTES));
+        let granules = [0, 1, 2, 1023, 1025, 1026, 2049, MAX_GRANULES - 1, MAX_GRANULES];
+        let found = granules.map(|granule| map.find(at(granule)).map(|(index, _)| index));
+        assert_eq!(found, [None, Some(0), None, Some(1), Some(1), None, None, Some(2), None]);
+        assert_eq!(map.slots.len(), 3);
     }
 }
