@@ -110,6 +110,25 @@ impl Graph {
         )
     }
 
+    /// As [`Self::objects_in`], in one loop into which `visit` is inlined.
+    #[inline(always)]
+    pub(crate) fn try_each_in<E>(
+        &self,
+        index: usize,
+        mut visit: impl FnMut(&Oop<'_>) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let page = &self.universe.heap.pages()[index];
+        let stored = self.universe.heap.stored_bytes(page);
+        for (word, &bits) in self.bitmaps[index].iter().enumerate() {
+            for offset in marks::offsets(page, word, bits) {
+                if let Ok(object) = Oop::read(&self.universe, page, stored, offset) {
+                    visit(&object)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     /// Every object, in address order.
     pub(crate) fn objects(&self) -> impl Iterator<Item = Oop<'_>> {
         (0..self.bitmaps.len()).flat_map(|index| self.objects_in(index))

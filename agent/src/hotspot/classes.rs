@@ -15,12 +15,25 @@ use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::profile::Process;
 use crate::space::Address;
 
-const GUESS_BITS: u32 = 15;
+/// Slots of the table of guesses for each class, most of which take about 1 KiB.
+const GUESSES_PER_CLASS: usize = 16;
 
-/// A `Klass` takes 200 bytes or more, so neighbours fall into different slots.
-#[inline]
-fn guess_slot(address: Address) -> usize {
-    (address.0 >> 7) as usize % (1 << GUESS_BITS)
+/// A guess at each address's class, which is nearly always right and far cheaper than a map.
+#[derive(Clone, Copy)]
+pub(crate) struct Guesses<'a>(&'a [u32]);
+
+impl Guesses<'_> {
+    /// A `Klass` takes 200 bytes or more, so neighbours fall into different slots.
+    #[inline]
+    fn slot(self, address: Address) -> usize {
+        (address.0 >> 7) as usize & self.0.len().wrapping_sub(1)
+    }
+
+    /// A position among [`Classes::all`].
+    #[inline]
+    pub(crate) fn of(self, address: Address) -> usize {
+        self.0.get(self.slot(address)).map_or(0, |&index| index as usize)
+    }
 }
 
 /// The classes of all loaders. Only these addresses are valid in an object's header.
@@ -29,7 +42,7 @@ pub(crate) struct Classes {
     process: Arc<Process>,
     all: Vec<Class>,
     by_address: FxHashMap<Address, ClassId>,
-    /// A guess at each address's class, which is nearly always right and far cheaper than the map.
+    /// As many as a power of two.
     guesses: Vec<u32>,
     /// Address of every `ClassLoaderData`.
     pub loader_data: Vec<Address>,
@@ -53,7 +66,7 @@ impl Classes {
             process: process.clone(),
             all: Vec::new(),
             by_address: FxHashMap::default(),
-            guesses: vec![0; 1 << GUESS_BITS],
+            guesses: Vec::new(),
             loader_data: loaders.walk(process.address("ClassLoaderDataGraph::_head")?, log),
             field_reader: FieldReader::new(&process)?,
             fields: Vec::new(),
@@ -75,8 +88,11 @@ impl Classes {
             }
         }
         classes.fields.resize_with(classes.all.len(), OnceLock::new);
+        let slots = (GUESSES_PER_CLASS * classes.all.len()).next_power_of_two();
+        classes.guesses = vec![0; slots];
         for class in &classes.all {
-            classes.guesses[guess_slot(class.address)] = class.id.0;
+            let slot = classes.guesses().slot(class.address);
+            classes.guesses[slot] = class.id.0;
         }
         classes.link_superclasses(&superclasses, log);
         classes.give_tail("java.lang.Class", Tail::Statics);
@@ -97,9 +113,13 @@ impl Classes {
     /// The class whose `Klass` is at `address`.
     #[inline]
     pub(crate) fn at(&self, address: Address) -> Option<&Class> {
-        let guess =
-            self.guesses.get(guess_slot(address)).and_then(|&index| self.all.get(index as usize));
+        let guess = self.all.get(self.guesses().of(address));
         guess.filter(|class| class.address == address).or_else(|| self.look_up(address))
+    }
+
+    #[inline]
+    pub(crate) fn guesses(&self) -> Guesses<'_> {
+        Guesses(&self.guesses)
     }
 
     #[inline(never)]

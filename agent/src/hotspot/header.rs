@@ -56,6 +56,15 @@ impl Header {
         word >> self.down << self.down
     }
 
+    /// The class of the object that starts with `head`, and its length if it is an array.
+    #[inline(always)]
+    pub(crate) fn klass_and_length(self, head: &[u8; 32]) -> (Address, u32) {
+        // The remainder changes nothing, but shows the compiler that no bound is passed.
+        let (word, rest) = head[self.klass_word() as usize % 16..].split_at(8);
+        let word = word.first_chunk().copied().map_or(0, u64::from_le_bytes);
+        (self.klass(word), rest.first_chunk().copied().map_or(0, u32::from_le_bytes))
+    }
+
     /// Locking never disturbs these bits, so no displaced header is needed.
     #[inline]
     pub(crate) fn klass(self, word: u64) -> Address {

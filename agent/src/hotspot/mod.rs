@@ -21,5 +21,6 @@ pub(crate) mod statics;
 pub(crate) mod threads;
 mod universe;
 
-use classes::Classes;
+pub(crate) use classes::{Classes, Guesses};
+pub(crate) use header::Header;
 pub(crate) use universe::Universe;

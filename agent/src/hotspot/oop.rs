@@ -35,21 +35,20 @@ pub(crate) struct OopBytes<'a> {
 }
 
 impl<'a> OopBytes<'a> {
-    #[inline]
-    fn stored<const N: usize>(&self, at: u64) -> Option<[u8; N]> {
-        self.stored.get(at as usize..)?.first_chunk().copied()
+    #[inline(always)]
+    fn fixed<const N: usize>(&self, at: u64) -> Result<[u8; N], Absent> {
+        let stored = self.stored.get(at as usize..).and_then(<[u8]>::first_chunk);
+        stored.map_or_else(|| scattered(self.space, self.view + at), |bytes| Ok(*bytes))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn u64(&self, at: u64) -> Result<u64, Absent> {
-        self.stored(at)
-            .map_or_else(|| self.space.u64(self.view + at), |word| Ok(u64::from_le_bytes(word)))
+        self.fixed(at).map(u64::from_le_bytes)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn i32(&self, at: u64) -> Result<i32, Absent> {
-        self.stored(at)
-            .map_or_else(|| self.space.i32(self.view + at), |word| Ok(i32::from_le_bytes(word)))
+        self.fixed(at).map(i32::from_le_bytes)
     }
 
     /// The bits of a field or element, zero-extended. A reference keeps its colour.
@@ -65,6 +64,12 @@ impl<'a> OopBytes<'a> {
             None => self.space.bytes(self.view + at, len),
         }
     }
+}
+
+#[cold]
+#[inline(never)]
+fn scattered<const N: usize>(space: &AddressSpace, at: Address) -> Result<[u8; N], Absent> {
+    space.fixed(at)
 }
 
 /// Where a mirror keeps the numbers that size it.

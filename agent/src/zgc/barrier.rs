@@ -1,6 +1,6 @@
 //! The load barrier: from a coloured pointer to the current copy of its object.
 
-use super::colours::{Staleness, Uncoloured};
+use super::colours::{GoodPointers, Staleness, Uncoloured};
 use super::forwarding::Entry;
 use super::pointer::{Offset, Pointer};
 use super::{Forwarding, Heap, Page, Relocation, RelocationState};
@@ -85,6 +85,12 @@ impl<'a> Barrier<'a> {
         self.resolve(
             vacated.map_or(pointer, |page| colours.before_relocation(page.generation, offset)),
         )
+    }
+
+    /// Its fast path alone, for a loop that leaves the other pointers for later.
+    #[inline]
+    pub(crate) fn fast_path(self) -> GoodPointers {
+        self.0.good_pointers
     }
 
     /// Resolves `pointer` as far as that goes without reading a forwarding slot.

@@ -294,7 +294,7 @@ impl Colours {
 
 /// The barrier's fast path: one test that a pointer is legal, not null and not stale.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct GoodPointers {
+pub(crate) struct GoodPointers {
     tested: u64,
     expected: u64,
     shift: u32,

@@ -182,11 +182,7 @@ impl Heap {
     #[inline]
     pub(crate) fn page_of_object(&self, offset: Offset) -> Decoded<(usize, &Page)> {
         match self.pages.find(offset) {
-            Some((index, page))
-                if offset < page.limit && offset.0.trailing_zeros() >= page.alignment_shift =>
-            {
-                Ok((index, page))
-            }
+            Some((index, page)) if page.admits(offset) => Ok((index, page)),
             found => Err(self.no_object(offset, found.map(|(_, page)| page))),
         }
     }

@@ -18,7 +18,7 @@ mod totals;
 pub(crate) use anatomy::{Anatomy, Pending, Role};
 pub(crate) use barrier::{Barrier, BarrierEvent, Lookup, Started};
 pub use colours::Standing;
-pub(crate) use colours::{Colour, Colours, Staleness, Uncoloured};
+pub(crate) use colours::{Colour, Colours, GoodPointers, Staleness, Uncoloured};
 pub(crate) use compaction::Slide;
 pub(crate) use forwarding::{Entry, EntryFormat};
 pub use forwarding::{Forwarding, Relocation, RelocationState};

@@ -54,6 +54,13 @@ impl Page {
         self.descriptor
     }
 
+    /// Whether an object of it may start at `offset`.
+    #[inline]
+    pub(crate) fn admits(&self, offset: Offset) -> bool {
+        offset.since(self.start) < self.limit.since(self.start)
+            && offset.0 & ((1 << self.alignment_shift) - 1) == 0
+    }
+
     /// The first offset after the page.
     pub(crate) fn end(&self) -> Offset {
         self.start + self.size

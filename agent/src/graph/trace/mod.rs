@@ -1,17 +1,22 @@
 //! The trace: a parallel walk from the roots, through the load barrier.
 
+mod batch;
+mod mail;
 pub(super) mod marks;
 mod queue;
+mod stencil;
 mod worker;
 
-use std::sync::OnceLock;
+use std::sync::atomic::AtomicU64;
 
-use marks::PageMarks;
-use worker::Trace;
+use mail::Post;
+use stencil::Stencil;
 
-use crate::damage::{DamageLog, Decoded};
+use crate::damage::DamageLog;
 use crate::hotspot::Universe;
 use crate::hotspot::roots::Root;
+use crate::limits::{BITMAP_ALLOWANCE, HEAP_ALLOWANCE, REFERENCE_ALLOWANCE};
+use crate::space::Budget;
 
 /// A heap smaller than this is traced sooner than a thread is started.
 const MIN_BYTES_PER_WORKER: u64 = 4 << 20;
@@ -26,6 +31,26 @@ pub(crate) struct Count {
     pub bytes: u64,
 }
 
+impl Count {
+    #[inline]
+    fn add(&mut self, size: u64) {
+        self.instances += 1;
+        self.bytes += size;
+    }
+}
+
+/// What the workers share.
+struct Trace<'a> {
+    universe: &'a Universe,
+    stencils: Vec<Stencil>,
+    post: Post<'a>,
+    bitmaps: Budget,
+    objects: Budget,
+    references: Budget,
+    bytes_visited: AtomicU64,
+    on_progress: OnProgress<'a>,
+}
+
 /// Gives a bitmap of the reachable objects of each page, and their count by class.
 pub(super) fn run(
     universe: &Universe,
@@ -34,27 +59,37 @@ pub(super) fn run(
     damage: &mut DamageLog,
     on_progress: OnProgress<'_>,
 ) -> (Vec<Vec<u64>>, Vec<Count>) {
-    let (heap, trace) = (&universe.heap, Trace::new(universe, on_progress));
+    let (heap, space) = (&universe.heap, &universe.process.space);
+    let trace = Trace {
+        universe,
+        stencils: stencil::of_all(universe),
+        post: Post::new(heap.pages()),
+        bitmaps: space.budget("page bitmaps", BITMAP_ALLOWANCE),
+        objects: space.budget("reachable objects", HEAP_ALLOWANCE),
+        references: space.budget("references", REFERENCE_ALLOWANCE),
+        bytes_visited: AtomicU64::new(0),
+        on_progress,
+    };
     for offset in roots.iter().filter_map(|root| heap.offset_of(root.object)) {
-        damage.salvage(trace.mark(offset));
+        if let Some((index, _)) = damage.salvage(heap.page_of_object(offset)) {
+            trace.post.deliver(index, &[offset]);
+        }
     }
-    let jobs =
-        jobs.min((universe.process.space.core().len() as u64 / MIN_BYTES_PER_WORKER) as usize);
+    let jobs = jobs.min((space.core().len() as u64 / MIN_BYTES_PER_WORKER) as usize);
+    space.core().expect_long_reads();
+    let work = || worker::work(&trace, jobs);
     let findings = std::thread::scope(|scope| {
         // A thread that cannot be started just leaves its share to the others.
-        let start = |_| std::thread::Builder::new().spawn_scoped(scope, || trace.work()).ok();
+        let start = |_| std::thread::Builder::new().spawn_scoped(scope, work).ok();
         let helpers: Vec<_> = (1..jobs).filter_map(start).collect();
-        let own = trace.work();
+        let own = work();
         let joined = helpers
             .into_iter()
             .map(|helper| helper.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
         joined.chain([own]).collect::<Vec<_>>()
     });
 
-    let visited =
-        |marks: OnceLock<Decoded<PageMarks>>| marks.into_inner()?.ok().map(PageMarks::into_visited);
-    let mut bitmaps: Vec<_> =
-        trace.marks.into_iter().map(|marks| visited(marks).unwrap_or_default()).collect();
+    let mut bitmaps = trace.post.into_visited();
     let mut counts = vec![Count::default(); universe.classes.all().len()];
     for findings in &findings {
         damage.merge(&findings.damage);

@@ -33,15 +33,22 @@ impl PageQueue {
         }
     }
 
-    /// Calls `work` for page after page, until no worker has any left.
-    pub(super) fn drain(&self, mut work: impl FnMut(usize)) {
+    /// Calls `work` for page after page, until no worker has any left. Between them it gets `None`
+    /// whenever the queue has run dry, and must then queue whatever it has held back.
+    pub(super) fn drain(&self, mut work: impl FnMut(Option<usize>)) {
         let mut state = self.lock();
         loop {
             if let Some(page) = state.pages.pop_front() {
                 state.busy += 1;
                 drop(state);
-                work(page);
+                work(Some(page));
                 state = self.lock();
+                // Otherwise the lock is kept until the next page is taken, so this comes again.
+                if state.pages.len() <= state.waiting {
+                    drop(state);
+                    work(None);
+                    state = self.lock();
+                }
                 state.busy -= 1;
             } else if state.busy == 0 {
                 self.changed.notify_all();

@@ -1,41 +1,32 @@
 //! The walk itself.
 //!
-//! A worker owns one page at a time. It follows references within that page at once, and only notes
-//! those to other pages in their bitmaps. So the heap is read a page at a time however random its
-//! links are, which suits both the cache and a core that is larger than memory; and nothing grows
-//! with the length of a list or of an array.
+//! A worker owns one page at a time. It follows references within that page, and mails those to
+//! other pages. So the heap is read a page at a time however random its links are, which suits both
+//! the cache and a core that is larger than memory; and nothing grows with the length of a list or
+//! of an array.
+//!
+//! Most of the time would go into waiting for memory. So objects are visited in batches, each of
+//! which is prefetched while the one before it is read.
 
-use std::sync::OnceLock;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::mem::{swap, take};
+use std::sync::atomic::Ordering::Relaxed;
 
-use super::marks::{PageMarks, offsets, position};
-use super::queue::PageQueue;
-use super::{Count, OnProgress};
+use super::batch::{Batch, Reader, Yield};
+use super::mail::{Mail, Outboxes};
+use super::marks::{self, position};
+use super::stencil::Stencils;
+use super::{Count, Trace};
 use crate::damage::{DamageLog, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::oop::Oop;
-use crate::limits::{BITMAP_ALLOWANCE, HEAP_ALLOWANCE, REFERENCE_ALLOWANCE};
-use crate::space::{Address, Budget, prefetch};
-use crate::zgc::{Lookup, Offset, Page, Pointer, Started};
+use crate::space::Address;
+use crate::zgc::{Heap, Lookup, Offset, Page, Pointer, Started};
 
 /// A worker settles with the shared budgets after this many bytes.
 const BYTES_PER_SETTLEMENT: u64 = 256 << 10;
-
-/// References that are gathered before their memory is prefetched.
-const BATCH: usize = 128;
-
-/// What the workers share.
-pub(super) struct Trace<'a> {
-    universe: &'a Universe,
-    pub marks: Vec<OnceLock<Decoded<PageMarks>>>,
-    queue: PageQueue,
-    bitmaps: Budget,
-    objects: Budget,
-    references: Budget,
-    bytes_visited: AtomicU64,
-    on_progress: OnProgress<'a>,
-}
+/// Stale pointers that are gathered before their forwarding slots are prefetched.
+const LOOKUPS: usize = 128;
 
 /// What one worker found.
 pub(super) struct Findings {
@@ -46,104 +37,34 @@ pub(super) struct Findings {
     pub damage: DamageLog,
 }
 
-impl<'a> Trace<'a> {
-    pub(super) fn new(universe: &'a Universe, on_progress: OnProgress<'a>) -> Self {
-        let space = &universe.process.space;
-        Self {
-            universe,
-            marks: universe.heap.pages().iter().map(|_| OnceLock::new()).collect(),
-            queue: PageQueue::default(),
-            bitmaps: space.budget("page bitmaps", BITMAP_ALLOWANCE),
-            objects: space.budget("reachable objects", HEAP_ALLOWANCE),
-            references: space.budget("references", REFERENCE_ALLOWANCE),
-            bytes_visited: AtomicU64::new(0),
-            on_progress,
-        }
-    }
-
-    #[inline]
-    fn marks_of(&self, index: usize, page: &Page) -> Decoded<&PageMarks> {
-        let make = || {
-            self.bitmaps.spend(2 * 8 * PageMarks::words(page) as u64).map(|()| PageMarks::new(page))
-        };
-        self.marks[index].get_or_init(make).as_ref().map_err(Clone::clone)
-    }
-
-    /// Leaves the object at `offset` to whoever owns its page next.
-    pub(super) fn mark(&self, offset: Offset) -> Decoded<()> {
-        self.remote_mark(offset).map(|remote_mark| self.deliver(&remote_mark))
-    }
-
-    #[inline(always)]
-    fn remote_mark(&self, offset: Offset) -> Decoded<RemoteMark<'_>> {
-        let (index, page) = self.universe.heap.page_of_object(offset)?;
-        Ok(RemoteMark {
-            index,
-            marks: self.marks_of(index, page)?,
-            position: position(page, offset),
-        })
-    }
-
-    #[inline]
-    fn deliver(&self, remote_mark: &RemoteMark<'_>) {
-        if remote_mark.marks.mark(remote_mark.position) {
-            self.queue.push(remote_mark.index);
-        }
-    }
-
-    /// Works until nothing is left to visit.
-    pub(super) fn work(&self) -> Findings {
-        let counts = vec![Count::default(); self.universe.classes.all().len()];
-        let findings = Findings { counts, rejected: Vec::new(), damage: DamageLog::default() };
-        let mut worker = Worker {
-            trace: self,
-            findings,
-            waiting: Waiting::default(),
-            unsettled: Unsettled::default(),
-        };
-        self.queue.drain(|index| worker.visit_page(index));
-        worker.findings
-    }
-}
-
-/// A reference to another page: its index, its marks, and the place in them.
-struct RemoteMark<'a> {
-    index: usize,
-    marks: &'a PageMarks,
-    position: (usize, u64),
+/// Works until nothing is left to visit.
+pub(super) fn work(trace: &Trace<'_>, workers: usize) -> Findings {
+    let counts = vec![Count::default(); trace.universe.classes.all().len()];
+    let mut worker = Worker {
+        trace,
+        findings: Findings { counts, rejected: Vec::new(), damage: DamageLog::default() },
+        frontier: Frontier {
+            heap: &trace.universe.heap,
+            visited: Vec::new(),
+            objects: Vec::new(),
+            stale: Vec::new(),
+            outboxes: Outboxes::new(&trace.post, workers),
+        },
+        unsettled: Unsettled::default(),
+    };
+    let mut found = Yield::new();
+    trace.post.queue.drain(|page| match page {
+        Some(index) => worker.visit_page(index, &mut found),
+        None => worker.frontier.outboxes.flush(),
+    });
+    worker.findings
 }
 
 struct Worker<'a> {
     trace: &'a Trace<'a>,
     findings: Findings,
-    waiting: Waiting<'a>,
+    frontier: Frontier<'a>,
     unsettled: Unsettled,
-}
-
-/// The page that a worker owns.
-struct OwnedPage<'a> {
-    trace: &'a Trace<'a>,
-    page: &'a Page,
-    stored: &'a [u8],
-    marks: &'a PageMarks,
-}
-
-impl OwnedPage<'_> {
-    /// Starts loading the object at `offset`, if it is in this page.
-    #[inline]
-    fn prefetch(&self, offset: Offset) {
-        self.stored.get(offset.since(self.page.start) as usize).map(prefetch);
-    }
-}
-
-/// Work found in the page in hand. Whatever would miss the cache waits here, for a prefetch.
-#[derive(Default)]
-struct Waiting<'a> {
-    /// Objects of this page that are taken on but not yet visited.
-    objects: Vec<Offset>,
-    /// The lookups of stale pointers, with their slots.
-    stale: Vec<(Address, Lookup<'a>)>,
-    remote_marks: Vec<RemoteMark<'a>>,
 }
 
 /// Bytes visited since the last settlement.
@@ -153,142 +74,189 @@ struct Unsettled {
     references: u64,
 }
 
-impl<'a> Waiting<'a> {
+/// Where the references of the page in hand go.
+struct Frontier<'a> {
+    heap: &'a Heap,
+    /// The objects of the page that have been taken on.
+    visited: Vec<u64>,
+    /// Those of them that are still to be visited.
+    objects: Vec<Offset>,
+    /// The lookups of stale pointers, with their slots.
+    stale: Vec<(Address, Lookup<'a>)>,
+    outboxes: Outboxes<'a>,
+}
+
+impl<'a> Frontier<'a> {
+    fn add_mail(&mut self, page: &Page, mail: Mail) {
+        mail.listed.into_iter().for_each(|offset| self.take_on(page, offset));
+        // From the top, since the last to be added is the first to be visited.
+        for (word, bits) in mail.mapped.into_iter().enumerate().rev() {
+            self.objects.extend(marks::offsets(page, word, bits & !self.visited[word]));
+            self.visited[word] |= bits;
+        }
+    }
+
+    #[inline(always)]
+    fn take_on(&mut self, page: &Page, offset: Offset) {
+        let (word, bit) = position(page, offset);
+        let before = self.visited[word];
+        self.visited[word] = before | bit;
+        // A branch would be guessed wrong half of the time.
+        self.objects.push(offset);
+        self.objects.truncate(self.objects.len() - usize::from(before & bit != 0));
+    }
+
     #[inline(always)]
     fn add_pointer(
         &mut self,
-        owned: &OwnedPage<'a>,
-        slot: Address,
+        page: &Page,
+        slot: impl Fn() -> Address,
         pointer: Pointer,
     ) -> Decoded<()> {
-        let heap = &owned.trace.universe.heap;
-        match heap.barrier().start(pointer)? {
+        match self.heap.barrier().start(pointer)? {
             Started::Resolved(None) => Ok(()),
-            Started::Resolved(Some(target)) => self.add_target(owned, target),
+            Started::Resolved(Some(target)) => self.add_target(page, target),
             // An array can hold any number of them, and the wait must not outgrow the cache.
-            Started::Pending(lookup) if self.stale.len() < 4 * BATCH => {
-                self.stale.push((slot, lookup));
+            Started::Pending(lookup) if self.stale.len() < 4 * LOOKUPS => {
+                self.stale.push((slot(), lookup));
                 Ok(())
             }
-            Started::Pending(lookup) => self.finish(owned, lookup),
+            Started::Pending(lookup) => self.finish(page, lookup),
         }
     }
 
-    fn finish(&mut self, owned: &OwnedPage<'a>, lookup: Lookup<'_>) -> Decoded<()> {
-        let target = owned.trace.universe.heap.barrier().finish(lookup)?;
-        owned.prefetch(target);
-        self.add_target(owned, target)
+    fn finish(&mut self, page: &Page, lookup: Lookup<'_>) -> Decoded<()> {
+        self.add_target(page, self.heap.barrier().finish(lookup)?)
     }
 
     #[inline(always)]
-    fn add_target(&mut self, owned: &OwnedPage<'a>, target: Offset) -> Decoded<()> {
-        let page = owned.page;
-        if (page.start..page.limit).contains(&target)
-            && target.0.trailing_zeros() >= page.alignment_shift
-        {
-            if owned.marks.take(position(page, target)) {
-                self.objects.push(target);
-            }
-            return Ok(());
+    fn add_target(&mut self, page: &Page, target: Offset) -> Decoded<()> {
+        if page.admits(target) {
+            self.take_on(page, target);
+        } else {
+            self.outboxes.send(self.heap.page_of_object(target)?.0, target);
         }
-        if self.remote_marks.len() == BATCH {
-            self.deliver(owned.trace);
-        }
-        self.remote_marks.push(owned.trace.remote_mark(target)?);
         Ok(())
     }
 
-    fn resolve_stale(&mut self, owned: &OwnedPage<'a>, log: &mut DamageLog) {
-        let mut stale = std::mem::take(&mut self.stale);
+    fn resolve_stale(&mut self, page: &Page, log: &mut DamageLog) {
+        let mut stale = take(&mut self.stale);
         stale.iter().for_each(|(_, lookup)| lookup.prefetch());
         for (slot, lookup) in stale.drain(..) {
-            log.salvage(self.finish(owned, lookup).map_err(|damage| damage.in_slot(slot)));
+            log.salvage(self.finish(page, lookup).map_err(|damage| damage.in_slot(slot)));
         }
         self.stale = stale;
-    }
-
-    fn deliver(&mut self, trace: &Trace<'_>) {
-        self.remote_marks.iter().for_each(|mark| mark.marks.prefetch(mark.position));
-        self.remote_marks.drain(..).for_each(|remote_mark| trace.deliver(&remote_mark));
     }
 }
 
 impl<'a> Worker<'a> {
-    fn visit_page(&mut self, index: usize) {
-        let (trace, heap) = (self.trace, &self.trace.universe.heap);
-        let page = &heap.pages()[index];
-        let Ok(marks) = trace.marks_of(index, page) else { return };
-        let owned = OwnedPage { trace, page, stored: heap.stored_bytes(page), marks };
-        for offset in marks.take_marked().flat_map(|(word, bits)| offsets(page, word, bits)) {
-            owned.prefetch(offset);
-            self.waiting.objects.push(offset);
-            if self.waiting.objects.len() == BATCH {
-                self.visit_waiting(&owned);
+    fn visit_page(&mut self, index: usize, found: &mut Yield) {
+        let (trace, page) = (self.trace, &self.frontier.heap.pages()[index]);
+        let (mail, mut visited) = trace.post.collect(index);
+        if visited.is_empty() {
+            let words = marks::words(page);
+            if self.findings.damage.salvage(trace.bitmaps.spend(2 * 8 * words as u64)).is_none() {
+                return trace.post.release(index, visited);
             }
+            visited = vec![0; words];
         }
-        while !self.waiting.objects.is_empty() || !self.waiting.stale.is_empty() {
-            self.waiting.resolve_stale(&owned, &mut self.findings.damage);
-            self.visit_waiting(&owned);
-        }
-        self.waiting.deliver(trace);
-        if marks.release() {
-            trace.queue.push(index);
-        }
+        self.frontier.visited = visited;
+        self.frontier.add_mail(page, mail);
+        self.visit_waiting(page, found);
+        trace.post.release(index, take(&mut self.frontier.visited));
     }
 
-    /// Visits the waiting objects, and what they reach within the page, short of a batch of lookups.
-    /// Those wait for company, since a list that is followed alone misses the cache at every hop.
-    fn visit_waiting(&mut self, owned: &OwnedPage<'a>) {
-        while let Some(offset) = self.waiting.objects.pop() {
-            if let Err(damage) = self.visit_object(owned, offset) {
-                self.findings.damage.record(damage);
-                self.findings.rejected.push(offset);
+    /// Visits the waiting objects, and what they reach within the page.
+    fn visit_waiting(&mut self, page: &'a Page, found: &mut Yield) {
+        let (trace, heap) = (self.trace, self.frontier.heap);
+        let Universe { header, classes, .. } = trace.universe;
+        let stored = heap.stored_bytes(page);
+        let reader = Reader {
+            stencils: Stencils {
+                header: *header,
+                guesses: classes.guesses(),
+                by_class: &trace.stencils,
+            },
+            good: heap.barrier().fast_path(),
+            page,
+            stored: &stored[..stored.len().min(page.limit.since(page.start) as usize)],
+        };
+        let (mut due, mut next) = (&mut Batch::default(), &mut Batch::default());
+        loop {
+            swap(&mut due, &mut next);
+            next.refill(&mut self.frontier.objects, page.start, reader.stored);
+            let (is_idle, lookups) = (due.objects().is_empty(), self.frontier.stale.len());
+            // Lookups wait for company, since a list that is followed alone misses at every hop.
+            if lookups >= LOOKUPS || is_idle && next.objects().is_empty() {
+                if lookups == 0 {
+                    return;
+                }
+                self.frontier.resolve_stale(page, &mut self.findings.damage);
             }
-            if self.waiting.stale.len() >= BATCH {
-                self.waiting.resolve_stale(owned, &mut self.findings.damage);
+            if !is_idle {
+                self.visit_batch(&reader, due, found);
             }
         }
     }
 
     #[inline(always)]
-    fn visit_object(&mut self, owned: &OwnedPage<'a>, offset: Offset) -> Decoded<()> {
-        let universe = self.trace.universe;
-        let object = Oop::read(universe, owned.page, owned.stored, offset)?;
-        self.charge(&object)?;
-        let count = &mut self.findings.counts[object.class.id.0 as usize];
-        count.instances += 1;
-        count.bytes += object.size;
+    fn visit_batch(&mut self, reader: &Reader<'_>, batch: &Batch, found: &mut Yield) {
+        let (page, heap) = (reader.page, self.frontier.heap);
+        if self.settle().is_err() {
+            return batch.objects().iter().for_each(|&offset| self.visit_oop(page, offset));
+        }
+        reader.visit(batch, &mut self.frontier.visited, &mut self.findings.counts, found);
+        self.unsettled.objects += found.bytes;
+        self.unsettled.references += found.reference_bytes;
+        self.frontier.objects.extend_from_slice(found.fresh());
+        for &word in found.slots() {
+            let pointer = Pointer(u64::from_le_bytes(reader.stored.as_chunks().0[word]));
+            let slot = || heap.address_of(page.start).word(word as u64);
+            if let Err(damage) = self.frontier.add_pointer(page, slot, pointer) {
+                self.findings.damage.record(damage.in_slot(slot()));
+            }
+        }
+        found.misfits().iter().for_each(|&offset| self.visit_oop(page, offset));
+    }
+
+    /// The way for any object.
+    #[inline(never)]
+    fn visit_oop(&mut self, page: &Page, offset: Offset) {
+        let object = self.trace.universe.object_in(page, offset);
+        let charged = object.and_then(|object| self.charge(&object).map(|()| object));
+        let Some(object) = self.findings.damage.salvage(charged) else {
+            return self.findings.rejected.push(offset);
+        };
+        self.findings.counts[object.class.id.0 as usize].add(object.size);
         object.try_each_slot(
             &mut self.findings.damage,
             #[inline(always)]
-            |at, pointer| self.waiting.add_pointer(owned, object.address + at, pointer),
+            |at, pointer| self.frontier.add_pointer(page, || object.address + at, pointer),
         );
-        Ok(())
     }
 
     /// Objects can overlap and segments can repeat, so the file's size does not bound the work
     /// unless it is counted.
-    #[inline]
     fn charge(&mut self, object: &Oop<'_>) -> Decoded<()> {
-        let has_references = match object.class.shape {
-            Shape::Array { element, .. } => element == BasicType::Reference,
-            Shape::Instance { .. } | Shape::Flat { .. } => true,
+        let is_primitive_array = match object.class.shape {
+            Shape::Array { element, .. } => element != BasicType::Reference,
+            Shape::Instance { .. } | Shape::Flat { .. } => false,
         };
         self.unsettled.objects += object.size;
-        self.unsettled.references += if has_references { object.size } else { 0 };
-        if self.unsettled.objects < BYTES_PER_SETTLEMENT {
-            return Ok(());
-        }
+        self.unsettled.references += if is_primitive_array { 0 } else { object.size };
         self.settle()
     }
 
-    #[cold]
+    #[inline(always)]
     fn settle(&mut self) -> Decoded<()> {
+        if self.unsettled.objects < BYTES_PER_SETTLEMENT {
+            return Ok(());
+        }
         let trace = self.trace;
         // On failure the debt stays, so every later object fails here too and the trace runs dry.
         trace.references.spend(self.unsettled.references)?;
         trace.objects.spend(self.unsettled.objects)?;
-        let settled = std::mem::take(&mut self.unsettled).objects;
+        let settled = take(&mut self.unsettled).objects;
         (trace.on_progress)(trace.bytes_visited.fetch_add(settled, Relaxed) + settled);
         Ok(())
     }
