@@ -3,7 +3,8 @@
 //! Where a block ends depends on its unit alone, so the file is the same for any number of threads.
 
 use std::io::{self, ErrorKind, Write};
-use std::sync::mpsc::sync_channel;
+use std::mem::{replace, take};
+use std::sync::mpsc::{channel, sync_channel};
 
 use flate2::{Compression, GzBuilder};
 
@@ -25,25 +26,28 @@ pub(super) struct Blocks<'a> {
     in_segment: bool,
     is_compressed: bool,
     starts_file: bool,
-    pass_on: &'a mut dyn FnMut(Vec<u8>) -> io::Result<()>,
+    pass_on: PassOn<'a>,
 }
 
+/// Takes a block, and leaves an empty buffer in its place.
+pub(super) type PassOn<'a> = &'a mut dyn FnMut(&mut Vec<u8>) -> io::Result<()>;
+
 impl<'a> Blocks<'a> {
-    /// Gives `pass_on` all the blocks that `fill` makes.
+    /// Gives `pass_on` all the blocks that `fill` makes, the first of them in the empty `buffer`.
     pub(super) fn fill(
+        buffer: &mut Vec<u8>,
         is_compressed: bool,
-        pass_on: &'a mut dyn FnMut(Vec<u8>) -> io::Result<()>,
+        pass_on: PassOn<'a>,
         fill: impl FnOnce(&mut Self) -> io::Result<()>,
     ) -> io::Result<()> {
         let mut blocks = Self {
-            buffer: Vec::new(),
+            buffer: take(buffer),
             in_segment: false,
             is_compressed,
             starts_file: false,
             pass_on,
         };
-        fill(&mut blocks)?;
-        blocks.flush()
+        fill(&mut blocks).and_then(|()| blocks.flush()).map(|()| *buffer = blocks.buffer)
     }
 
     /// Puts the header of the file. Call it before anything else is put.
@@ -91,24 +95,24 @@ impl<'a> Blocks<'a> {
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        let mut block = std::mem::take(&mut self.buffer);
-        if std::mem::take(&mut self.in_segment) {
-            let length = (block.len() - RECORD_HEADER) as u32;
-            block[RECORD_HEADER - 4..RECORD_HEADER].copy_from_slice(&length.to_be_bytes());
+        if take(&mut self.in_segment) {
+            let length = (self.buffer.len() - RECORD_HEADER) as u32;
+            self.buffer[RECORD_HEADER - 4..RECORD_HEADER].copy_from_slice(&length.to_be_bytes());
         }
-        if block.is_empty() {
+        if self.buffer.is_empty() {
             return Ok(());
         }
         if self.is_compressed {
-            block = self.compress(&block)?;
+            let block = take(&mut self.buffer);
+            self.buffer = self.compress(&block)?;
         }
-        (self.pass_on)(block)
+        (self.pass_on)(&mut self.buffer)
     }
 
     fn compress(&mut self, block: &[u8]) -> io::Result<Vec<u8>> {
         block.chunks(MEMBER_BYTES).try_fold(Vec::new(), |members, piece| {
             let mut header = GzBuilder::new();
-            if std::mem::take(&mut self.starts_file) {
+            if take(&mut self.starts_file) {
                 // By this Eclipse MAT knows that it can seek, and how large a buffer a member needs.
                 header = header.comment(format!("HPROF BLOCKSIZE={MEMBER_BYTES}"));
             }
@@ -125,32 +129,40 @@ pub(super) fn in_order(
     threads: usize,
     is_compressed: bool,
     encode: impl Fn(usize, &mut Blocks<'_>) -> io::Result<()> + Sync,
-    mut write: impl FnMut(usize, Vec<u8>) -> io::Result<()>,
+    mut write: impl FnMut(usize, &[u8]) -> io::Result<()>,
 ) -> io::Result<()> {
-    let run = |unit, pass_on: &mut dyn FnMut(Vec<u8>) -> io::Result<()>| {
-        Blocks::fill(is_compressed, pass_on, |blocks| encode(unit, blocks))
+    let run = |unit, buffer: &mut Vec<u8>, pass_on: PassOn<'_>| {
+        Blocks::fill(buffer, is_compressed, pass_on, |blocks| encode(unit, blocks))
     };
     let threads = threads.clamp(1, MAX_THREADS);
     std::thread::scope(|scope| {
         // Each thread takes every nth unit, and ends each with `None`.
         let start = |first| {
-            let (sender, receiver) = sync_channel(BLOCKS_AHEAD);
+            // Written blocks come back, since fresh memory would cost a page fault for every 4 KiB.
+            let ((sender, receiver), (returns, spare)) = (sync_channel(BLOCKS_AHEAD), channel());
             let send = move |block| sender.send(block).map_err(|_| ErrorKind::BrokenPipe.into());
             let work = move || {
+                let mut pass_on = |block: &mut Vec<u8>| {
+                    send(Some(replace(block, spare.try_recv().unwrap_or_default())))
+                };
+                let mut buffer = Vec::new();
                 (first..units).step_by(threads).try_for_each(|unit| {
-                    run(unit, &mut |block| send(Some(block))).and_then(|()| send(None))
+                    run(unit, &mut buffer, &mut pass_on).and_then(|()| send(None))
                 })
             };
-            std::thread::Builder::new().spawn_scoped(scope, work).ok().map(|_| receiver)
+            std::thread::Builder::new().spawn_scoped(scope, work).ok().map(|_| (receiver, returns))
         };
         let lanes: Vec<_> = (0..threads).map(|lane| (threads > 1).then(|| start(lane))?).collect();
+        let mut buffer = Vec::new();
         for (unit, lane) in (0..units).zip(lanes.iter().cycle()) {
-            let Some(lane) = lane else {
-                run(unit, &mut |block| write(unit, block))?;
+            let mut pass_on = |block: &mut Vec<u8>| write(unit, block).map(|()| block.clear());
+            let Some((blocks, returns)) = lane else {
+                run(unit, &mut buffer, &mut pass_on)?;
                 continue;
             };
-            while let Some(block) = lane.recv().map_err(io::Error::other)? {
-                write(unit, block)?;
+            while let Some(mut block) = blocks.recv().map_err(io::Error::other)? {
+                pass_on(&mut block)?;
+                _ = returns.send(block);
             }
         }
         Ok(())
@@ -169,8 +181,8 @@ mod tests {
     fn any_number_of_threads_writes_the_same_blocks() {
         let blocks = |threads| {
             let mut blocks = Vec::new();
-            let keep = |unit, block| {
-                blocks.push((unit, block));
+            let keep = |unit, block: &[u8]| {
+                blocks.push((unit, block.to_vec()));
                 Ok(())
             };
             in_order(7, threads, false, encode, keep).unwrap();
@@ -187,7 +199,8 @@ mod tests {
             blocks.start_file();
             blocks.item().map(|item| item.extend(vec![7; 3 << 20]))
         };
-        Blocks::fill(true, &mut |block| file.write_all(&block), fill).unwrap();
+        Blocks::fill(&mut Vec::new(), true, &mut |block| file.write_all(&take(block)), fill)
+            .unwrap();
         let (mut rest, mut members) = (&file[..], Vec::new());
         while !rest.is_empty() {
             let mut member = flate2::bufread::GzDecoder::new(&mut rest);
@@ -200,7 +213,7 @@ mod tests {
 
     #[test]
     fn a_failed_write_stops_threads_that_are_ahead() {
-        let full = |_, _| Err(ErrorKind::StorageFull.into());
+        let full = |_, _: &[u8]| Err(ErrorKind::StorageFull.into());
         assert_eq!(
             in_order(99, 4, false, encode, full).unwrap_err().kind(),
             ErrorKind::StorageFull

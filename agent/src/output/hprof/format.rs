@@ -109,6 +109,17 @@ impl Put for Vec<u8> {
     }
 }
 
+/// A header is put together on the stack, so that its buffer is checked for room only once.
+impl Put for &mut [u8] {
+    #[inline(always)]
+    fn bytes(&mut self, bytes: &[u8]) -> &mut Self {
+        let (front, rest) = std::mem::take(self).split_at_mut(bytes.len());
+        front.copy_from_slice(bytes);
+        *self = rest;
+        self
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

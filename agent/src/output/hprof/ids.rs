@@ -1,6 +1,5 @@
 //! Turns coloured pointers into the ids of a dump.
 
-use super::format::Put;
 use crate::graph::Graph;
 use crate::zgc::{Lookup, Offset, Pointer, Started};
 
@@ -8,7 +7,7 @@ use crate::zgc::{Lookup, Offset, Pointer, Started};
 const BATCH: usize = 128;
 const NULL: u64 = 0;
 
-/// Appends ids to a block. That of a stale pointer is left blank until a batch is due.
+/// Gives the ids of a block. That of a stale pointer is left blank until a batch is due.
 pub(super) struct Ids<'a> {
     live: &'a Graph,
     blanks: Vec<Blank<'a>>,
@@ -25,29 +24,36 @@ impl<'a> Ids<'a> {
         Self { live, blanks: Vec::new() }
     }
 
-    /// `is_traced` says that the trace has followed this pointer without damage, which saves a
-    /// random read of the live set.
+    /// The id to put at `position` of the block for now. `is_traced` says that the trace has followed
+    /// this pointer without damage, which saves a random read of the live set.
     #[inline(always)]
-    pub(super) fn put(&mut self, pointer: Pointer, is_traced: bool, block: &mut Vec<u8>) {
+    pub(super) fn of(&mut self, pointer: Pointer, is_traced: bool, position: usize) -> u64 {
         match self.live.universe.heap.barrier().start(pointer) {
             Ok(Started::Pending(lookup)) => {
-                self.blanks.push(Blank { position: block.len(), lookup, is_traced });
-                block.id(NULL);
-                if self.blanks.len() == BATCH {
-                    self.settle(block);
-                }
+                self.blanks.push(Blank { position, lookup, is_traced });
+                NULL
             }
-            Ok(Started::Resolved(Some(target))) => _ = block.id(self.id(target, is_traced)),
-            Ok(Started::Resolved(None)) | Err(_) => _ = block.id(NULL),
+            Ok(Started::Resolved(Some(target))) => self.id(target, is_traced),
+            Ok(Started::Resolved(None)) | Err(_) => NULL,
         }
     }
 
+    /// Whether there is a whole batch of blanks.
+    #[inline(always)]
+    pub(super) fn is_due(&self) -> bool {
+        self.blanks.len() >= BATCH
+    }
+
     /// Fills in the blanks.
+    #[inline(never)]
     pub(super) fn settle(&mut self, block: &mut [u8]) {
-        self.blanks.iter().for_each(|blank| blank.lookup.prefetch());
-        for &Blank { position, lookup, is_traced } in &self.blanks {
-            if let Ok(target) = self.live.universe.heap.barrier().finish(lookup) {
-                block[position..][..8].copy_from_slice(&self.id(target, is_traced).to_be_bytes());
+        for batch in self.blanks.chunks(2 * BATCH) {
+            batch.iter().for_each(|blank| blank.lookup.prefetch());
+            for &Blank { position, lookup, is_traced } in batch {
+                if let Ok(target) = self.live.universe.heap.barrier().finish(lookup) {
+                    let id = self.id(target, is_traced);
+                    block[position..][..8].copy_from_slice(&id.to_be_bytes());
+                }
             }
         }
         self.blanks.clear();

@@ -100,19 +100,26 @@ impl<'a> HeapDump<'a> {
     ) -> io::Result<DumpSummary> {
         let (mut damage, mut file_bytes) = (self.live.damage().clone(), 0);
         damage.merge(self.threads.damage());
-        let mut write = |block: Vec<u8>| {
+        let mut write = |block: &[u8]| {
             file_bytes += block.len() as u64;
-            out.write_all(&block)
+            out.write_all(block)
         };
         let classes = ClassTable::new(self.live, &mut damage);
-        Blocks::fill(self.is_compressed, &mut write, |out| {
-            self.write_preamble(&classes, out, &mut damage)
-        })?;
+        self.write_part(&mut write, |out| self.write_preamble(&classes, out, &mut damage))?;
         self.write_objects(&classes, &mut write, on_progress)?;
-        Blocks::fill(self.is_compressed, &mut write, |out| {
+        self.write_part(&mut write, |out| {
             out.raw().map(|out| _ = out.record(record::HEAP_END, 0))
         })?;
         Ok(DumpSummary { file_bytes, truncated: self.truncated_arrays(), damage })
+    }
+
+    fn write_part(
+        &self,
+        write: &mut dyn FnMut(&[u8]) -> io::Result<()>,
+        fill: impl FnOnce(&mut Blocks<'_>) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut pass_on = |block: &mut Vec<u8>| write(block).map(|()| block.clear());
+        Blocks::fill(&mut Vec::new(), self.is_compressed, &mut pass_on, fill)
     }
 
     /// Names are written as they turn up, and all else is held back until the last of them is out.
@@ -139,7 +146,7 @@ impl<'a> HeapDump<'a> {
     fn write_objects(
         &self,
         classes: &ClassTable<'_>,
-        write: &mut dyn FnMut(Vec<u8>) -> io::Result<()>,
+        write: &mut dyn FnMut(&[u8]) -> io::Result<()>,
         mut on_progress: impl FnMut(u64),
     ) -> io::Result<()> {
         let pages = self.live.universe.heap.pages();

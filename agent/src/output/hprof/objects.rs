@@ -25,11 +25,11 @@ pub(super) fn write_page(
     out: &mut Blocks<'_>,
 ) -> io::Result<()> {
     let mut writer = Writer { classes, ids: Ids::new(live) };
-    // A `for` loop would make a call for each object.
-    live.objects_in(index).try_for_each(
+    live.try_each_in(
+        index,
         #[inline(always)]
         |object| {
-            if !out.has_room_for_item() {
+            if !out.has_room_for_item() || writer.ids.is_due() {
                 writer.ids.settle(out.unsent());
             }
             match object.class.shape {
@@ -38,11 +38,11 @@ pub(super) fn write_page(
                 }
                 Shape::Instance { .. } => out.item().map(
                     #[inline(always)]
-                    |out| writer.put_instance(&object, object.address, out),
+                    |out| writer.put_instance(object, object.address, out),
                 ),
-                Shape::Flat { .. } => writer.write_flat_array(object, out),
+                Shape::Flat { .. } => writer.write_flat_array(*object, out),
                 Shape::Array { base, element } => {
-                    writer.write_array(&object, base.into(), element, out)
+                    writer.write_array(object, base.into(), element, out)
                 }
             }
         },
@@ -61,21 +61,57 @@ impl Writer<'_> {
     #[inline(always)]
     fn put_instance(&mut self, object: &Oop<'_>, id: Address, out: &mut Vec<u8>) {
         let recipe = self.classes.recipe(object.class);
-        out.u8(item::INSTANCE).id(id.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
+        let mut head = [0; 25];
+        (&mut head[..]).u8(item::INSTANCE).id(id.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
+        out.extend_from_slice(&head);
         for &(offset, element) in &recipe.values {
             // A whole word is quicker to read than its low bytes, but may pass the core's end.
             let bits = object.bytes.u64(offset).or_else(|_| object.bytes.value(offset, element));
             match (element, bits.unwrap_or(0)) {
-                (BasicType::Reference, bits) => self.ids.put(Pointer(bits), recipe.is_traced, out),
-                (_, bits) => _ = out.value(element, bits),
+                (BasicType::Reference, bits) => self.put_id(Pointer(bits), recipe.is_traced, out),
+                // A whole word again, which spares a branch on the width.
+                (_, bits) => {
+                    let spare = 8 - element.bytes() as usize;
+                    let end = out.id(bits << (8 * spare)).len() - spare;
+                    out.truncate(end);
+                }
             }
         }
     }
 
-    #[inline]
+    #[inline(always)]
+    fn put_id(&mut self, pointer: Pointer, is_traced: bool, out: &mut Vec<u8>) {
+        let id = self.ids.of(pointer, is_traced, out.len());
+        out.id(id);
+    }
+
+    #[inline(always)]
     fn write_array(
         &mut self,
         array: &Oop<'_>,
+        base: u64,
+        element: BasicType,
+        out: &mut Blocks<'_>,
+    ) -> io::Result<()> {
+        let bytes = u64::from(array.length) * element.bytes();
+        if bytes > PIECE_BYTES {
+            return self.write_long_array(*array, base, element, out);
+        }
+        let (out, is_traced) = (out.item()?, self.classes.recipe(array.class).is_traced);
+        self.put_array_header(array, element, array.length, out);
+        self.put_elements(
+            element,
+            is_traced,
+            &array.bytes.slice(base, bytes).map_err(lost_midway)?,
+            out,
+        );
+        Ok(())
+    }
+
+    #[cold]
+    fn write_long_array(
+        &mut self,
+        array: Oop<'_>,
         base: u64,
         element: BasicType,
         out: &mut Blocks<'_>,
@@ -86,16 +122,10 @@ impl Writer<'_> {
             array.bytes.slice(base + from, PIECE_BYTES.min(bytes - from)).map_err(lost_midway)
         };
         let is_traced = self.classes.recipe(array.class).is_traced;
-        if bytes <= PIECE_BYTES {
-            let out = out.item()?;
-            self.put_array_header(array, element, length, out);
-            self.put_elements(element, is_traced, &piece(0)?, out);
-            return Ok(());
-        }
         self.ids.settle(out.unsent());
         let segment_bytes = (array_header_bytes(element) + bytes) as u32;
         let segment = out.raw()?.record(record::HEAP_SEGMENT, segment_bytes);
-        self.put_array_header(array, element, length, segment);
+        self.put_array_header(&array, element, length, segment);
         for from in (0..bytes).step_by(PIECE_BYTES as usize) {
             // Large buffers and tables are often still empty, and zeros need no conversion.
             let piece = piece(from)?;
@@ -142,13 +172,15 @@ impl Writer<'_> {
         length: u32,
         out: &mut Vec<u8>,
     ) {
-        let holds_objects = element == BasicType::Reference;
-        out.u8(if holds_objects { item::OBJECT_ARRAY } else { item::PRIMITIVE_ARRAY });
-        out.id(array.address.0).u32(NO_TRACE).u32(length);
-        if holds_objects {
-            out.id(self.classes.recipe(array.class).id);
+        let (mut header, id) = ([0; 25], array.address.0);
+        if element == BasicType::Reference {
+            let class = self.classes.recipe(array.class).id;
+            (&mut header[..]).u8(item::OBJECT_ARRAY).id(id).u32(NO_TRACE).u32(length).id(class);
+            out.extend_from_slice(&header);
         } else {
-            out.u8(type_code(element));
+            let code = type_code(element);
+            (&mut header[..]).u8(item::PRIMITIVE_ARRAY).id(id).u32(NO_TRACE).u32(length).u8(code);
+            out.extend_from_slice(&header[..18]);
         }
     }
 
@@ -162,7 +194,7 @@ impl Writer<'_> {
     ) {
         match (element, element.bytes()) {
             (BasicType::Reference, _) => {
-                words(stored).for_each(|word| self.ids.put(Pointer(word), is_traced, out))
+                words(stored).for_each(|word| self.put_id(Pointer(word), is_traced, out))
             }
             (_, 1) => out.extend_from_slice(stored),
             (_, 2) => put_reversed::<2>(stored, out),
@@ -174,9 +206,10 @@ impl Writer<'_> {
 
 #[inline]
 fn put_reversed<const N: usize>(stored: &[u8], out: &mut Vec<u8>) {
-    let start = out.len();
-    out.extend_from_slice(stored);
-    out[start..].as_chunks_mut::<N>().0.iter_mut().for_each(|value| value.reverse());
+    out.extend(stored.as_chunks::<N>().0.iter().flat_map(|&(mut value)| {
+        value.reverse();
+        value
+    }));
 }
 
 /// The trace made sure that the core holds all of each object.
