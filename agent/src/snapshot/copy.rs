@@ -14,8 +14,9 @@ use super::output::Output;
 use super::plan::{Piece, Source};
 use super::process::Process;
 
-/// Small enough to stay in the processor's cache between the read and the write.
-const CHUNK: u64 = 512 << 10;
+/// Linux can cache a write of this size and alignment as one huge page, which whoever reads the
+/// core next then maps with one fault and one entry of the TLB.
+const CHUNK: u64 = 2 << 20;
 /// Writes to one file take turns in the kernel, so more threads gain nothing.
 const MOST_WORKERS: usize = 4;
 /// The smallest page of any kernel, and the smallest hole in a file.
@@ -95,10 +96,12 @@ fn page_aligned(room: &mut [u8]) -> &mut [u8] {
 }
 
 fn chunks(piece: &Piece) -> impl Iterator<Item = Piece> {
-    piece.from.clone().step_by(CHUNK as usize).map(|start| Piece {
-        source: piece.source.clone(),
-        from: start..piece.from.end.min(start + CHUNK),
-        to: piece.to + (start - piece.from.start),
+    let end = piece.to + (piece.from.end - piece.from.start);
+    let source = |to| piece.from.start + (to - piece.to);
+    (piece.to / CHUNK..end.div_ceil(CHUNK)).map(move |number| {
+        let to = piece.to.max(number * CHUNK);
+        let from = source(to)..source(end.min((number + 1) * CHUNK));
+        Piece { source: piece.source.clone(), from, to }
     })
 }
 
