@@ -42,6 +42,8 @@ pub(crate) const TABLE_ALLOWANCE: u64 = 16 << 20;
 pub(crate) const MAX_STORAGES: u64 = 64;
 /// Characters kept of the name of a thread, loader or module.
 pub(crate) const MAX_NAME_CHARS: usize = 1024;
+/// Bytes in an instance whose shape is listed. One class can declare 512 KiB of fields.
+pub(crate) const MAX_INSTANCE_BYTES: u32 = 16 << 20;
 /// Bytes of class names, field names and oop maps.
 pub(crate) const METADATA_ALLOWANCE: u64 = 16 << 20;
 /// Bytes of reachable objects. The trace does not read primitive arrays, so these cost it little.

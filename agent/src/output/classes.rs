@@ -10,6 +10,7 @@ use crate::hotspot::fields::Field;
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::oop::Oop;
 use crate::hotspot::{Universe, statics};
+use crate::limits::MAX_INSTANCE_BYTES;
 use crate::report::{self, Hex};
 use crate::space::{Address, Budget};
 
@@ -97,6 +98,9 @@ impl<'a> Shapes<'a> {
         let (Shape::Instance { size, .. }
         | Shape::Array { base: size, .. }
         | Shape::Flat { base: size, .. }) = class.shape;
+        if size > MAX_INSTANCE_BYTES {
+            return Err(bad_class(class, format_args!("its instances claim {size} bytes")));
+        }
         let superclass = class.superclass.map(|id| &self.universe.classes[id].name);
         let words = u64::from(size).div_ceil(REFERENCE_BYTES * u64::from(u64::BITS));
         self.budget.spend(size_of::<Hex>() as u64 * words)?;

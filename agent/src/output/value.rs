@@ -10,13 +10,14 @@ use crate::graph::Contents;
 use crate::hotspot::class::{BasicType, Class};
 use crate::hotspot::fields::Field;
 use crate::hotspot::oop::Oop;
-use crate::hotspot::{Universe, statics};
+use crate::hotspot::{Classes, Universe, statics};
 use crate::report::Hex;
 use crate::space::{Address, Budget};
 use crate::text::Printable;
 
 /// Characters shown of a string that is only mentioned.
 const MENTIONED_CHARS: usize = 80;
+const STRING: &str = "java.lang.String";
 /// The classes whose instances are best known by their field `name`.
 const NAMED: [&str; 3] = ["java.lang.Thread", "java.lang.ClassLoader", "java.lang.Enum"];
 
@@ -112,16 +113,22 @@ impl Mention {
         Self::quoting(object, MENTIONED_CHARS, log)
     }
 
+    /// Whether the mention of an instance of `class` quotes a string of the heap.
+    pub(super) fn has_text(classes: &Classes, class: &Class) -> bool {
+        class.name == STRING
+            || classes.lineage(class).any(|class| NAMED.contains(&class.name.as_str()))
+    }
+
     /// As [`Self::of`], with up to `max_chars` of a string.
     pub(super) fn quoting(object: &Oop<'_>, max_chars: usize, log: &mut DamageLog) -> Self {
         let (class, classes) = (object.class, &object.universe.classes);
         let (mut length, mut text) = (class.is_array().then_some(object.length), None);
-        if class.name == "java.lang.String" {
+        if class.name == STRING {
             let string = log.salvage(object.string(max_chars));
             (text, length) = string.map(|(text, length)| (text, length as u32)).unzip();
         } else if let Some(mirrored) = object.mirrored() {
             text = Some(mirrored.name.clone());
-        } else if classes.lineage(class).any(|class| NAMED.contains(&class.name.as_str())) {
+        } else if Self::has_text(classes, class) {
             text = log.salvage(object.name_at(&["name"])).flatten();
         }
         Self { address: object.address, class: class.name.clone(), length, text }
