@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use assert_cmd::Command;
-use zgc_agent::{DamageLog, Error, Jvm};
+use zgc_agent::{DamageLog, Error, Jvm, Options};
 use zgc_conformance::report::{Report, Section};
-use zgc_conformance::{AgentDecoder, Decoder, Edition, Failure, Input, Suite};
+use zgc_conformance::{AgentDecoder, Case, Decoder, Edition, Failure, Input, Suite};
 use zgc_sim::fault::{Fault, Record};
+use zgc_sim::fixture::Fixture;
 
 /// What `zgc-agent verify` finds.
 fn verify(core: &Path) -> Result<DamageLog, Failure> {
@@ -40,6 +41,30 @@ fn verify_names_every_fault_and_the_rest_is_recovered() {
         let name = format!("/fault-{fault}");
         assert!(results.cases.iter().any(|case| case.name.ends_with(&name)), "{fault}");
     }
+}
+
+/// A decoder must put up with oddities in running threads and in mounted stack chunks, and does not
+/// read a native frame's bytecode pointer or a compiled frame's frame pointer.
+#[test]
+fn faults_spare_the_words_whose_damage_could_pass_unseen() {
+    use Fault::*;
+    let faults = [FrameCycle, WildBytecodePointer, WildChunkPc, BadClassPointer, IllegalColour];
+    let (mut unseen, mut hits) = (Vec::new(), 0);
+    for name in ["running", "native-frames", "mounted-threads", "compiled-frames"] {
+        let scenario = Case::find(&format!("jdk25/{name}")).unwrap().scenario();
+        let heap = scenario.run().unwrap();
+        let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
+        for (fault, seed) in faults.iter().flat_map(|&it| (0..6).map(move |seed| (it, seed))) {
+            let Ok(damaged) = fixture.damage(&[fault], seed) else { continue };
+            let found = Jvm::from_bytes(damaged.core, &Options::default()).unwrap().verify();
+            let kinds: Vec<_> = found.unwrap().iter().map(|it| it.kind().name()).collect();
+            let is_named = fault.diagnoses().iter().any(|kind| kinds.contains(kind));
+            unseen.extend((!is_named).then_some((name, fault, seed)));
+            hits += 1;
+        }
+    }
+    assert_eq!(unseen, []);
+    assert!(hits > 60, "only {hits} faults found a target");
 }
 
 #[test]

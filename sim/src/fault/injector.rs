@@ -36,9 +36,9 @@ pub(super) struct Injector<'a> {
     pub targets: &'a Targets,
     pub profile: &'static Profile,
     pub colours: Colours,
-    /// What the VM's unexported statics hold, before JDK 17. Decoders know such a root only by the
-    /// sound object that it leads to, so damage to that object would pass unseen.
-    pub held_by_statics: FxHashSet<u32>,
+    /// What running threads hold, and the VM's unexported statics before JDK 17. Decoders know such
+    /// a root only by the sound object that it leads to, so damage to that object would pass unseen.
+    pub held_by_guesses: FxHashSet<u32>,
     pub rng: ChaCha8Rng,
     pub loss: Loss,
     /// Where the file will be cut, once all other damage is done.
@@ -52,15 +52,18 @@ pub(super) struct Injector<'a> {
 impl<'a> Injector<'a> {
     pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
         let (profile, totals) = (truth.layout.profile_on(truth.arch), &truth.totals);
-        let is_static =
-            |root: &&Root| root.kind == RootKind::VmGlobal && !profile.has_storage_set();
+        let doubtful: FxHashSet<_> = truth.leeway.roots.iter().collect();
+        let is_running = |root: &Root| doubtful.contains(&(root.kind, root.link.object));
+        let is_guessed = |root: &&Root| {
+            root.kind == RootKind::VmGlobal && !profile.has_storage_set() || is_running(root)
+        };
         let colours = Colours::new(profile, totals.base.trailing_zeros());
         Self {
             truth,
             targets,
             profile,
             colours: colours.with_good(totals.good_mask),
-            held_by_statics: truth.roots.iter().filter(is_static).map(|it| it.link.id).collect(),
+            held_by_guesses: truth.roots.iter().filter(is_guessed).map(|it| it.link.id).collect(),
             rng: ChaCha8Rng::seed_from_u64(0),
             loss: Loss::default(),
             length: core.len() as u64,
@@ -135,7 +138,7 @@ impl<'a> Injector<'a> {
     /// One of the live objects that `accepts`.
     pub(super) fn pick_object(&mut self, accepts: impl Fn(&Object) -> bool) -> Option<&'a Object> {
         let candidates = self.truth.objects.iter().filter(|object| accepts(object));
-        self.pick(candidates.filter(|it| !self.held_by_statics.contains(&it.id)).collect())
+        self.pick(candidates.filter(|it| !self.held_by_guesses.contains(&it.id)).collect())
     }
 
     /// One of the spots of a `kind`.

@@ -243,11 +243,11 @@ impl FromStr for Fault {
 
     fn from_str(text: &str) -> Result<Self, UnknownFault> {
         let wanted = text.trim().to_ascii_lowercase().replace('_', "-").replace("color", "colour");
-        let distance = |fault: &Self| strsim::levenshtein(fault.name(), &wanted);
-        match Self::ALL.iter().copied().min_by_key(distance).unwrap_or(Self::Truncated) {
-            fault if fault.name() == wanted => Ok(fault),
-            nearest => Err(UnknownFault { given: text.to_owned(), nearest }),
-        }
+        Self::ALL.iter().copied().find(|fault| fault.name() == wanted).ok_or_else(|| {
+            let distance = |fault: &Self| strsim::levenshtein(fault.name(), &wanted);
+            let nearest = Self::ALL.iter().copied().min_by_key(distance).unwrap_or(Self::Truncated);
+            UnknownFault { given: text.to_owned(), nearest }
+        })
     }
 }
 

@@ -90,8 +90,11 @@ fn set_table_length(injector: &mut Injector<'_>, length: impl Fn(u64) -> u64) ->
 fn set_reference(injector: &mut Injector<'_>, damage: impl FnOnce(u64) -> u64) -> Option<Hit> {
     let truth = injector.truth;
     // A decoder may excuse a bad referent, since the collector is about to clear those.
+    // The references in a stack chunk may have no colour.
+    let is_special =
+        |name: &str| name.starts_with("java.lang.ref.") || name.ends_with(".StackChunk");
     let holder = injector.pick_object(|object| {
-        !object.references.is_empty() && !truth.class_name(object).starts_with("java.lang.ref.")
+        !object.references.is_empty() && !is_special(truth.class_name(object))
     })?;
     let reference = injector.pick(holder.references.iter().collect())?;
     injector.loss.references.insert((holder.id, reference.offset));
@@ -245,7 +248,7 @@ pub(super) fn huge_length(injector: &mut Injector<'_>) -> Option<Hit> {
 
 pub(super) fn wild_entry(injector: &mut Injector<'_>) -> Option<Hit> {
     let (table, place) = pick_table(injector, |table| !table.entries.is_empty())?;
-    let entries = table.entries.iter().filter(|it| !injector.held_by_statics.contains(&it.id));
+    let entries = table.entries.iter().filter(|it| !injector.held_by_guesses.contains(&it.id));
     let entry = injector.pick(entries.collect())?;
     injector.loss.objects.insert(entry.id);
     // JDK 11's entries have no room for an offset beyond the heap's range.
