@@ -362,3 +362,40 @@ fn storages_may_have_their_names_in_lower_case_as_in_jdk_14() {
     }
     assert_eq!(roots(&core), expected);
 }
+
+#[test]
+fn verify_reads_what_only_other_commands_than_report_need() {
+    let core = Core::named("jdk25/threads");
+    let jvm = core.open();
+    let live = jvm.live_set().unwrap();
+    let klass = |name| live.histogram().iter().find(|row| row.class == name).unwrap().address.0;
+    let objects = jvm.report(&[Section::Objects]).unwrap().objects.unwrap();
+    let slot_in = |class: &str| {
+        let object = objects.iter().find(|it| it.class == class && !it.references.is_empty());
+        object.map(|it| it.address.0 + it.references[0].offset).unwrap()
+    };
+    let (string_value, in_thread) = (slot_in("java.lang.String"), slot_in("java.lang.Thread"));
+
+    let mirror = core.get(klass("[B") + core.field("Klass::_java_mirror"));
+    core.with_word(mirror, core.get(string_value)).shows("[B: its mirror is a [B");
+    core.with_word(string_value, core.get(in_thread)).shows("a string's value is a ");
+    let size = klass("java.lang.Thread") + core.field("Klass::_layout_helper");
+    core.with(size, (1_u32 << 30).to_le_bytes()).shows("its instances claim 1073741824 bytes");
+}
+
+#[test]
+fn abridged_tables_are_far_shorter_and_give_the_same_objects() {
+    for &layout in Layout::ALL.iter().filter(|&&layout| layout != Layout::Jdk13) {
+        let whole = Core::named(&format!("{layout}/compiled-frames"));
+        let mut scenario = whole.scenario.clone();
+        scenario.fixture.abridged_tables = true;
+        let abridged = Core::of(scenario);
+        let rows = |it: &Core| {
+            it.tables.types.len() + it.tables.fields.len() + it.tables.int_constants.len()
+        };
+        assert!(rows(&abridged) < rows(&whole) * 2 / 3, "{layout}");
+        assert_eq!(abridged.diagnosis(), "");
+        let objects = |it: &Core| it.open().report(&[Section::Objects]).unwrap();
+        assert_eq!(objects(&abridged), objects(&whole));
+    }
+}

@@ -49,7 +49,10 @@ pub struct Recipe {
     /// Move the exported fields, and change the vmStructs tables to match
     #[arg(long)]
     shuffle_offsets: bool,
-    /// Add what a real core has and no decoder should read: more rows, segments and stale words
+    /// Leave out the rows of vmStructs that no decoder of heaps reads, as for a fuzzer's seeds
+    #[arg(long)]
+    abridged_tables: bool,
+    /// Add what a real core has and no decoder should read: more segments, threads and stale words
     #[arg(long)]
     surroundings: bool,
     /// The VM's version string, which jhsdb compares with its own java.vm.version
@@ -148,6 +151,7 @@ impl Recipe {
         scenario.heap.class_library |= self.class_library || self.scenario.is_none();
         let fixture = &mut scenario.fixture;
         fixture.shuffle_offsets |= self.shuffle_offsets;
+        fixture.abridged_tables |= self.abridged_tables;
         fixture.surroundings |= self.surroundings;
         fixture.vm_release = self.vm_release.clone().or(fixture.vm_release.take());
         fixture.min_segments = self.min_segments.unwrap_or(fixture.min_segments);

@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
     }
 
     fn size(&self, ty: &str) -> Option<u64> {
-        let row = *self.types.get(self.known.respell(ty).as_str())?;
+        let row = *self.types.get(&*self.known.respell(ty))?;
         self.file.word(self.cell("Type", row, "Size")?)
     }
 

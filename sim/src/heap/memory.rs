@@ -14,11 +14,13 @@ const ROW: u64 = 2048;
 pub(crate) struct GranuleMap<T>(Vec<Vec<T>>);
 
 impl<T: Default> GranuleMap<T> {
+    #[inline]
     pub fn get(&self, offset: Offset) -> Option<&T> {
         let granule = offset.0 >> GRANULE_SHIFT;
         self.0.get((granule / ROW) as usize)?.get((granule % ROW) as usize)
     }
 
+    #[inline]
     pub fn entry(&mut self, offset: Offset) -> &mut T {
         let granule = offset.0 >> GRANULE_SHIFT;
         grown(grown(&mut self.0, granule / ROW), granule % ROW)
@@ -41,11 +43,22 @@ impl<T: Default> GranuleMap<T> {
     }
 }
 
+#[inline]
 fn grown<T: Default>(values: &mut Vec<T>, index: u64) -> &mut T {
     if index as usize >= values.len() {
-        values.resize_with(index as usize + 1, T::default);
+        grow(values, index as usize + 1);
     }
     &mut values[index as usize]
+}
+
+#[cold]
+fn grow<T: Default>(values: &mut Vec<T>, len: usize) {
+    values.resize_with(len, T::default);
+}
+
+#[cold]
+fn new_block() -> Box<Block> {
+    Box::new([0; BLOCK_WORDS])
 }
 
 type Block = [u64; BLOCK_WORDS];
@@ -64,29 +77,34 @@ impl Memory {
         })
     }
 
+    #[inline]
     fn block(&self, at: Offset) -> Option<&Block> {
         self.0.get(at)?.get((at.0 % GRANULE / BLOCK_SIZE) as usize)?.as_deref()
     }
 
+    #[inline]
     fn block_mut(&mut self, at: Offset) -> &mut Block {
-        grown(self.0.entry(at), at.0 % GRANULE / BLOCK_SIZE)
-            .get_or_insert_with(|| Box::new([0; BLOCK_WORDS]))
+        grown(self.0.entry(at), at.0 % GRANULE / BLOCK_SIZE).get_or_insert_with(new_block)
     }
 
     /// The word that holds the byte at `at`.
+    #[inline]
     pub fn word(&self, at: Offset) -> u64 {
         self.block(at).map_or(0, |block| block[word_index(at)])
     }
 
+    #[inline]
     pub fn set_word(&mut self, at: Offset, value: u64) {
         self.block_mut(at)[word_index(at)] = value;
     }
 
     /// The aligned value of `bytes` bytes at `at`.
+    #[inline]
     pub fn value(&self, at: Offset, bytes: u32) -> u64 {
         self.word(at) >> (at.0 % 8 * 8) & low_bytes(bytes)
     }
 
+    #[inline]
     pub fn set_value(&mut self, at: Offset, bytes: u32, value: u64) {
         let (shift, mask) = (at.0 % 8 * 8, low_bytes(bytes));
         let word = &mut self.block_mut(at)[word_index(at)];

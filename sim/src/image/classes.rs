@@ -250,7 +250,9 @@ impl<'a> Process<'a> {
 
     fn write_well_known_classes(&mut self) {
         let rows = self.tables.fields.iter().zip(&self.places.statics);
-        for (field, &address) in rows.filter(|(field, _)| field.offset.is_none()) {
+        for (field, &address) in
+            rows.filter(|(it, _)| it.offset.is_none() && it.name.contains("lass"))
+        {
             let known = WELL_KNOWN.iter().find(|(text, _)| field.name.contains(text));
             let classes = &self.heap.classes;
             let class =

@@ -15,6 +15,8 @@ const STRINGS: u64 = BLOCK;
 const DATA: u64 = 1 << 20;
 const VARIABLES: u64 = DATA + DYNAMIC_ENTRIES * elf::DYNAMIC_ENTRY_SIZE;
 
+/// About as many type names as a JVM exports.
+const USUAL_TYPES: usize = 890;
 const DYNAMIC_ENTRIES: u64 = 6;
 const SYMBOL_SIZE: u64 = 24;
 const GLOBAL_OBJECT: u8 = 0x11;
@@ -48,7 +50,7 @@ impl Library {
         Self {
             base,
             strings: Vec::new(),
-            interned: FxHashMap::default(),
+            interned: FxHashMap::with_capacity_and_hasher(USUAL_TYPES, Default::default()),
             variables: Arena::at(base + VARIABLES),
             symbols: Vec::new(),
         }
@@ -61,11 +63,19 @@ impl Library {
 
     /// The address of `text` among the read-only data.
     pub(super) fn string(&mut self, text: &'static str) -> u64 {
-        *self.interned.entry(text).or_insert_with(|| {
-            let address = self.base + STRINGS + self.strings.len() as u64;
-            self.strings.c_string(text);
-            address
-        })
+        if let Some(&address) = self.interned.get(text) {
+            return address;
+        }
+        let address = self.own_string(text);
+        self.interned.insert(text, address);
+        address
+    }
+
+    /// As [`Self::string`], for a text that is hardly ever repeated, and so not worth a lookup.
+    pub(super) fn own_string(&mut self, text: &str) -> u64 {
+        let address = self.base + STRINGS + self.strings.len() as u64;
+        self.strings.c_string(text);
+        address
     }
 
     /// The address of a new variable without a symbol.
@@ -116,7 +126,7 @@ impl Library {
     fn stub(&self, arch: &'static Machine) -> (Vec<u8>, Dynamic) {
         let (symbols, names) = self.symbol_table();
         let mut stub = Stub::new(arch, 4, 0);
-        let id = build_id(self.strings.iter().chain(&symbols));
+        let id = build_id(&[&self.strings[..], &symbols].concat());
         let note = Vec::new().note("GNU", NT_GNU_BUILD_ID, &id).clone();
         let note = stub.add(".note.gnu.build-id", elf::SHT_NOTE, 0, &note);
         let text = stub.add_text();
@@ -199,11 +209,14 @@ impl Dynamic {
     }
 }
 
-/// FNV-1a, which is enough to tell one layout's library from another's.
-fn build_id<'a>(contents: impl Iterator<Item = &'a u8>) -> [u8; 16] {
+/// FNV-1a by words, which is enough to tell one layout's library from another's.
+fn build_id(contents: &[u8]) -> [u8; 16] {
     const OFFSET_BASIS: u128 = 0x6c62272e07bb014262b821756295c58d;
     const PRIME: u128 = 1 << 88 | 0x13b;
-    contents
-        .fold(OFFSET_BASIS, |hash, &byte| (hash ^ u128::from(byte)).wrapping_mul(PRIME))
+    let (words, rest) = contents.as_chunks();
+    let words =
+        words.iter().copied().map(u64::from_le_bytes).chain(rest.iter().map(|&it| it.into()));
+    words
+        .fold(OFFSET_BASIS, |hash, word| (hash ^ u128::from(word)).wrapping_mul(PRIME))
         .to_le_bytes()
 }

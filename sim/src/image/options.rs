@@ -23,6 +23,10 @@ pub struct Options {
     /// and stale pointers in unused memory.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub surroundings: bool,
+    /// Leaves out the rows of vmStructs that no decoder of heaps reads, which are about half. The core
+    /// is quicker to decode, and a fuzzer hits more of what matters. jhsdb needs the whole tables.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub abridged_tables: bool,
 }
 
 impl Options {

@@ -36,7 +36,10 @@ pub(super) struct Process<'a> {
 
 impl<'a> Process<'a> {
     pub(super) fn new(heap: &'a Heap, options: &Options, seed: u64) -> Self {
-        let mut tables = Cow::Borrowed(heap.tables);
+        let mut tables = Cow::Borrowed(match options.abridged_tables {
+            true => heap.layout.abridged_tables_on(heap.arch.id),
+            false => heap.tables,
+        });
         if heap.like.is_some() {
             // What it lacks is noted for this fixture alone.
             tables.to_mut();

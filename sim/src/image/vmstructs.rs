@@ -72,7 +72,7 @@ impl Process<'_> {
             (self.struct_rows(), self.type_rows(), self.long_rows(offset_max));
         let ints = self.tables.ints.iter();
         let ints: Vec<_> =
-            ints.map(|&(name, value)| [self.library.string(name), value as u64]).collect();
+            ints.map(|&(name, value)| [self.library.own_string(name), value as u64]).collect();
         self.places.structs = self.write_table(&STRUCTS, &structs, shuffle.as_mut());
         self.write_table(&TYPES, &types, shuffle.as_mut());
         self.write_table(&INTS, &ints, shuffle.as_mut());
@@ -80,13 +80,13 @@ impl Process<'_> {
     }
 
     fn struct_rows(&mut self) -> Vec<[u64; 6]> {
-        let mut rows = Vec::new();
+        let mut rows = Vec::with_capacity(self.tables.fields.len());
         for (row, field) in
             self.tables.fields.iter().enumerate().filter(|(_, field)| field.exported)
         {
             rows.push([
                 self.library.string(field.owner),
-                self.library.string(field.name),
+                self.library.own_string(field.name),
                 field.type_name.map_or(0, |name| self.library.string(name)),
                 u64::from(field.offset.is_none()),
                 field.offset.unwrap_or(0),
@@ -100,7 +100,7 @@ impl Process<'_> {
         let mut types: Vec<_> = self.tables.types.iter().collect();
         // jhsdb wants `void*` first, and a type before a template or a pointer made from it.
         if self.heap.like.is_none() {
-            types.sort_by_key(|ty| {
+            types.sort_by_cached_key(|ty| {
                 (ty.name != "void*", ty.name.contains('<'), ty.name.contains('*'))
             });
         }
@@ -120,7 +120,10 @@ impl Process<'_> {
     fn long_rows(&mut self, offset_max: Option<u64>) -> Vec<[u64; 2]> {
         let replaced = self.tables.respell("ZAddressOffsetMax");
         let rows = self.tables.longs.iter().map(|&(name, value)| {
-            [self.library.string(name), offset_max.filter(|_| name == replaced).unwrap_or(value)]
+            [
+                self.library.own_string(name),
+                offset_max.filter(|_| name == replaced).unwrap_or(value),
+            ]
         });
         rows.collect()
     }
@@ -135,8 +138,11 @@ impl Process<'_> {
         let mut table = vec![0; (rows.len() + 1) * stride as usize];
         for (row, cells) in table.chunks_mut(stride as usize).zip(rows) {
             for ((cell, offset), (_, width)) in cells.iter().zip(offsets).zip(shape.columns) {
-                let bytes = &cell.to_le_bytes()[..width as usize];
-                row[offset as usize..][..bytes.len()].copy_from_slice(bytes);
+                let place = &mut row[offset as usize..];
+                match width {
+                    4 => place[..4].copy_from_slice(&(*cell as u32).to_le_bytes()),
+                    _ => place[..8].copy_from_slice(&cell.to_le_bytes()),
+                }
             }
         }
         let start = self.library.variable(table.len() as u64);

@@ -3,8 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Layout;
-
-type Row = Vec<&'static str>;
+use super::rows::Row;
 
 /// In place of a value, for what an architecture lacks.
 const ABSENT: &str = "-";
@@ -21,7 +20,9 @@ impl Changes {
         let mut changes = Self { values: FxHashMap::default(), added: Vec::new() };
         for row in rows.filter(|row| layout.is_among(row[1])) {
             match row[0].strip_prefix("+ ") {
-                Some(first) => changes.added.push([&[first], &row[2..]].concat()),
+                Some(first) => changes
+                    .added
+                    .push([first].into_iter().chain(row[2..].iter().copied()).collect()),
                 None => _ = changes.values.insert(row[0], row[2]),
             }
         }
@@ -32,6 +33,9 @@ impl Changes {
     pub fn apply(&self, rows: impl Iterator<Item = Row>) -> impl Iterator<Item = Row> {
         let mut owner = "";
         let changed = rows.filter_map(move |mut row| {
+            if self.values.is_empty() {
+                return Some(row);
+            }
             let (keyword, name) = row[0].split_once(' ').expect("a row starts with a keyword");
             if matches!(keyword, "type" | "owner") {
                 owner = name;
@@ -48,6 +52,6 @@ impl Changes {
             }
             Some(row)
         });
-        changed.chain(self.added.iter().cloned())
+        changed.chain(self.added.iter().copied())
     }
 }

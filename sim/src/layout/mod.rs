@@ -10,6 +10,7 @@ mod like;
 mod misses;
 pub(crate) mod profile;
 mod releases;
+mod rows;
 mod shuffle;
 mod vmstructs;
 
@@ -32,6 +33,8 @@ pub(crate) use vmstructs::Tables;
 pub(crate) const GRANULE_SHIFT: u32 = 21;
 /// The unit in which ZGC hands out address space, and the size of a small page.
 pub(crate) const GRANULE: u64 = 1 << GRANULE_SHIFT;
+
+type Parsed = [[OnceLock<Tables>; Arch::ALL.len()]; Layout::ALL.len()];
 
 impl Layout {
     /// Every layout, oldest first.
@@ -114,9 +117,14 @@ impl Layout {
 
     /// Its tables, as the real JVM has them.
     pub(crate) fn tables_on(self, arch: Arch) -> &'static Tables {
-        static PARSED: [[OnceLock<Tables>; Arch::ALL.len()]; Layout::ALL.len()] =
-            [const { [const { OnceLock::new() }; _] }; _];
-        PARSED[self as usize][arch as usize].get_or_init(|| Tables::parse(self, arch))
+        static PARSED: Parsed = [const { [const { OnceLock::new() }; _] }; _];
+        PARSED[self as usize][arch as usize].get_or_init(|| Tables::parse(self, arch, false))
+    }
+
+    /// Only those rows of its tables that decoders of heaps read.
+    pub(crate) fn abridged_tables_on(self, arch: Arch) -> &'static Tables {
+        static PARSED: Parsed = [const { [const { OnceLock::new() }; _] }; _];
+        PARSED[self as usize][arch as usize].get_or_init(|| Tables::parse(self, arch, true))
     }
 
     /// Whether it is among the names and ranges in a column of a table.
@@ -157,8 +165,9 @@ impl FromStr for Layout {
     type Err = UnknownLayout;
 
     fn from_str(text: &str) -> Result<Self, UnknownLayout> {
-        let wanted = text.trim().to_ascii_lowercase().replace('_', "-");
-        let found = Self::ALL.iter().find(|layout| layout.name() == wanted);
+        let find = |name: &str| Self::ALL.iter().find(|layout| layout.name() == name);
+        let found =
+            find(text).or_else(|| find(&text.trim().to_ascii_lowercase().replace('_', "-")));
         found.copied().ok_or_else(|| UnknownLayout(text.to_owned()))
     }
 }

@@ -52,16 +52,21 @@ impl Tables {
         let is_opaque =
             self.has("ZForwarding::_virtual") && !self.field("ZForwarding::_virtual").exported;
         let names = SHUFFLED.iter().filter(|&&name| !(is_opaque && name == "ZForwarding"));
+        let superclasses =
+            self.types.iter().map(|ty| self.find_type(&self.respell(ty.superclass?)));
+        let superclasses: Vec<_> = superclasses.collect();
         for ty in names.filter(|name| !kept.contains(name)).filter_map(|name| self.find_type(name))
         {
-            tables.shuffle_type(ty, &mut rng);
+            tables.shuffle_type(ty, &superclasses, &mut rng);
         }
         tables
     }
 
-    fn shuffle_type(&mut self, ty: usize, rng: &mut ChaCha8Rng) {
+    fn shuffle_type(&mut self, ty: usize, superclasses: &[Option<usize>], rng: &mut ChaCha8Rng) {
         let owner = self.types[ty].name;
-        let family: Vec<_> = (0..self.types.len()).filter(|&ty| self.extends(ty, owner)).collect();
+        let lineage = |first| std::iter::successors(Some(first), |&ty| superclasses[ty]);
+        let family: Vec<_> =
+            (0..self.types.len()).filter(|&it| lineage(it).any(|it| it == ty)).collect();
         // Behind every subclass too, whose unexported members stay where they are.
         let mut end = family.iter().map(|&ty| self.types[ty].size).max().unwrap_or(0);
         let mut groups = self.groups(owner);
@@ -74,18 +79,11 @@ impl Tables {
         }
     }
 
-    fn extends(&self, ty: usize, ancestor: &str) -> bool {
-        let ty = &self.types[ty];
-        let superclass = ty.superclass.and_then(|name| self.find_type(&self.respell(name)));
-        ty.name == ancestor || superclass.is_some_and(|ty| self.extends(ty, ancestor))
-    }
-
     /// Each exported field that moves, with the unexported members that follow it.
     fn groups(&self, owner: &str) -> Vec<Vec<usize>> {
-        let members = || {
-            let all = self.fields.iter().enumerate();
-            all.filter(|(_, field)| field.owner == owner && field.offset.is_some())
-        };
+        let all = self.fields.iter().enumerate();
+        let own: Vec<_> = all.filter(|(_, it)| it.owner == owner && it.offset.is_some()).collect();
+        let members = || own.iter().copied();
         // vmStructs gives the first element of an inline array, but not its length.
         let leaders = members().filter(|(_, field)| {
             field.exported && field.name != STAYS && !field.name.contains('[')

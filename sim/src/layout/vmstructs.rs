@@ -12,6 +12,7 @@
 //! long NAME | value
 //! ```
 
+use std::borrow::Cow;
 use std::collections::BTreeMap;
 
 use rustc_hash::FxHashMap;
@@ -19,12 +20,15 @@ use rustc_hash::FxHashMap;
 use super::changes::Changes;
 use super::misses::Misses;
 use super::profile::Generations;
+use super::rows::{Row, number, rows};
 use super::{Arch, Layout, Profile};
 
 const UNEXPORTED: &str = include_str!("tables/unexported.txt");
 const BETWEEN: &str = include_str!("tables/between.txt");
 /// The heading that ends the ZGC part of a captured file.
 const REST_OF_HOTSPOT: &str = "# The rest of HotSpot";
+/// About as many types, or fields, as a JVM exports.
+const USUAL_ROWS: usize = 890;
 
 /// One row of a layout's vmStructs tables.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -90,19 +94,23 @@ pub(crate) struct Tables {
     pub ints: Vec<(&'static str, i32)>,
     pub longs: Vec<(&'static str, u64)>,
     unexported_sizes: Vec<(&'static str, u64)>,
-    type_index: FxHashMap<String, usize>,
+    type_index: FxHashMap<Cow<'static, str>, usize>,
     field_index: FxHashMap<String, usize>,
     swaps_x_and_z: bool,
     misses: Misses,
 }
 
 impl Tables {
-    pub(super) fn parse(layout: Layout, arch: Arch) -> Self {
+    /// Abridged tables lack the rows that decoders of heaps do not read.
+    pub(super) fn parse(layout: Layout, arch: Arch, is_abridged: bool) -> Self {
         let profile = layout.profile_on(arch);
         let swaps_x_and_z = profile.generations == Generations::OneNamedX;
         let mut tables = Self { swaps_x_and_z, ..Self::default() };
         let borrowed = profile.borrowed_tables.and_then(|file| file.split_once(REST_OF_HOTSPOT));
-        let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest), other_rows(layout)];
+        let others = if is_abridged { "" } else { other_rows(layout) };
+        let files = [profile.tables, borrowed.map_or("", |(_, rest)| rest), others];
+        tables.type_index.reserve(USUAL_ROWS);
+        tables.field_index.reserve(USUAL_ROWS);
         let mut owner = "";
         let changes = Changes::new(rows(profile.arch.exported), layout);
         for row in changes.apply(files.into_iter().flat_map(rows)) {
@@ -145,7 +153,7 @@ impl Tables {
         }
     }
 
-    fn add_exported(&mut self, row: &[&'static str], owner: &mut &'static str) {
+    fn add_exported(&mut self, row: &Row, owner: &mut &'static str) {
         let (keyword, name) = row[0].split_once(' ').expect("a row starts with a keyword");
         let column = |index: usize| row.get(index).copied().filter(|text| !text.is_empty());
         match keyword {
@@ -172,7 +180,7 @@ impl Tables {
         }
     }
 
-    fn add_unexported(&mut self, row: &[&'static str], found: Option<u64>) {
+    fn add_unexported(&mut self, row: &Row, found: Option<u64>) {
         // A build that does export the member is believed.
         if self.find(row[0]).is_some() {
             return;
@@ -191,7 +199,7 @@ impl Tables {
             }
         };
         // Each layout's tables are parsed once, and live as long as the process.
-        let (owner, bytes) = (&*self.respell(owner).leak(), number(row[3]));
+        let (owner, bytes) = (&*self.respell(owner).into_owned().leak(), number(row[3]));
         let offset = found.or(Some(offset));
         self.add(Field { owner, name, type_name: None, offset, exported: false, bytes, follows });
     }
@@ -202,7 +210,7 @@ impl Tables {
     }
 
     pub(super) fn add(&mut self, field: Field) {
-        let key = [self.respell(field.owner), self.respell(field.name)].join("::");
+        let key = [&self.respell(field.owner), "::", &self.respell(field.name)].concat();
         self.field_index.insert(key, self.fields.len());
         self.fields.push(field);
     }
@@ -241,12 +249,15 @@ impl Tables {
     }
 
     /// Turns a ZGC name as lookups spell it into the JVM's spelling, or the other way round.
-    pub(crate) fn respell(&self, name: &str) -> String {
+    pub(crate) fn respell<'a>(&self, name: &'a str) -> Cow<'a, str> {
+        if !self.swaps_x_and_z {
+            return name.into();
+        }
         let (underscore, bare) = name.split_at(usize::from(name.starts_with('_')));
-        match bare.split_at_checked(1).filter(|_| self.swaps_x_and_z) {
-            Some(("Z", rest)) => format!("{underscore}X{rest}"),
-            Some(("X", rest)) => format!("{underscore}Z{rest}"),
-            _ => name.to_owned(),
+        match bare.split_at_checked(1) {
+            Some(("Z", rest)) => format!("{underscore}X{rest}").into(),
+            Some(("X", rest)) => format!("{underscore}Z{rest}").into(),
+            _ => name.into(),
         }
     }
 
@@ -330,7 +341,8 @@ impl Tables {
         if !field.exported {
             return field.bytes;
         }
-        let name = field.type_name.map(|name| self.respell(name.trim_start_matches("const ")));
+        let name =
+            field.type_name.map(|name| self.respell(name.strip_prefix("const ").unwrap_or(name)));
         name.and_then(|name| self.find_type(&name)).map_or(POINTER, |ty| self.types[ty].size)
     }
 }
@@ -347,16 +359,6 @@ fn other_rows(layout: Layout) -> &'static str {
         Layout::Jdk27 => include_str!("tables/rest/jdk27.txt"),
         Layout::Jdk28 => include_str!("tables/rest/jdk28.txt"),
     }
-}
-
-fn rows(file: &'static str) -> impl Iterator<Item = Vec<&'static str>> {
-    let lines = file.lines().map(str::trim).filter(|line| !line.is_empty());
-    lines.filter(|line| !line.starts_with('#')).map(|line| line.split('|').map(str::trim).collect())
-}
-
-fn number(text: &str) -> u64 {
-    let parsed = text.strip_prefix("0x").map_or(text.parse(), |hex| u64::from_str_radix(hex, 16));
-    parsed.unwrap_or_else(|_| panic!("{text} is no number"))
 }
 
 #[cfg(test)]
