@@ -278,7 +278,9 @@ class Heap:
 
     def summary(self) -> Json:
         most = self.vm.word("ZPageAllocator::_max_capacity", self.allocator)
-        require(max(self.total("_used"), self.total("_capacity")) <= most, "the heap's totals")
+        totals = self.total("_used"), self.total("_capacity")
+        require(totals[0] <= totals[1] <= most, "the heap's totals")
+        require(all(total % (1 << GRANULE_SHIFT) == 0 for total in totals), "the heap's totals")
         return {
             "used": hex(self.total("_used")),
             "capacity": hex(self.total("_capacity")),
@@ -328,7 +330,16 @@ class Heap:
         for kind, slot in itertools.chain(storage_slots(self.vm), class_loader_slots(self.vm)):
             offset = self.resolve(self.core.u64(slot))
             if offset is not None:
+                require(self.can_hold_object(offset), "a root")
                 yield {"slot": hex(slot), "kind": kind, "object": hex(self.base + offset)}
+
+    def can_hold_object(self, offset: int) -> bool:
+        """A page that is being relocated can have objects above its top."""
+        granule = offset >> GRANULE_SHIFT
+        page = self.in_page_table.get(granule)
+        below_top = page is not None and offset < self.vm.word("ZPage::_top", page)
+        moving = any(granule in generation.tables for generation in self.generations)
+        return offset % 8 == 0 and (below_top or moving)
 
 
 class SingleGenerationHeap(Heap):
