@@ -3,6 +3,7 @@
 //! `docs/performance.md` gives the command and the method.
 
 mod measure;
+mod peers;
 mod producing;
 mod reading;
 mod retaining;
@@ -26,10 +27,10 @@ struct Args {
     /// Objects in the usual heap. The large heap has ten times as many
     #[arg(long, default_value_t = 4_000_000)]
     objects: u64,
-    /// Runs of each command, of which the median counts. jhsdb and cold runs are made once
+    /// Runs of each command, of which the median counts. jhsdb's, and those in scarce memory, are made once
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u8).range(1..))]
     runs: u8,
-    /// Another zgc-agent, such as a release's, whose `histo` the `retained` row is held to
+    /// Another zgc-agent, such as a release's, whose `histo` the rows `baseline` and `retained` are held to
     #[arg(long, value_name = "PROGRAM")]
     baseline: Option<PathBuf>,
     /// Set by `cargo bench`, and not by `cargo test --all-targets`
@@ -39,15 +40,23 @@ struct Args {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Row {
-    /// histo and hprof against the live JVM and the floor
+    /// histo and hprof against the live JVM
     Live,
-    /// histo and hprof against jhsdb, which takes minutes
+    /// histo and hprof against a plain read and a plain write
+    Floor,
+    /// histo against jhsdb
     Jhsdb,
+    /// histo against the program that --baseline names, if it is given
+    Baseline,
+    /// Two threads against one
+    Threads,
+    /// Many classes, threads and virtual threads against the live JVM
+    Crowd,
     /// summary and explain on a heap ten times larger
     Summary,
-    /// The agent's own memory
+    /// The time for each object, and the agent's own memory, with 25 times the objects
     Memory,
-    /// Ten times the objects, in each shape of heap
+    /// Ten times the objects, in the shapes of heap that strain a trace
     Scale,
     /// retained against histo, and against a heap dump with hprof-analyzer; its memory
     Retained,
@@ -59,7 +68,7 @@ enum Row {
     Sim,
     /// The pause of a snapshot against a plain copy
     Snapshot,
-    /// Random cases against real cores
+    /// Random cases, by the command and in the library, against real cores
     Suite,
     /// A core larger than memory, with a cold cache
     Cold,
@@ -76,7 +85,9 @@ impl Bench {
     /// A JVM that holds a `workload.Graph`, with the flags that a service would have.
     fn launch(&self, config: &str, shape: &str, objects: u64) -> Launch {
         const HEAP_BYTES_PER_OBJECT: u64 = 200;
-        let max_heap = format!("-Xmx{}m", 64 + ((objects * HEAP_BYTES_PER_OBJECT) >> 20));
+        const MOST_MIB: u64 = 8 << 10;
+        let max_heap =
+            format!("-Xmx{}m", MOST_MIB.min(64 + ((objects * HEAP_BYTES_PER_OBJECT) >> 20)));
         let launch = Launch::new(Config::named(config), 0);
         let program = vec!["workload.Graph".into(), shape.into(), objects.to_string()];
         Launch { program, ..launch.flags(&["-XX:+BackgroundCompilation", &max_heap]) }
@@ -115,10 +126,16 @@ fn main() {
     table::begin(args.objects);
     for row in rows {
         match row {
-            Row::Live => reading::against_the_live_jvm(&bench),
-            Row::Jhsdb => reading::against_jhsdb(&bench),
+            Row::Live => peers::against_the_live_jvm(&bench),
+            Row::Floor => peers::against_the_floor(&bench),
+            Row::Jhsdb => peers::against_jhsdb(&bench),
+            Row::Baseline => {
+                args.baseline.iter().for_each(|it| reading::against_another_build(&bench, it))
+            }
+            Row::Threads => reading::two_threads(&bench),
+            Row::Crowd => peers::a_crowd_of_classes_and_threads(&bench),
             Row::Summary => reading::summary_and_explain(&bench),
-            Row::Memory => reading::own_memory(&bench),
+            Row::Memory => reading::a_huge_heap(&bench),
             Row::Scale => reading::ten_times_the_objects(&bench),
             Row::Retained => retaining::against_peers(&bench, args.baseline.as_deref()),
             Row::RetainedScale => retaining::ten_times_the_objects(&bench),

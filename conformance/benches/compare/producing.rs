@@ -1,8 +1,16 @@
 //! The rows about making cores.
 
 use std::fs;
+use std::num::NonZeroUsize;
 use std::process::Command;
 use std::time::Duration;
+
+use zgc_agent::report::Section;
+use zgc_agent::{Jvm, Options};
+use zgc_conformance::fuzz::mismatches;
+use zgc_conformance::{Case, Edition, Selection};
+use zgc_sim::fixture::Fixture;
+use zgc_sim::{Layout, Scenario};
 
 use crate::Bench;
 use crate::measure::{
@@ -44,7 +52,15 @@ pub fn small_fixture(bench: &Bench) {
     let (mut command, fixture) = (generate(bench, SMALL), bench.folder.join("fixture"));
     let [ours, real] = bench
         .medians([&mut || time_writing(&mut command, &fixture), &mut || real_core(bench, SMALL)]);
-    row("A fixture of 1,000 objects", ours, real, "a real core", Target::TimesFaster(100.0));
+    row("A fixture of 1,000 objects", ours, real, "a real core", Target::TimesFaster(200.0));
+
+    // The least that any program could do: copy a finished fixture.
+    run(&mut command);
+    let (mut copy, second) = (Command::new("cp"), bench.folder.join("second"));
+    copy.arg("-r").args([&fixture, &second]);
+    let floor = bench.median(|| time_writing(&mut copy, &second));
+    row("`cp -r` of that fixture", floor, real, "a real core", Target::None);
+    remove(&fixture);
 }
 
 pub fn large_fixture(bench: &Bench) {
@@ -57,7 +73,7 @@ pub fn large_fixture(bench: &Bench) {
         .medians([&mut || time_writing(&mut command, &fixture), &mut || real_core(bench, objects)]);
     let what = format!("A fixture of {objects} objects, after a full cycle");
     let which = "a JVM that builds as many and dumps its core";
-    row(&what, ours, real, which, Target::AtMostTimes(5.0));
+    row(&what, ours, real, which, Target::AtMostTimes(1.0));
 
     let peak = peak_own_memory(&mut command);
     let used = totals(&fixture.join("core")).used.0;
@@ -100,4 +116,24 @@ pub fn random_cases(bench: &Bench) {
         bench.medians([&mut || time_command(&mut suite), &mut || real_core(bench, SMALL)]);
     let what = "1,000 random cases, with the named scenarios";
     row(what, ours, real * 5, "five real cores", Target::TimesFaster(1.0));
+
+    let mut selection = Selection::default();
+    (selection.edition, selection.layouts) = (Some(Edition::LATEST), vec![Layout::Jdk25]);
+    let scenarios: Vec<_> = selection.cases().unwrap().iter().map(Case::scenario).collect();
+    let mut in_memory = || {
+        let mut times: Vec<_> = scenarios.iter().map(|it| time(|| round_trip(it))).collect();
+        times.sort();
+        times[times.len() / 2]
+    };
+    let [ours, real] = bench.medians([&mut in_memory, &mut || real_core(bench, SMALL)]);
+    let what = format!("The median of {} cases in the library", scenarios.len());
+    row(&what, ours, real, "a real core", Target::TimesFaster(500.0));
+}
+
+/// Simulates a heap, writes its core to memory, decodes that, and compares every section.
+fn round_trip(scenario: &Scenario) {
+    let heap = scenario.run().unwrap();
+    let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
+    let jvm = Jvm::from_bytes(fixture.core(), &Options::default().jobs(NonZeroUsize::MIN)).unwrap();
+    assert_eq!(mismatches(&fixture.truth(), jvm.report(Section::ALL).unwrap()), [""; 0]);
 }

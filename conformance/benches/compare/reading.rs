@@ -7,10 +7,8 @@ use std::time::Duration;
 use zgc_agent::report::{Heap, Report};
 
 use crate::Bench;
-use crate::measure::{
-    peak_own_memory, remove, time, time_command, time_plain_read, time_plain_write, time_writing,
-};
-use crate::support::{self, Launch, agent_program};
+use crate::measure::{peak_own_memory, remove, time_command, time_writing};
+use crate::support::{self, agent_program};
 use crate::table::{Figure::Bytes, Target, row};
 
 /// The two commands that visit every object.
@@ -39,7 +37,7 @@ impl Walk {
         command
     }
 
-    fn time(self, bench: &Bench, core: &Path) -> Duration {
+    pub fn time(self, bench: &Bench, core: &Path) -> Duration {
         time_writing(&mut self.command(bench, core), &bench.dump())
     }
 }
@@ -55,56 +53,44 @@ pub fn totals(core: &Path) -> Heap {
     report.heap.unwrap()
 }
 
-pub fn against_the_live_jvm(bench: &Bench) {
-    let core = bench.core("random", bench.objects);
-    let jvm = bench.start("random", bench.objects);
-    let dump = bench.dump();
-    let jcmd = |arguments: &[&str]| {
-        let time = time(|| jvm.jcmd(arguments));
-        remove(&dump);
-        time
-    };
-    let [histo, hprof, start, live_histo, live_dump] = bench.medians([
-        &mut || Walk::Histo.time(bench, &core),
-        &mut || Walk::Hprof.time(bench, &core),
-        &mut || jcmd(&["VM.uptime"]),
-        &mut || jcmd(&["GC.class_histogram", "-all"]),
-        &mut || jcmd(&["GC.heap_dump", "-all", dump.to_str().unwrap()]),
-    ]);
-    let which = "the live JVM, less the start of jcmd";
-    row("`histo`", histo, live_histo.saturating_sub(start), which, Target::TimesFaster(2.0));
-    row("`hprof`", hprof, live_dump.saturating_sub(start), which, Target::TimesFaster(1.0));
-
-    let (plain, used) = (bench.folder.join("plain"), totals(&core).used.0);
-    time_plain_write(&plain, &vec![1; used as usize]);
-    let floor = bench.median(|| time_plain_read(&plain));
-    let which = format!("the floor: one sequential read of {}, the used heap", Bytes(used));
-    row("`histo`", histo, floor, &which, Target::None);
-    row("`hprof`", hprof, floor, &which, Target::None);
+pub fn two_threads(bench: &Bench) {
+    for (heap, objects) in [("usual", bench.objects), ("large", bench.objects * 10)] {
+        let core = bench.core("random", objects);
+        let with = |jobs| time_command(Walk::Histo.command(bench, &core).args(["--jobs", jobs]));
+        let [two, one] = bench.medians([&mut || with("2"), &mut || with("1")]);
+        let what = format!("`histo` on two threads, {heap} heap");
+        row(&what, two, one, "one thread", Target::TimesFaster(1.8));
+    }
 }
 
-pub fn against_jhsdb(bench: &Bench) {
-    let core = bench.core("random", bench.objects);
-    let launch =
-        Launch { collector: "-XX:+UseG1GC", ..bench.launch("jdk17", "random", bench.objects) };
-    let g1_core = launch.start(&bench.folder).snapshot("g1.core");
+pub fn against_another_build(bench: &Bench, program: &Path) {
+    for shape in ["random", "trees", "javac"] {
+        let core = bench.core(shape, bench.objects);
+        let mut other = Command::new(program);
+        other.arg("histo").arg(&core);
+        let [ours, other] = bench
+            .medians([&mut || Walk::Histo.time(bench, &core), &mut || time_command(&mut other)]);
+        row(&format!("`histo`, {shape}"), ours, other, "the baseline", Target::TimesFaster(1.0));
+    }
+}
+
+pub fn a_huge_heap(bench: &Bench) {
+    const TIMES: u32 = 25;
+    let objects = bench.objects * u64::from(TIMES);
+    let [usual, huge] = [bench.objects, objects].map(|objects| bench.core("random", objects));
+    let allowed = (64 << 20) + totals(&huge).used.0 / 50;
     for walk in Walk::BOTH {
-        let ours = bench.median(|| walk.time(bench, &core));
-        // With its own defaults: the flags that make other tools start quickly would slow it.
-        let mut jhsdb = Command::new(launch.jdk.home.join("bin/jhsdb"));
-        jhsdb
-            .args(["jmap", "--exe"])
-            .arg(launch.jdk.home.join("bin/java"))
-            .arg("--core")
-            .arg(&g1_core);
-        match walk {
-            Walk::Histo => jhsdb.arg("--histo"),
-            Walk::Hprof => jhsdb.args(["--binaryheap", "--dumpfile"]).arg(bench.dump()),
-        };
-        let (what, theirs) = (format!("`{}`", walk.name()), time_command(&mut jhsdb));
-        row(&what, ours, theirs, "jhsdb of JDK 17, on a G1 core", Target::TimesFaster(200.0));
+        let [usual, ours] =
+            bench.medians([&mut || walk.time(bench, &usual), &mut || walk.time(bench, &huge)]);
+        let what = format!("`{}`, {objects} objects", walk.name());
+        let which = format!("{TIMES} times the usual heap");
+        row(&what, ours, usual * TIMES, &which, Target::AtMostTimes(1.3));
+        let peak = peak_own_memory(&mut walk.command(bench, &huge));
+        let which = "64 MiB + 2% of the used heap";
+        row("Memory for it", Bytes(peak), Bytes(allowed), which, Target::AtMostTimes(1.0));
         remove(&bench.dump());
     }
+    remove(&huge);
 }
 
 pub fn summary_and_explain(bench: &Bench) {
@@ -138,27 +124,9 @@ fn a_good_pointer(core: &Path) -> String {
     format!("{:#x}", report.roots.unwrap()[0].object.0 << shift | colour)
 }
 
-pub fn own_memory(bench: &Bench) {
-    for (heap, objects) in [("usual", bench.objects), ("large", bench.objects * 10)] {
-        let core = bench.core("random", objects);
-        let allowed = (64 << 20) + totals(&core).used.0 / 20;
-        for walk in Walk::BOTH {
-            let peak = peak_own_memory(&mut walk.command(bench, &core));
-            let what = format!("Memory of `{}`, {heap} heap", walk.name());
-            let which = "64 MiB + 5% of the used heap";
-            row(&what, Bytes(peak), Bytes(allowed), which, Target::AtMostTimes(1.0));
-            remove(&bench.dump());
-        }
-    }
-}
-
 pub fn ten_times_the_objects(bench: &Bench) {
-    let shapes = [
-        ("random", "random links"),
-        ("stale", "every pointer stale"),
-        ("list", "one long list"),
-        ("array", "one huge array"),
-    ];
+    let shapes =
+        [("stale", "every pointer stale"), ("list", "one long list"), ("array", "one huge array")];
     for (shape, description) in shapes {
         let cores = [bench.objects, bench.objects * 10].map(|objects| bench.core(shape, objects));
         for walk in Walk::BOTH {
@@ -168,8 +136,6 @@ pub fn ten_times_the_objects(bench: &Bench) {
             let what = format!("`{}`, large heap, {description}", walk.name());
             row(&what, large, usual, "the usual heap", Target::AtMostTimes(12.0));
         }
-        if shape != "random" {
-            cores.iter().for_each(|core| remove(core));
-        }
+        cores.iter().for_each(|core| remove(core));
     }
 }

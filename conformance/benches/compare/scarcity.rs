@@ -31,15 +31,27 @@ pub fn cold_core(bench: &Bench) {
     let core = bench.core("random", bench.objects * 10);
     let (plain, used) = (bench.folder.join("plain"), totals(&core).used.0);
     time_plain_write(&plain, &vec![1; used as usize]);
-    make_cold(&plain);
-    let floor = time_plain_read(&plain);
-    remove(&plain);
-    let which = format!("one cold sequential read of {}, the used heap", Bytes(used));
 
     for walk in Walk::BOTH {
         let what = format!("`{}`, large heap, cold cache", walk.name());
-        make_cold(&core);
-        row(&what, time_command(&mut walk.command(bench, &core)), floor, &which, Target::None);
+        let dump = matches!(walk, Walk::Hprof).then(|| {
+            time_command(&mut walk.command(bench, &core));
+            fs::read(bench.dump()).unwrap()
+        });
+        let mut which = format!("one cold read of {}, the used heap", Bytes(used));
+        which.extend(dump.iter().map(|it| format!(", and a write of {}", Bytes(it.len() as u64))));
+        let mut ours = || {
+            remove(&bench.dump());
+            make_cold(&core);
+            walk.time(bench, &core)
+        };
+        let mut floor = || {
+            make_cold(&plain);
+            let write = dump.iter().map(|dump| time_plain_write(&bench.dump(), dump));
+            time_plain_read(&plain) + write.sum::<Duration>()
+        };
+        let [ours, floor] = bench.medians([&mut ours, &mut floor]);
+        row(&what, ours, floor, &which, Target::AtMostTimes(2.0));
         remove(&bench.dump());
 
         make_cold(&core);
@@ -50,6 +62,7 @@ pub fn cold_core(bench: &Bench) {
         row(&what, time, floor, &which, Target::None);
         remove(&bench.dump());
     }
+    remove(&plain);
 }
 
 /// Returns the time that `command` took, and the most of `core` that was seen cached.

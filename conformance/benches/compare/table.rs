@@ -28,6 +28,7 @@ impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Self::Time(time) if time.as_secs() > 0 => write!(f, "{:.2} s", self.value()),
+            Self::Time(time) if time.as_millis() < 10 => write!(f, "{:.2} ms", self.value() * 1e3),
             Self::Time(_) => write!(f, "{:.1} ms", self.value() * 1e3),
             Self::Bytes(_) => write!(f, "{:.0} MiB", self.value() / f64::from(1 << 20)),
         }
@@ -68,11 +69,13 @@ pub fn row(
     let outcome = match target {
         Target::TimesFaster(least) => {
             let speed = ratio.recip();
-            format!("{speed:.1}× as fast | {least}×: {}", verdict(speed >= least))
+            let digits = if speed < 2.0 { 2 } else { 1 };
+            format!("{speed:.digits$}× as fast | {least}×: {}", verdict(speed >= least))
         }
         Target::AtMostTimes(most) => {
             format!("{ratio:.2}× | at most {most}×: {}", verdict(ratio <= most))
         }
+        Target::None if ratio < 0.1 => format!("{:.1}× as fast |", ratio.recip()),
         Target::None => format!("{ratio:.2}× |"),
     };
     println!("| {what} | {ours} | {other} | {which} | {outcome} |");

@@ -4,6 +4,9 @@ import java.io.BufferedReader;
 import java.io.IOException;
 import java.io.InputStreamReader;
 import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.List;
 import java.util.SplittableRandom;
 
 /**
@@ -22,7 +25,14 @@ public final class Graph {
         int[] data;
     }
 
-    public static void main(String[] args) throws IOException {
+    static final class Branch {
+        Branch left;
+        Branch right;
+        Branch link;
+        int[] data;
+    }
+
+    public static void main(String[] args) throws IOException, ReflectiveOperationException {
         int objects = Integer.parseInt(args[1]);
         switch (args[0]) {
             case "random":
@@ -40,6 +50,15 @@ public final class Graph {
                 break;
             case "array":
                 root = array(objects);
+                break;
+            case "trees":
+                root = trees(objects / 2);
+                break;
+            case "javac":
+                root = SyntaxTrees.ofTheJdk(objects);
+                break;
+            case "crowd":
+                root = Crowd.gather();
                 break;
             default:
                 throw new IllegalArgumentException(args[0]);
@@ -62,6 +81,30 @@ public final class Graph {
             vertices[i].link = vertices[random.nextInt(count)];
         }
         return vertices[0];
+    }
+
+    /** 64 binary trees. Each node has a small array, and a link to any node of any tree. */
+    private static Branch[] trees(int count) {
+        List<Branch> all = new ArrayList<>(count);
+        Branch[] roots = new Branch[64];
+        Arrays.setAll(roots, tree -> tree(count / roots.length, all));
+        SplittableRandom random = new SplittableRandom(1);
+        for (Branch branch : all) {
+            branch.link = all.get(random.nextInt(all.size()));
+        }
+        return roots;
+    }
+
+    private static Branch tree(int count, List<Branch> all) {
+        if (count == 0) {
+            return null;
+        }
+        Branch branch = new Branch();
+        all.add(branch);
+        branch.data = new int[] {count, count};
+        branch.left = tree(count / 2, all);
+        branch.right = tree(count - 1 - count / 2, all);
+        return branch;
     }
 
     private static Vertex list(int count) {
