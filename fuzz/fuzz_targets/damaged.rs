@@ -2,4 +2,4 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|damage: zgc_fuzz::Damage| damage.examine());
+libfuzzer_sys::fuzz_target!(|input: (u16, zgc_fuzz::Damage)| input.1.examine_case(input.0));

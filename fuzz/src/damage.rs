@@ -9,36 +9,47 @@ use crate::victim::{Victim, scenarios};
 
 /// More wounds would mostly hide each other.
 const MAX_WOUNDS: usize = 8;
+const RANDOM_CASES: usize = 150;
+/// One in so many of the cases is taken, which gives each scenario a few layouts.
+const STRIDE: usize = 5;
 
 thread_local! {
     /// Each is made when an input first asks for it.
-    static VICTIMS: Vec<(Scenario, OnceCell<Victim>)> =
- scenarios().into_iter().map(|scenario| (scenario, OnceCell::new())).collect();
+    static VICTIMS: Vec<(Scenario, OnceCell<Option<Victim>>)> =
+        scenarios(RANDOM_CASES).into_iter().step_by(STRIDE).map(|it| (it.1, OnceCell::new())).collect();
 }
 
-/// Which fixture to damage, how, and what to ask of it.
+/// How to damage a fixture, and what to ask of it.
 #[derive(Arbitrary, Debug)]
 pub struct Damage {
-    victim: u16,
-    question: u8,
+    /// Half of the values ask for no more than the report and `verify`.
+    pub question: u8,
     /// Most values stand for no fault, since there are far fewer faults than wounds.
-    fault: u8,
-    fault_seed: u8,
-    wounds: Vec<(u16, u16, u32)>,
+    pub fault: u8,
+    /// Chooses among the fault's targets.
+    pub fault_seed: u8,
+    /// Each chooses a part of the core, a place in that, and a wrong value.
+    pub wounds: Vec<(u16, u16, u32)>,
 }
 
 impl Damage {
-    /// Does the damage, and holds the agent to what it owes.
-    pub fn examine(&self) {
+    /// Does the damage, and holds the agent to what it owes. False if it left the core as it was.
+    pub fn examine(&self, victim: &Victim) -> bool {
+        let wound = |&(part, place, change): &(u16, u16, u32)| {
+            victim.anatomy.wound(part.into(), place.into(), change)
+        };
+        let wounds: Vec<_> = self.wounds.iter().take(MAX_WOUNDS).filter_map(wound).collect();
+        let fault = (self.fault.wrapping_sub(1).into(), self.fault_seed % 4);
+        victim.examine(fault, &wounds, self.question % 16)
+    }
+
+    /// As [`Self::examine`], on the case that `number` chooses.
+    pub fn examine_case(&self, number: u16) {
         VICTIMS.with(|victims| {
-            let (scenario, victim) = &victims[usize::from(self.victim) % victims.len()];
-            let victim = victim.get_or_init(|| Victim::new(scenario));
-            let wound = |&(part, place, change): &(u16, u16, u32)| {
-                victim.anatomy.wound(part.into(), place.into(), change)
-            };
-            let wounds: Vec<_> = self.wounds.iter().take(MAX_WOUNDS).filter_map(wound).collect();
-            let fault = (self.fault.wrapping_sub(1).into(), self.fault_seed % 4);
-            victim.examine(fault, &wounds, self.question % 16);
+            let (scenario, victim) = &victims[usize::from(number) % victims.len()];
+            if let Some(victim) = victim.get_or_init(|| Victim::new(scenario)) {
+                self.examine(victim);
+            }
         });
     }
 }

@@ -14,7 +14,7 @@ use zgc_agent::{
 /// Objects and classes looked at one by one. The report and the dump cover them all.
 const SAMPLES: usize = 4;
 
-/// The questions besides the report and `verify`. Each must end without a panic.
+/// The questions besides the report and `verify`.
 const QUESTIONS: [fn(&Jvm, &LiveSet, &mut DamageLog); 8] =
     [retain, inspect, follow, explain, list_classes, list_threads, dump, explore];
 
@@ -28,7 +28,7 @@ pub struct Outcome {
 
 /// Takes the report, `verify`, and the other answer that `question` chooses, if it chooses one.
 ///
-/// It panics if the report has damage that `verify` misses, or if the report claims to be complete
+/// It panics if an answer has damage that `verify` misses, or if the report claims to be complete
 /// and contradicts itself.
 pub fn exercise(core: Vec<u8>, question: u8) -> Outcome {
     let refused = |error| match error {
@@ -52,7 +52,11 @@ pub fn exercise(core: Vec<u8>, question: u8) -> Outcome {
         assert_consistent(&report);
     }
     if let (Some(ask), Ok(live)) = (QUESTIONS.get(usize::from(question)), jvm.live_set()) {
-        ask(&jvm, live, &mut DamageLog::default());
+        let mut met = DamageLog::default();
+        ask(&jvm, live, &mut met);
+        // One wrong value can be blamed on a class by one answer, and on an instance by another.
+        let first = met.iter().find(|it| it.kind() != DamageKind::LimitExceeded);
+        assert!(first.is_none() || !damage.is_empty(), "verify missed {first:?}");
     }
     Outcome { report: Some(report), damage }
 }
@@ -142,6 +146,8 @@ fn list_classes(jvm: &Jvm, live: &LiveSet, log: &mut DamageLog) {
         let _ = jvm.constant_pools(&row.class, log).map_err(show);
         let _ = live.instances_of(&row.class).map(Iterator::count);
     }
+    // `verify` reads no remembered set, so this damage is not held against it.
+    let _ = live.remembered(SAMPLES, &mut DamageLog::default());
 }
 
 fn list_threads(jvm: &Jvm, live: &LiveSet, log: &mut DamageLog) {
@@ -149,7 +155,7 @@ fn list_threads(jvm: &Jvm, live: &LiveSet, log: &mut DamageLog) {
     log.merge(threads.damage());
     threads.iter().chain(live.running_threads()).flat_map(|thread| &thread.frames).for_each(show);
     jvm.crash().into_iter().for_each(show);
-    let _ = jvm.profile();
+    let _ = (jvm.profile(), threads.deadlocks(), jvm.frames(|_| true, log));
 }
 
 fn dump(jvm: &Jvm, _: &LiveSet, log: &mut DamageLog) {
@@ -158,8 +164,9 @@ fn dump(jvm: &Jvm, _: &LiveSet, log: &mut DamageLog) {
     }
 }
 
-fn explore(jvm: &Jvm, _: &LiveSet, log: &mut DamageLog) {
+/// It draws remembered sets too, so its damage is not held against `verify`.
+fn explore(jvm: &Jvm, _: &LiveSet, _: &mut DamageLog) {
     let mut explorer = Explorer::new("", "").contents(true).object_limit(SAMPLES * SAMPLES);
-    log.merge(&explorer.add(jvm, Caption::default()).expect("it needs only the live set"));
+    explorer.add(jvm, Caption::default()).expect("it needs only the live set");
     explorer.write_html(io::sink()).expect("a sink takes anything");
 }

@@ -20,6 +20,7 @@ impl Arbitrary<'_> for Operations {
         scenario.arch = if layout.runs_on(arch) { arch } else { Arch::default() };
         scenario.seed = u.arbitrary::<u8>()?.into();
         scenario.fixture.shuffle_offsets = u.arbitrary()?;
+        scenario.fixture.abridged_tables = true;
         scenario.fixture.surroundings = u.arbitrary()?;
         let heap = &mut scenario.heap;
         heap.max_heap = Some(Size(u.choose(&[256, 64, 160, 1024])? << 20));
