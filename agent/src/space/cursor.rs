@@ -6,6 +6,7 @@ use super::{Absent, Address, AddressSpace};
 use crate::limits::MAX_C_STRING;
 
 /// An address space that remembers the segment of the last read.
+#[derive(Clone)]
 pub(crate) struct Cursor<'a> {
     space: &'a AddressSpace,
     segment: Cell<(Address, &'a [u8])>,

@@ -171,10 +171,11 @@ impl StackChunk<'_> {
             let message = "a frame in a stack chunk has a slot outside the chunk";
             return Err(DamageKind::BadFrame.at(area.sp, message));
         }
-        let word = self.0.universe.process.space.u64(slot.address)?;
+        let read = |at: Address| self.0.bytes.u64(at.since(self.0.bytes.view));
+        let word = read(slot.address)?;
         let colours = self.0.universe.heap.colours;
         let is_plain = colours.is_plain(word);
-        let colour = is_plain.then(|| self.0.universe.process.space.u64(area.end)).transpose()?;
+        let colour = is_plain.then(|| read(area.end)).transpose()?;
         let pointer = Colour::apply(colour.map(|bits| colours.stored(bits)), word);
         Ok((slot.is_certain || self.0.universe.object_for(pointer).is_ok()).then_some(pointer))
     }

@@ -38,7 +38,7 @@ impl InterpretedFrame<'_, '_> {
     }
 
     fn word(&self, slot: i64) -> Decoded<Address> {
-        Ok(self.stack.space.pointer(self.at.fp.slot(slot))?)
+        Ok(Address(self.stack.words.u64(self.at.fp.slot(slot))?))
     }
 
     /// A link into the stack. Release by release these became counts of words from the frame

@@ -8,7 +8,7 @@ use crate::damage::{Damage, DamageKind, Decoded};
 use crate::hotspot::Universe;
 use crate::hotspot::code::FixedCode;
 use crate::profile::arch::{Arch, Machine};
-use crate::space::{Address, AddressSpace, Budget, words};
+use crate::space::{Address, AddressSpace, Budget, Cursor, words};
 
 /// Where the frames are.
 #[derive(Clone, Debug)]
@@ -24,6 +24,8 @@ pub(crate) enum Place {
 pub(crate) struct Stack<'a> {
     pub(super) universe: &'a Universe,
     pub(super) space: &'a AddressSpace,
+    /// For the words of the stack itself, which lie in one segment.
+    pub(super) words: Cursor<'a>,
     pub(super) fixed: &'a FixedCode,
     pub(super) arch: &'static Arch,
     pub(super) place: Place,
@@ -42,6 +44,7 @@ impl<'a> Stack<'a> {
         Ok(Self {
             universe,
             space: &universe.process.space,
+            words: Cursor::new(&universe.process.space),
             fixed: universe.code.fixed.as_ref().map_err(Damage::clone)?,
             arch: universe.process.profile.arch,
             place,
@@ -93,8 +96,8 @@ impl<'a> Stack<'a> {
 
     /// The caller of a frame whose return address lies just below `sp`.
     pub(super) fn caller_at(&self, sp: Address) -> Decoded<Position> {
-        let pc = self.arch.return_address(self.space, self.space.u64(sp - 8)?);
-        let fp = self.space.pointer(sp - LINK_BYTES)?;
+        let pc = self.arch.return_address(self.space, self.words.u64(sp - 8)?);
+        let fp = Address(self.words.u64(sp - LINK_BYTES)?);
         let is_distance = self.is_chunk() && self.is_interpreter(pc);
         Ok(Position::new(pc, sp, if is_distance { (sp - LINK_BYTES).word(fp.0) } else { fp }))
     }
