@@ -20,7 +20,7 @@ use clap::{Parser, ValueEnum};
 use support::{Config, Jvm, Launch};
 
 #[derive(Parser)]
-#[command(bin_name = "cargo bench -p zgc-conformance --bench compare --")]
+#[command(bin_name = "cargo bench --workspace --bench compare --")]
 struct Args {
     /// The rows to run [default: all]
     rows: Vec<Row>,

@@ -29,9 +29,11 @@ pub fn program(package: &'static str) -> &'static Path {
         let mut cargo = Command::new(env!("CARGO"));
         cargo.args(["build", "--message-format=json", "--workspace", "--bin", package]);
         cargo.args(["--profile", profile]);
+        // With the features of the benchmark that calls this, the libraries are not built again.
+        cargo.args(["--bench", "compare"].iter().filter(|_| !cfg!(debug_assertions)));
         let executable = |line| {
             let message: serde_json::Value = serde_json::from_str(line).ok()?;
-            message["executable"].as_str().map(PathBuf::from)
+            message["executable"].as_str().map(PathBuf::from).filter(|path| path.ends_with(package))
         };
         run(&mut cargo).lines().find_map(executable).expect("cargo built a program")
     })
