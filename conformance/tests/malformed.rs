@@ -50,8 +50,10 @@ fn faults_spare_the_words_whose_damage_could_pass_unseen() {
     use Fault::*;
     let faults = [FrameCycle, WildBytecodePointer, WildChunkPc, BadClassPointer, IllegalColour];
     let (mut unseen, mut hits) = (Vec::new(), 0);
-    for name in ["running", "native-frames", "mounted-threads", "compiled-frames"] {
-        let scenario = Case::find(&format!("jdk25/{name}")).unwrap().scenario();
+    for name in
+        ["jdk13/running", "jdk25/native-frames", "jdk25/mounted-threads", "jdk25/compiled-frames"]
+    {
+        let scenario = Case::find(name).unwrap().scenario();
         let heap = scenario.run().unwrap();
         let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
         for (fault, seed) in faults.iter().flat_map(|&it| (0..6).map(move |seed| (it, seed))) {

@@ -53,7 +53,10 @@ impl<'a> Injector<'a> {
     pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
         let (profile, totals) = (truth.layout.profile_on(truth.arch), &truth.totals);
         let doubtful: FxHashSet<_> = truth.leeway.roots.iter().collect();
-        let is_running = |root: &Root| doubtful.contains(&(root.kind, root.link.object));
+        let is_running = |root: &Root| {
+            doubtful.contains(&(root.kind, root.link.object))
+                || truth.leeway.threads.iter().any(|it| root.thread == Some(it.thread))
+        };
         let is_guessed = |root: &&Root| {
             root.kind == RootKind::VmGlobal && !profile.has_storage_set() || is_running(root)
         };

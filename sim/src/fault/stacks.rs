@@ -4,9 +4,6 @@ use super::injector::{Hit, Injector};
 use crate::fixture::targets::FrameTarget;
 use crate::heap::RootKind;
 
-/// The saved frame pointer, among [`FrameTarget::interpreted`].
-const LINK: usize = 0;
-
 /// Gives up the roots of a frame and of its callers, with their code and the JNI locals below them.
 fn lose_frame(injector: &mut Injector<'_>, thread: u32, frame: &FrameTarget) {
     injector.lose_roots(|root| {
@@ -37,17 +34,9 @@ fn set_in_frame(
     let threads = (0..).zip(injector.targets.threads.iter().zip(&injector.truth.threads));
     let frames = threads.flat_map(|(thread, (target, truth))| {
         let depths = (0..target.frames.len()).rev();
-        let callers = std::iter::once(None).chain(target.frames.iter().map(Some));
-        target.frames.iter().zip(depths).zip(callers).filter_map(move |((frame, depth), caller)| {
-            // Compiled code needs no frame pointer, and keeps any value in that register.
-            let is_unused = slot == LINK && caller.is_some_and(|it| it.interpreted.is_none());
-            Some((
-                thread,
-                &truth.name,
-                frame,
-                depth,
-                frame.interpreted.filter(|_| !is_unused)?[slot],
-            ))
+        target.frames.iter().zip(depths).filter_map(move |(frame, depth)| {
+            let address = Some(frame.interpreted?[slot]).filter(|&address| address != 0)?;
+            Some((thread, &truth.name, frame, depth, address))
         })
     });
     let (thread, name, frame, depth, address) = injector.pick(frames.collect())?;
@@ -80,5 +69,5 @@ pub(super) fn wild_bytecode(injector: &mut Injector<'_>) -> Option<Hit> {
 }
 
 pub(super) fn frame_cycle(injector: &mut Injector<'_>) -> Option<Hit> {
-    set_in_frame(injector, LINK, "the saved frame pointer", None)
+    set_in_frame(injector, 0, "the saved frame pointer", None)
 }
