@@ -28,6 +28,14 @@ fn the_agent_passes_on_aarch64() {
     suite.run(AgentDecoder).unwrap().assert_passed();
 }
 
+/// Its offsets are shuffled, and one thread's anchor leads to a stale pointer to a continuation.
+#[test]
+fn a_dead_word_is_no_continuation_entry() {
+    let mut suite = Suite::default();
+    suite.cases.only = vec![Case::find("jdk21-single-aarch64/random-0-90").unwrap()];
+    suite.run(AgentDecoder).unwrap().assert_passed();
+}
+
 #[test]
 fn random_heaps_keep_the_invariants_after_every_step() {
     for (&layout, index) in Layout::ALL.iter().cycle().zip(0..270) {

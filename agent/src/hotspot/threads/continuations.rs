@@ -36,7 +36,12 @@ pub(super) fn entries<'a>(
         Some(thread.pointer("JavaThread::_cont_entry")?).filter(is_entry)
     } else {
         let skipped = process.offset("JavaThread::_exception_pc")? / 8;
-        thread.words()?.into_iter().skip(skipped as usize).find(is_entry)
+        // The anchor leads to the stack too, where a dead word may be a continuation.
+        let anchor = process.offset("JavaThread::_anchor")?;
+        let sp = anchor + process.offset("JavaFrameAnchor::_last_Java_sp")?;
+        let fp = anchor + process.offset("JavaFrameAnchor::_last_Java_fp")?;
+        let words = (0..).step_by(8).zip(thread.words()?).skip(skipped as usize);
+        words.filter(|(at, _)| ![sp, fp].contains(at)).map(|(_, word)| word).find(is_entry)
     };
     let outer = |&entry: &Address| {
         let outer = process.pointer(entry, "ContinuationEntry::_parent").ok();
