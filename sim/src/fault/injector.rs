@@ -52,21 +52,21 @@ pub(super) struct Injector<'a> {
 impl<'a> Injector<'a> {
     pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
         let (profile, totals) = (truth.layout.profile_on(truth.arch), &truth.totals);
-        let doubtful: FxHashSet<_> = truth.leeway.roots.iter().collect();
-        let is_running = |root: &Root| {
-            doubtful.contains(&(root.kind, root.link.object))
+        let is_guessed = |root: &&Root| {
+            root.kind == RootKind::VmGlobal && !profile.has_storage_set()
                 || truth.leeway.threads.iter().any(|it| root.thread == Some(it.thread))
         };
-        let is_guessed = |root: &&Root| {
-            root.kind == RootKind::VmGlobal && !profile.has_storage_set() || is_running(root)
-        };
+        let guessed = truth.roots.iter().filter(is_guessed).map(|root| root.link.id);
+        // The frames of a running thread are not among the truth's roots.
+        let doubtful: FxHashSet<_> = truth.leeway.roots.iter().map(|&(_, at)| at).collect();
+        let in_doubt = truth.objects.iter().filter(|object| doubtful.contains(&object.address));
         let colours = Colours::new(profile, totals.base.trailing_zeros());
         Self {
             truth,
             targets,
             profile,
             colours: colours.with_good(totals.good_mask),
-            held_by_guesses: truth.roots.iter().filter(is_guessed).map(|it| it.link.id).collect(),
+            held_by_guesses: guessed.chain(in_doubt.map(|object| object.id)).collect(),
             rng: ChaCha8Rng::seed_from_u64(0),
             loss: Loss::default(),
             length: core.len() as u64,
