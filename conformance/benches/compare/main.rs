@@ -86,8 +86,10 @@ impl Bench {
     fn launch(&self, config: &str, shape: &str, objects: u64) -> Launch {
         const HEAP_BYTES_PER_OBJECT: u64 = 200;
         const MOST_MIB: u64 = 8 << 10;
-        let max_heap =
-            format!("-Xmx{}m", MOST_MIB.min(64 + ((objects * HEAP_BYTES_PER_OBJECT) >> 20)));
+        // The crowd's stacks do not shrink with `--objects`.
+        let fixed_mib = if shape == "crowd" { 512 } else { 64 };
+        let mib = MOST_MIB.min(fixed_mib + ((objects * HEAP_BYTES_PER_OBJECT) >> 20));
+        let max_heap = format!("-Xmx{mib}m");
         let launch = Launch::new(Config::named(config), 0);
         let program = vec!["workload.Graph".into(), shape.into(), objects.to_string()];
         Launch { program, ..launch.flags(&["-XX:+BackgroundCompilation", &max_heap]) }
