@@ -1,9 +1,9 @@
 //! The load barrier: from a coloured pointer to the current copy of its object.
 
-use super::colours::{GoodPointers, Staleness, Uncoloured};
+use super::colours::{Staleness, Uncoloured};
 use super::forwarding::Entry;
 use super::pointer::{Offset, Pointer};
-use super::{Forwarding, Heap, Page, Relocation, RelocationState};
+use super::{FastPath, Forwarding, Heap, Page, Relocation, RelocationState};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::limits::MAX_PROBES;
 use crate::report::Generation;
@@ -55,7 +55,7 @@ impl<'a> Barrier<'a> {
     /// The offset of the object that `pointer` refers to, or `None` for null.
     #[inline]
     pub(crate) fn resolve(self, pointer: Pointer) -> Decoded<Option<Offset>> {
-        match self.0.good_pointers.offset(pointer) {
+        match self.0.fast_path.offset(pointer) {
             Some(offset) => Ok(Some(offset)),
             None => self.resolve_observed(pointer, &mut |_| {}),
         }
@@ -89,16 +89,16 @@ impl<'a> Barrier<'a> {
 
     /// Its fast path alone, for a loop that leaves the other pointers for later.
     #[inline]
-    pub(crate) fn fast_path(self) -> GoodPointers {
-        self.0.good_pointers
+    pub(crate) fn fast_path(self) -> &'a FastPath {
+        &self.0.fast_path
     }
 
     /// Resolves `pointer` as far as that goes without reading a forwarding slot.
     #[inline(always)]
     pub(crate) fn start(self, pointer: Pointer) -> Decoded<Started<'a>> {
-        match self.0.good_pointers.offset(pointer) {
+        match self.0.fast_path.offset(pointer) {
             Some(offset) => Ok(Started::Resolved(Some(offset))),
-            None if self.0.good_pointers.is_null(pointer) => Ok(Started::Resolved(None)),
+            None if self.0.fast_path.is_null(pointer) => Ok(Started::Resolved(None)),
             None => self.find_table(pointer, &mut |_| {}),
         }
     }

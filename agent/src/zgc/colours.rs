@@ -292,54 +292,6 @@ impl Colours {
     }
 }
 
-/// The barrier's fast path: one test that a pointer is legal, not null and not stale.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct GoodPointers {
-    tested: u64,
-    expected: u64,
-    shift: u32,
-    offset_mask: u64,
-    /// The bits that are all zero in null, which generational ZGC colours too.
-    null_mask: u64,
-}
-
-impl GoodPointers {
-    pub(crate) fn of(colours: Colours) -> Self {
-        use generational::{REMAPPED, RESERVED};
-        let offset_mask = colours.offset_mask();
-        if !colours.is_generational {
-            return Self {
-                tested: !offset_mask,
-                expected: colours.good,
-                shift: 0,
-                offset_mask,
-                null_mask: !0,
-            };
-        }
-        let shift = colours.remap.shift(colours.good);
-        let expected = colours.heap_base().0 << shift | colours.good & REMAPPED;
-        Self {
-            tested: !offset_mask << shift | REMAPPED | RESERVED,
-            expected,
-            shift,
-            offset_mask,
-            null_mask: !generational::ALL,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn is_null(self, Pointer(bits): Pointer) -> bool {
-        bits & self.null_mask == 0
-    }
-
-    /// The offset in `pointer`, if it needs no further look.
-    #[inline]
-    pub(crate) fn offset(self, Pointer(bits): Pointer) -> Option<Offset> {
-        (bits & self.tested == self.expected)
-            .then_some(Offset(bits >> self.shift & self.offset_mask))
-    }
-}
-
 /// The colour that generational ZGC keeps on the side for the plain addresses of a stack, a stack
 /// chunk or an nmethod.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -428,26 +380,6 @@ mod tests {
         assert_eq!(read(single::REMAPPED), Uncoloured::At(Offset(8), Staleness::Current));
         assert_eq!(read(10), Uncoloured::At(Offset(8), Staleness::Current));
         assert_eq!(read(9), Uncoloured::At(Offset(8), Staleness::Since(Generation::Single)));
-    }
-
-    #[test]
-    fn the_fast_path_takes_just_the_current_pointers() {
-        let single = (0..32).map(|colour| (single(single::REMAPPED), Pointer(colour << 42 | 0x48)));
-        let both = |good| [generational(good), on(Architecture::Aarch64, good ^ 0xf000)];
-        let all = [0x1510, 0x2620, 0x4910, 0x8a20].into_iter().flat_map(both);
-        let generational = all.flat_map(|colours| {
-            let pointers = (13..=17).flat_map(|shift| {
-                (0..=0xffff).map(move |colour| Pointer((1 << 42 | 0x48) << shift | colour))
-            });
-            pointers.map(move |pointer| (colours, pointer))
-        });
-        for (colours, pointer) in single.chain(generational) {
-            let current = match colours.uncolour(pointer) {
-                Uncoloured::At(offset, Staleness::Current) => Some(offset),
-                _ => None,
-            };
-            assert_eq!(GoodPointers::of(colours).offset(pointer), current, "{pointer}");
-        }
     }
 
     #[test]

@@ -2,14 +2,14 @@
 
 use std::sync::{Arc, OnceLock};
 
-use super::colours::{Colours, GoodPointers, single};
+use super::colours::{Colours, single};
 use super::forwarding::{Forwarding, ForwardingReader, Relocation, RelocationState};
 use super::granules::GranuleMap;
 use super::page::{Page, read_page_table};
 use super::pointer::{Offset, Pointer};
 use super::state::State;
 use super::totals::Totals;
-use super::{Barrier, LiveMap};
+use super::{Barrier, FastPath, LiveMap};
 use crate::damage::{Damage, DamageKind, DamageLog, Decoded};
 use crate::error::Error;
 use crate::limits::TABLE_ALLOWANCE;
@@ -23,7 +23,7 @@ pub struct Heap {
     pub(super) process: Arc<Process>,
 
     pub(crate) colours: Colours,
-    pub(super) good_pointers: GoodPointers,
+    pub(super) fast_path: Box<FastPath>,
     generations: Vec<GenerationState>,
     totals: Decoded<Totals>,
     pages: GranuleMap<Page>,
@@ -62,9 +62,10 @@ impl Heap {
             }
             choose_view(&process.space, state.colours, page);
         }
+        let covered = forwarding.iter().flat_map(GranuleMap::items).map(|it| (it.start, it.size));
         Ok(Self {
             colours: state.colours,
-            good_pointers: GoodPointers::of(state.colours),
+            fast_path: Box::new(FastPath::new(state.colours, covered)),
             generations: state.generations,
             totals,
             pages: GranuleMap::new(pages, |page| (page.start, page.size)),

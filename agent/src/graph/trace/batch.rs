@@ -4,7 +4,7 @@ use super::Count;
 use super::marks::position;
 use super::stencil::{self, Fit, Stencils};
 use crate::space::prefetch_at;
-use crate::zgc::{GoodPointers, Offset, Page, Pointer, set_bits};
+use crate::zgc::{FastPath, Offset, Page, Pointer, set_bits};
 
 /// Objects in a batch.
 const OBJECTS: usize = 32;
@@ -42,7 +42,7 @@ impl Batch {
 pub(super) struct Yield {
     /// Objects of the page that it is the first to refer to.
     fresh: [Offset; SLOTS],
-    /// The words of the page whose references are stale or damaged, or lead to other pages.
+    /// The words of the page whose references may be forwarded, are damaged, or lead to other pages.
     slots: [usize; SLOTS],
     /// Its objects that fit no stencil, and so are still to be visited.
     misfits: [Offset; OBJECTS],
@@ -74,14 +74,14 @@ impl Yield {
 /// One page, as the inner loop needs it.
 pub(super) struct Reader<'a> {
     pub stencils: Stencils<'a>,
-    pub good: GoodPointers,
+    pub fast_path: &'a FastPath,
     pub page: &'a Page,
     /// As much of the page, up to its limit, as lies together in the core.
     pub stored: &'a [u8],
 }
 
 impl Reader<'_> {
-    /// Counts the objects of `batch`, and follows their good pointers within the page.
+    /// Counts the objects of `batch`, and follows their pointers that need no table within the page.
     ///
     /// No processor can guess whether a pointer is null, or whether its object is new. So results are
     /// always written, and only their counts depend on that.
@@ -93,7 +93,7 @@ impl Reader<'_> {
         counts: &mut [Count],
         out: &mut Yield,
     ) {
-        let Self { stencils, good, page, stored } = self;
+        let Self { stencils, fast_path, page, stored } = self;
         let (mut fresh, mut slots, mut misfits) = (0, 0, 0);
         let (mut bytes, mut reference_bytes) = (0, 0);
         for &offset in batch.objects() {
@@ -110,14 +110,14 @@ impl Reader<'_> {
             reference_bytes += size * u64::from(!is_primitive_array);
             for word in set_bits(references).map(|bit| bit as usize) {
                 let pointer = Pointer(u64::from_le_bytes(object.as_chunks().0[word]));
-                if let Some(target) = good.offset(pointer).filter(|&target| page.admits(target)) {
+                if let Some(target) = fast_path.offset(pointer).filter(|&it| page.admits(it)) {
                     let (word, bit) = position(page, target);
                     out.fresh[fresh % SLOTS] = target;
                     fresh += usize::from(visited[word] & bit == 0);
                     visited[word] |= bit;
                 } else {
                     out.slots[slots % SLOTS] = within / 8 + word;
-                    slots += usize::from(!good.is_null(pointer));
+                    slots += usize::from(!fast_path.is_null(pointer));
                 }
             }
         }

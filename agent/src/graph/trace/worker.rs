@@ -177,7 +177,7 @@ impl<'a> Worker<'a> {
                 guesses: classes.guesses(),
                 by_class: &trace.stencils,
             },
-            good: heap.barrier().fast_path(),
+            fast_path: heap.barrier().fast_path(),
             page,
             stored: &stored[..stored.len().min(page.limit.since(page.start) as usize)],
         };
