@@ -7,7 +7,7 @@ use crate::profile::{NmethodData, Process};
 use crate::space::Address;
 
 /// A `CodeBlob`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Blob {
     pub address: Address,
     pub kind: BlobKind,
@@ -19,7 +19,7 @@ pub(crate) struct Blob {
     pub code: Address,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) enum BlobKind {
     /// A compiled method, or the wrapper of a native one.
     Method {

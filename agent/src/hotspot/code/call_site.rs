@@ -25,7 +25,7 @@ pub(super) fn pool_index(process: &Process, pool: Address, invoke: Invoke) -> De
 }
 
 /// The arguments of one call, each by the letter of its type.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Call(Vec<u8>);
 
 impl Call {

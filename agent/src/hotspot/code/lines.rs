@@ -11,7 +11,7 @@ const LONG_STEPS: u8 = 0xff;
 const CONTINUES: u8 = 192;
 
 /// Pairs of a bytecode index and the line that starts there, by index.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct LineTable(Vec<(u32, u32)>);
 
 impl LineTable {

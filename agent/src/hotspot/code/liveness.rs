@@ -12,7 +12,7 @@ use super::subroutines;
 use crate::damage::{DamageKind, Decoded};
 
 /// What the locals hold at one bytecode.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Locals {
     /// For each, whether it is a reference.
     Known(Vec<bool>),
@@ -39,7 +39,7 @@ pub(super) fn parameters(descriptor: &str, is_static: bool) -> Vec<bool> {
 }
 
 /// What the locals of one method hold, at every bytecode.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Liveness {
     local_words: usize,
     /// The state at the start of each block, if anything leads there.

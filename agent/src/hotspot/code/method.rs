@@ -4,7 +4,7 @@ use crate::hotspot::class::ClassId;
 use crate::space::Address;
 
 /// A Java method.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Method {
     /// The name of its class, as `jcmd` spells it.

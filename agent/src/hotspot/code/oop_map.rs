@@ -19,7 +19,7 @@ pub(crate) enum Location {
     Register(Register),
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct OopMap {
     pub references: Vec<Location>,
     /// The caller's registers that this frame has saved, with their offsets in it.
