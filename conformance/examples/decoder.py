@@ -222,6 +222,7 @@ class Heap:
         # The constant of this name reads 0.
         self.offset_mask = self.core.u64(self.global_address("ZAddressOffsetMask"))
         self.base = self.offset_mask + 1
+        require(self.base.bit_count() == 1 and self.base >> GRANULE_SHIFT, "the offset mask")
         self.in_page_table = self.granules(self.page_table)
 
     def resolve(self, pointer: int) -> int | None:
@@ -297,7 +298,7 @@ class Heap:
         for page in set(self.granules(self.page_table).values()):
             start, size = self.range_of(page, "ZPage::_virtual", self.in_page_table)
             top = self.vm.word("ZPage::_top", page)
-            require(start <= top <= start + size, "a page's top")
+            require(start <= top <= start + size and top % 8 == 0, "a page's top")
             generation, more = self.owner(page)
             seqnum = self.core.u32(page + self.vm["ZPage::_seqnum"])
             live_map = page + self.vm["ZPage::_top"] + self.live_map
