@@ -81,7 +81,17 @@ fn word_at(bytes: &[u8], at: usize) -> Option<u64> {
 fn immediates(code: &[u8]) -> Vec<(u64, u64)> {
     let prefixes = memchr::memchr2_iter(0x48, 0x49, code);
     let moves = prefixes.filter(|&at| matches!(code.get(at + 1), Some(0xb8..=0xbf)));
-    moves.filter_map(|at| Some((at as u64 + 2, word_at(code, at + 2)?))).collect()
+    let live = moves.filter(|&at| !is_patch_copy(code, at));
+    live.filter_map(|at| Some((at as u64 + 2, word_at(code, at + 2)?))).collect()
+}
+
+/// C1 links a call site by writing its appendix into a stub's copy of the move, and then copying
+/// that into place. The collector never heals the stub's, which soon points at anything.
+fn is_patch_copy(code: &[u8], at: usize) -> bool {
+    const MOVE_BYTES: u8 = 10;
+    /// The stub's record of where the copy starts, ends and how long it is, and then a call.
+    const AFTER_COPY: [u8; 6] = [0xb8, 0, MOVE_BYTES + 5, 5, MOVE_BYTES, 0xe8];
+    code.get(at + usize::from(MOVE_BYTES)..).is_some_and(|rest| rest.starts_with(&AFTER_COPY))
 }
 
 /// The guard is the immediate of `cmp dword [r15 + disp8], imm32`.
@@ -90,4 +100,17 @@ fn entry_guards(code: &[u8]) -> Vec<u32> {
     let immediate =
         |at| Some(u32::from_le_bytes(*code.get(at + COMPARE.len() + 1..)?.first_chunk()?));
     memchr::memmem::find_iter(code, &COMPARE).filter_map(immediate).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_copy_in_a_patching_stub_is_no_constant() {
+        let load = |word: u64| [&[0x48, 0xb9][..], &word.to_le_bytes()].concat();
+        let stub = [load(0x2000), vec![0xb8, 0, 15, 5, 10, 0xe8, 0, 0, 0, 0]].concat();
+        let code = [load(0x1000), stub, load(0x3000)].concat();
+        assert_eq!(immediates(&code), [(2, 0x1000), (32, 0x3000)]);
+    }
 }
