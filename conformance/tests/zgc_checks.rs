@@ -339,6 +339,14 @@ fn an_object_that_is_sliding_over_itself_is_read_where_it_is_whole() {
         }
         copied(0..size - 64).shows("some of its contents are wrong; the JVM was healthy");
         copied(64..size).shows("it is left out; the JVM was healthy");
+
+        // The object before it claims to reach past it, so that it would be sliding upwards.
+        let top = core.page(table.start.0) + core.field("ZPage::_top");
+        let mut overlong = core.with_word(top, last.from.0 + 3 * room);
+        let previous = to - room as usize;
+        let length = (from + room as usize - previous - 16) as u32 / 8;
+        overlong.bytes[previous + 12..][..4].copy_from_slice(&length.to_le_bytes());
+        overlong.shows("bad-colour");
     }
 }
 

@@ -20,8 +20,8 @@ fn outcome(universe: &Universe, slide: &Slide<'_>, log: &mut DamageLog) -> Optio
         Some(previous) => previous + room(object(previous)?.size),
         None => page.start,
     };
-    let (original, copy) =
-        (object(from), object(to).filter(|copy| to + room(copy.size) == page.top));
+    let copy = object(to).filter(|copy| to <= from && to + room(copy.size) == page.top);
+    let original = object(from);
     let half_copied = |loss: &str| {
         let message = format!("the collector was copying an object over itself, so {loss}");
         DamageKind::HalfCopied.at(universe.heap.address_of(to), message + "; the JVM was healthy")
