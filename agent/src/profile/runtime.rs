@@ -34,7 +34,7 @@ pub(crate) struct HotSpot {
     /// The members of a `JavaThread` that hold a reference themselves, and not through a handle.
     pub thread_oops: Vec<&'static str>,
     pub has_lock_stack: bool,
-    pub continuations: Continuations,
+    pub has_continuations: bool,
     pub global_handles: GlobalHandles,
     /// The static variables that are exported as references, if the VM keeps any in variables.
     pub static_oops: Option<Vec<Address>>,
@@ -140,15 +140,6 @@ pub(crate) enum Activity {
     InJava,
 }
 
-/// How to find the continuation that a thread runs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Continuations {
-    None,
-    /// The member that names its entry is not exported.
-    Searched,
-    Exported,
-}
-
 /// The OopStorages that are roots.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum GlobalHandles {
@@ -242,11 +233,7 @@ impl HotSpot {
             thread_states: thread_states(names),
             thread_oops: moved.chain(THREAD_OOPS).collect(),
             has_lock_stack: release >= 21,
-            continuations: match release {
-                ..19 => Continuations::None,
-                _ if names.exports("JavaThread::_cont_entry") => Continuations::Exported,
-                _ => Continuations::Searched,
-            },
+            has_continuations: release >= 19,
             global_handles: match release {
                 ..14 => GlobalHandles::JniOnly,
                 14.. => GlobalHandles::StorageSet,
