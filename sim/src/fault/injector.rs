@@ -11,7 +11,7 @@ use crate::fixture::spots::Spot;
 use crate::fixture::targets::Targets;
 use crate::heap::{Colours, RootKind};
 use crate::layout::Profile;
-use crate::truth::{Object, Root, Truth};
+use crate::truth::{HardState, Object, Root, Truth};
 
 /// What one fault did.
 pub(super) struct Hit {
@@ -36,8 +36,9 @@ pub(super) struct Injector<'a> {
     pub targets: &'a Targets,
     pub profile: &'static Profile,
     pub colours: Colours,
-    /// What running threads hold, and the VM's unexported statics before JDK 17. Decoders know such
-    /// a root only by the sound object that it leads to, so damage to that object would pass unseen.
+    /// What running threads and calls that are being linked hold, and the VM's unexported statics
+    /// before JDK 17. Decoders know such a root only by the sound object that it leads to, so damage
+    /// to that object would pass unseen.
     pub held_by_guesses: FxHashSet<u32>,
     pub rng: ChaCha8Rng,
     pub loss: Loss,
@@ -52,8 +53,11 @@ pub(super) struct Injector<'a> {
 impl<'a> Injector<'a> {
     pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
         let (profile, totals) = (truth.layout.profile_on(truth.arch), &truth.totals);
+        // The truth does not say which of a frame's slots are the arguments of such a call.
+        let is_linking = truth.states.contains(&HardState::LinkingCall);
         let is_guessed = |root: &&Root| {
             root.kind == RootKind::VmGlobal && !profile.has_storage_set()
+                || root.kind == RootKind::Frame && is_linking
                 || truth.leeway.threads.iter().any(|it| root.thread == Some(it.thread))
         };
         let guessed = truth.roots.iter().filter(is_guessed).map(|root| root.link.id);
