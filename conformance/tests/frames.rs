@@ -1,6 +1,7 @@
 //! A damaged frame is marked, and costs no other frame.
 
 use zgc_agent::{DamageKind, Frame, FrameKind, Jvm, Threads};
+use zgc_conformance::Case;
 use zgc_sim::fault::Fault;
 use zgc_sim::fixture::{Fixture, Options};
 use zgc_sim::{Layout, Scenario, Step};
@@ -33,6 +34,23 @@ fn the_walk_goes_on_past_a_damaged_frame() {
                 expected.retain(|frame| frame.address != marked[0].address);
                 assert_eq!((marked.len(), read), (1, expected), "{layout} {fault} {seed}");
             }
+        }
+    }
+}
+
+/// On AArch64 the call stub's wrapper and an interpreted frame's locals are in the same slot. And
+/// only their values tell the arguments of a call that is being linked.
+#[test]
+fn faults_around_a_call_that_is_being_linked_are_seen() {
+    let scenario = Case::find("jdk17-aarch64/linking").unwrap().scenario();
+    let heap = scenario.run().unwrap();
+    let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
+    for fault in [Fault::FrameCycle, Fault::BadClassPointer] {
+        for seed in 0..16 {
+            let core = fixture.damage(&[fault], seed).unwrap().core;
+            let found = Jvm::from_bytes(core, &Default::default()).unwrap().verify().unwrap();
+            let is_named = found.iter().any(|it| fault.diagnoses().contains(&it.kind().name()));
+            assert!(is_named, "{fault} {seed}: {found:?}");
         }
     }
 }

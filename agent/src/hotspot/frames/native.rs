@@ -35,6 +35,9 @@ impl EntryFrame<'_, '_> {
     /// For a call from the VM.
     pub(super) fn unwind_call_stub(self) -> Decoded<Unwound> {
         let (Self { stack, at }, process) = (&self, &self.stack.universe.process);
+        if at.fp < at.sp {
+            return Err(bad(format!("its frame pointer {} is below it", at.fp)));
+        }
         let wrapper = stack.space.pointer(at.fp.slot(stack.arch.frame.call_wrapper))?;
         if !(at.sp..stack.range.end).contains(&wrapper) {
             return Err(bad(format!("its call wrapper at {wrapper} is not further up the stack")));
