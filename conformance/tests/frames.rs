@@ -39,18 +39,23 @@ fn the_walk_goes_on_past_a_damaged_frame() {
 }
 
 /// On AArch64 the call stub's wrapper and an interpreted frame's locals are in the same slot. And
-/// only their values tell the arguments of a call that is being linked.
+/// only their values tell operands, and the arguments of a call that is being linked.
 #[test]
-fn faults_around_a_call_that_is_being_linked_are_seen() {
-    let scenario = Case::find("jdk17-aarch64/linking").unwrap().scenario();
+fn faults_among_untyped_slots_are_seen() {
+    assert_seen("jdk17-aarch64/linking", &[Fault::FrameCycle, Fault::BadClassPointer]);
+    assert_seen("jdk26/stale-stack", &[Fault::BadClassPointer]);
+}
+
+fn assert_seen(case: &str, faults: &[Fault]) {
+    let scenario = Case::find(case).unwrap().scenario();
     let heap = scenario.run().unwrap();
     let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
-    for fault in [Fault::FrameCycle, Fault::BadClassPointer] {
+    for &fault in faults {
         for seed in 0..16 {
             let core = fixture.damage(&[fault], seed).unwrap().core;
             let found = Jvm::from_bytes(core, &Default::default()).unwrap().verify().unwrap();
             let is_named = found.iter().any(|it| fault.diagnoses().contains(&it.kind().name()));
-            assert!(is_named, "{fault} {seed}: {found:?}");
+            assert!(is_named, "{case} {fault} {seed}: {found:?}");
         }
     }
 }

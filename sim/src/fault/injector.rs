@@ -7,11 +7,11 @@ use rand_chacha::ChaCha8Rng;
 use rustc_hash::FxHashSet;
 
 use super::{Error, Fault, Injury, Record};
-use crate::fixture::spots::Spot;
+use crate::fixture::spots::{Spot, UNTYPED_SLOT};
 use crate::fixture::targets::Targets;
 use crate::heap::{Colours, RootKind};
 use crate::layout::Profile;
-use crate::truth::{HardState, Object, Root, Truth};
+use crate::truth::{Object, Root, Truth};
 
 /// What one fault did.
 pub(super) struct Hit {
@@ -36,9 +36,6 @@ pub(super) struct Injector<'a> {
     pub targets: &'a Targets,
     pub profile: &'static Profile,
     pub colours: Colours,
-    /// What running threads and calls that are being linked hold, and the VM's unexported statics
-    /// before JDK 17. Decoders know such a root only by the sound object that it leads to, so damage
-    /// to that object would pass unseen.
     pub held_by_guesses: FxHashSet<u32>,
     pub rng: ChaCha8Rng,
     pub loss: Loss,
@@ -50,27 +47,43 @@ pub(super) struct Injector<'a> {
     is_recalling: bool,
 }
 
+/// The objects in slots that decoders know only by the sound object that they lead to. Damage to
+/// such an object would pass unseen.
+fn held_by_guesses(truth: &Truth, targets: &Targets) -> FxHashSet<u32> {
+    let untyped = targets.spots.iter().filter(|spot| spot.kind == UNTYPED_SLOT);
+    let untyped: FxHashSet<_> = untyped.map(|spot| spot.address).collect();
+    let has_unexported_statics = !truth.layout.profile_on(truth.arch).has_storage_set();
+    let is_guessed = |root: &&Root| {
+        root.kind == RootKind::Code
+            || root.kind == RootKind::VmGlobal && has_unexported_statics
+            || untyped.contains(&root.slot)
+            || truth.leeway.threads.iter().any(|it| root.thread == Some(it.thread))
+    };
+    let mut held: FxHashSet<_> =
+        truth.roots.iter().filter(is_guessed).map(|it| it.link.id).collect();
+    // The frames of a running thread are not among the truth's roots, nor those in a stack chunk.
+    let doubtful: FxHashSet<_> = truth.leeway.roots.iter().map(|&(_, at)| at).collect();
+    for object in &truth.objects {
+        if doubtful.contains(&object.address) {
+            held.insert(object.id);
+        }
+        if truth.class_name(object) == "jdk.internal.vm.StackChunk" {
+            held.extend(object.references.iter().map(|it| it.link.id));
+        }
+    }
+    held
+}
+
 impl<'a> Injector<'a> {
     pub(super) fn new(core: Vec<u8>, truth: &'a Truth, targets: &'a Targets) -> Self {
         let (profile, totals) = (truth.layout.profile_on(truth.arch), &truth.totals);
-        // The truth does not say which of a frame's slots are the arguments of such a call.
-        let is_linking = truth.states.contains(&HardState::LinkingCall);
-        let is_guessed = |root: &&Root| {
-            root.kind == RootKind::VmGlobal && !profile.has_storage_set()
-                || root.kind == RootKind::Frame && is_linking
-                || truth.leeway.threads.iter().any(|it| root.thread == Some(it.thread))
-        };
-        let guessed = truth.roots.iter().filter(is_guessed).map(|root| root.link.id);
-        // The frames of a running thread are not among the truth's roots.
-        let doubtful: FxHashSet<_> = truth.leeway.roots.iter().map(|&(_, at)| at).collect();
-        let in_doubt = truth.objects.iter().filter(|object| doubtful.contains(&object.address));
         let colours = Colours::new(profile, totals.base.trailing_zeros());
         Self {
             truth,
             targets,
             profile,
             colours: colours.with_good(totals.good_mask),
-            held_by_guesses: guessed.chain(in_doubt.map(|object| object.id)).collect(),
+            held_by_guesses: held_by_guesses(truth, targets),
             rng: ChaCha8Rng::seed_from_u64(0),
             loss: Loss::default(),
             length: core.len() as u64,
