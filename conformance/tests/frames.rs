@@ -46,6 +46,12 @@ fn faults_among_untyped_slots_are_seen() {
     assert_seen("jdk26/stale-stack", &[Fault::BadClassPointer]);
 }
 
+/// A new object lies at the address that the oldest frame still holds.
+#[test]
+fn a_damaged_object_is_not_mistaken_for_the_one_that_took_its_old_address() {
+    assert_seen("jdk26/half-processed-stack", &[Fault::BadClassPointer]);
+}
+
 fn assert_seen(case: &str, faults: &[Fault]) {
     let scenario = Case::find(case).unwrap().scenario();
     let heap = scenario.run().unwrap();

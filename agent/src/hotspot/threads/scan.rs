@@ -22,7 +22,7 @@ use crate::profile::Activity;
 use crate::profile::arch::Context;
 use crate::report::RootKind;
 use crate::space::{Address, Budget};
-use crate::zgc::Colour;
+use crate::zgc::{Colour, Pointer};
 
 /// What the scans of all threads share.
 struct Shared<'a> {
@@ -452,8 +452,13 @@ impl<'r> Scan<'_, 'r> {
 
     fn add_root(&mut self, slot: Slot, colour: Option<Colour>, kind: RootKind, holder: &Holder) {
         let mut object = self.object_in(slot.address, colour);
-        // The collector may be in this very frame, and have healed the slot already.
-        if object.is_err() && colour != self.colour() && slot.is_certain {
+        // The collector may be in this very frame, and have healed the slot already. But if the
+        // barrier knows the address, it is the object that is damaged, and another may have its place.
+        let is_unknown = || {
+            let pointer = self.pointer_in(slot.address, colour);
+            pointer.and_then(|pointer| self.universe.heap.resolve(pointer)).is_err()
+        };
+        if object.is_err() && colour != self.colour() && slot.is_certain && is_unknown() {
             object = self.object_in(slot.address, self.colour()).or(object);
         }
         match object {
@@ -477,8 +482,12 @@ impl<'r> Scan<'_, 'r> {
         self.watermark.map(|watermark| watermark.colour_at(frame.sp))
     }
 
+    fn pointer_in(&self, slot: Address, colour: Option<Colour>) -> Decoded<Pointer> {
+        Ok(Colour::apply(colour, self.universe.process.space.u64(slot)?))
+    }
+
     fn object_in(&self, slot: Address, colour: Option<Colour>) -> Decoded<Option<Oop<'r>>> {
-        let pointer = Colour::apply(colour, self.universe.process.space.u64(slot)?);
+        let pointer = self.pointer_in(slot, colour)?;
         self.universe.object_for(pointer).map_err(|damage| damage.in_slot(slot))
     }
 }
