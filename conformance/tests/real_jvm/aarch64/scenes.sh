@@ -185,8 +185,10 @@ scene_stepping() {
     thread=$(grep -l climber "/proc/$pid/task/"*/comm | cut -d/ -f5)
     code=$(awk -F'[- ]' '$3 ~ /^rwx/ { if (!low) low = $1; high = $2 }
         END { print "0x" low, "0x" high }' "/proc/$pid/maps")
-    # shellcheck disable=SC2086 # It is two numbers.
-    /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$ROUNDS" >steps
+    vdso=$(awk -F'[- ]' '/\[vdso]/ { print "0x" $1, "0x" $2 }' "/proc/$pid/maps")
+    # shellcheck disable=SC2086 # Each is two numbers. Without a core, the host says that this failed.
+    /job/step "$thread" "$(static_field depth)" "$(static_field waiting)" $code "$ROUNDS" $vdso \
+        >steps || rm core
     kill -KILL "$pid"
     wait "$pid"
 }

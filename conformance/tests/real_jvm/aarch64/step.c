@@ -1,6 +1,6 @@
 /* Steps one thread of a stopped JVM, and writes its state at each new instruction to stdout.
  *
- * Usage: step THREAD DEPTH WAITING CODE_START CODE_END ROUNDS
+ * Usage: step THREAD DEPTH WAITING CODE_START CODE_END ROUNDS VDSO_START VDSO_END
  * DEPTH and WAITING are the addresses of those fields of workload.Ladder, which the thread climbs
  * ROUNDS times. The address of the JavaThread comes first, and then the records. A record has the 34
  * registers of a core, the depth, the bytes of stack, the JavaThread's start, and that stack. */
@@ -16,17 +16,17 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { THREAD = 28, SP = 31, PC = 32, DEPTH = 34, STACK_BYTES, WORDS };
+enum { THREAD = 28, LR = 30, SP = 31, PC = 32, DEPTH = 34, STACK_BYTES, WORDS };
 enum { THREAD_BYTES = 2048, OWN_FRAME = 256, SLOTS = 1 << 20, MAX_STEPS = SLOTS / 2 };
 
 static pid_t id;
 static int memory;
 
-static void step(uint64_t *registers) {
+static void resume(int request, uint64_t *registers) {
     long pending = 0;
     do {
         int status;
-        if (ptrace(PTRACE_SINGLESTEP, id, 0, pending) || waitpid(id, &status, __WALL) < 0)
+        if (ptrace(request, id, 0, pending) || waitpid(id, &status, __WALL) < 0)
             err(1, "cannot step");
         if (!WIFSTOPPED(status))
             errx(1, "the JVM ended");
@@ -40,6 +40,21 @@ static void step(uint64_t *registers) {
 static void fetch(void *bytes, uint64_t address, size_t length) {
     if (pread(memory, bytes, length, address) != (ssize_t)length)
         err(1, "cannot read %#lx", address);
+}
+
+static void store(const void *bytes, uint64_t address, size_t length) {
+    if (pwrite(memory, bytes, length, address) != (ssize_t)length)
+        err(1, "cannot write %#lx", address);
+}
+
+/* Runs a function that has just been called to its end. */
+static void finish(uint64_t *registers) {
+    uint64_t back = registers[LR];
+    uint32_t original, breakpoint = 0xd4200000;
+    fetch(&original, back, 4);
+    store(&breakpoint, back, 4);
+    resume(PTRACE_CONT, registers);
+    store(&original, back, 4);
 }
 
 static void emit(uint64_t address, size_t length) {
@@ -59,9 +74,9 @@ static int is_new(uint64_t pc) {
 }
 
 int main(int count, char **arguments) {
-    if (count != 7)
-        errx(2, "usage: step THREAD DEPTH WAITING CODE_START CODE_END ROUNDS");
-    uint64_t number[7], record[WORDS];
+    if (count != 9)
+        errx(2, "usage: step THREAD DEPTH WAITING CODE_START CODE_END ROUNDS VDSO_START VDSO_END");
+    uint64_t number[9], record[WORDS];
     for (int i = 1; i < count; i++)
         number[i] = strtoull(arguments[i], NULL, 0);
     id = number[1];
@@ -71,16 +86,18 @@ int main(int count, char **arguments) {
         waitpid(id, NULL, __WALL) < 0 || (memory = open(path, O_RDWR)) < 0)
         err(1, "cannot trace %d", id);
 
-    step(record);
+    resume(PTRACE_SINGLESTEP, record);
     uint64_t thread = record[THREAD], bottom = record[SP] + OWN_FRAME;
-    if (pwrite(memory, "", 1, number[3]) != 1)
-        err(1, "cannot end the wait");
+    store("", number[3], 1);
     fwrite(&thread, sizeof thread, 1, stdout);
     record[DEPTH] = 0;
     for (uint64_t steps = 0, rounds = 0; rounds < number[6]; steps++) {
         if (steps == MAX_STEPS)
             errx(1, "the thread is stuck in round %lu, at %#lx", rounds, record[PC]);
-        step(record);
+        resume(PTRACE_SINGLESTEP, record);
+        /* The vDSO starts over if the clock ticks, which on a slow host it always does. */
+        if (record[PC] >= number[7] && record[PC] < number[8])
+            finish(record);
         uint64_t pc = record[PC], depth = record[DEPTH];
         fetch(&record[DEPTH], number[2], 4);
         rounds += depth && !record[DEPTH];
