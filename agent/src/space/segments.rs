@@ -1,6 +1,8 @@
 //! Which file bytes stand for which addresses.
 
 use std::ops::Range;
+use std::sync::atomic::AtomicU32;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::elf::{PT_LOAD, ProgramHeader};
 use super::{Address, FileOffset};
@@ -35,6 +37,24 @@ pub(super) struct Segments {
     present: Vec<Segment>,
     /// Addresses that the core meant to hold, but past the point where it is cut.
     cut_off: Vec<Range<Address>>,
+    hints: Hints,
+}
+
+/// What the last search near each address found. A hint is checked before it is used.
+#[derive(Debug)]
+struct Hints([AtomicU32; 256]);
+
+impl Default for Hints {
+    fn default() -> Self {
+        Self([const { AtomicU32::new(0) }; _])
+    }
+}
+
+impl Hints {
+    #[inline]
+    fn near(&self, Address(address): Address) -> &AtomicU32 {
+        &self.0[(address >> 14 ^ address >> 26) as usize % self.0.len()]
+    }
 }
 
 impl Segments {
@@ -109,7 +129,18 @@ impl Segments {
     /// The segments that end after `address`.
     #[inline]
     pub(super) fn from(&self, address: Address) -> &[Segment] {
-        &self.present[self.present.partition_point(|segment| segment.end() <= address)..]
+        let hint = self.hints.near(address).load(Relaxed) as usize;
+        match self.present.get(hint..) {
+            Some(rest @ [first, ..]) if address.since(first.start) < first.len => rest,
+            _ => self.search(address),
+        }
+    }
+
+    #[inline(never)]
+    fn search(&self, address: Address) -> &[Segment] {
+        let position = self.present.partition_point(|segment| segment.end() <= address);
+        self.hints.near(address).store(position as u32, Relaxed);
+        &self.present[position..]
     }
 
     pub(super) fn is_cut_off(&self, range: &Range<Address>) -> bool {
