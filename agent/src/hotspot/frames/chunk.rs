@@ -8,6 +8,9 @@ use crate::hotspot::oop::Oop;
 use crate::space::Address;
 use crate::zgc::{Colour, Pointer};
 
+/// Few chunks have more, and growing a list takes a lock that the workers of a trace may share.
+const USUAL_FRAMES: usize = 32;
+
 /// The offsets of a chunk's fields, which count words of its stack area.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ChunkFields {
@@ -89,10 +92,11 @@ impl StackChunk<'_> {
         }
         let stack = Stack::new(self.0.universe, Place::Chunk, area.sp..area.bottom)?;
         let top = stack.caller_at(area.sp.max(area.start + LINK_BYTES))?;
-        let mut frames: Vec<_> = match self.byte(|fields| fields.has_arguments_at_top)? {
-            0 => Walk::below_thawed(stack, top).collect(),
-            _ => Walk::new(stack, Some(top)).collect(),
-        };
+        let mut frames = Vec::with_capacity(USUAL_FRAMES);
+        frames.extend(match self.byte(|fields| fields.has_arguments_at_top)? {
+            0 => Walk::below_thawed(stack, top),
+            _ => Walk::new(stack, Some(top)),
+        });
         // A carrier fills and empties the chunk of its mounted thread with no regard for onlookers.
         if frames.iter().any(|frame| matches!(frame.content, Content::Unreadable(_)))
             && self.is_mounted() == Ok(true)
@@ -147,15 +151,15 @@ impl StackChunk<'_> {
     fn slots(&self, log: &mut DamageLog) -> Vec<(u64, Pointer)> {
         let read = self.area().and_then(|area| Ok((area, self.frames()?)));
         let Some((area, frames)) = log.salvage(read) else { return Vec::new() };
-        let mut all = log.salvage(self.locks(&area)).unwrap_or_default();
-        for frame in frames {
-            if let Content::Unreadable(damage) = frame.content {
-                log.record(damage);
+        let locks = log.salvage(self.locks(&area)).unwrap_or_default();
+        for frame in &frames {
+            if let Content::Unreadable(damage) = &frame.content {
+                log.record(damage.clone());
             }
-            all.extend(frame.slots);
         }
-        let mut slots = Vec::new();
-        for slot in all {
+        let all = || locks.iter().chain(frames.iter().flat_map(|frame| &frame.slots));
+        let mut slots = Vec::with_capacity(all().count());
+        for &slot in all() {
             let pointer = log.salvage(self.pointer(&area, slot)).flatten();
             slots.extend(pointer.map(|pointer| (slot.address.since(self.0.bytes.view), pointer)));
         }

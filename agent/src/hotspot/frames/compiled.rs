@@ -71,18 +71,19 @@ impl CompiledFrame<'_, '_> {
     fn mapped(&self, blob: &Blob, map: &OopMap) -> Decoded<Unwound> {
         let (stack, sp) = (self.stack, self.at.unextended_sp);
         stack.claim(map.references.len() as u64)?;
-        let slot =
-            |&at| Some(self.locate(at).transpose()?.map(|it| Slot::of(Role::Mapped(at), it)));
-        let slots = map.references.iter().filter_map(slot).collect::<Decoded<_>>()?;
+        let mut slots = Vec::with_capacity(map.references.len());
+        for &at in &map.references {
+            slots.extend(self.locate(at)?.map(|address| Slot::of(Role::Mapped(at), address)));
+        }
 
         let caller_sp = blob.caller_sp(sp, |at| stack.space.u64(at).ok());
         let caller_sp = caller_sp.ok_or_else(|| bad("the core does not hold its size"))?;
         let is_last = stack.is_chunk() && caller_sp + LINK_BYTES >= stack.range.end;
         let caller = if is_last { None } else { Some(stack.caller_at(caller_sp)?) };
         // Every frame saves the frame pointer, which compiled code uses as it does any other register.
-        let mut saved = vec![(stack.arch.registers.frame_pointer, caller_sp - LINK_BYTES)];
-        saved.extend(map.saved.iter().map(|(&register, &offset)| (register, sp + offset)));
-        let as_callee = Callee { saved, ..Callee::default() };
+        let saved_fp = Some(caller_sp - LINK_BYTES);
+        let saved = map.saved.iter().map(|(&register, &offset)| (register, sp + offset)).collect();
+        let as_callee = Callee { saved_fp, saved, ..Callee::default() };
         Ok(Unwound { content: Content::Stub, slots, caller, as_callee })
     }
 
@@ -91,14 +92,14 @@ impl CompiledFrame<'_, '_> {
         match location {
             Location::Stack(offset) => Ok(Some(self.at.unextended_sp + offset)),
             Location::Register(_) if self.callee.is_interrupted => Ok(None),
+            Location::Register(wanted) if wanted == self.stack.arch.registers.frame_pointer => {
+                // The newest frame has it just below itself.
+                Ok(self.callee.saved_fp.or(Some(self.at.sp - LINK_BYTES)))
+            }
             Location::Register(wanted) => {
                 let saved = self.callee.saved.iter().find(|(register, _)| *register == wanted);
-                let below_newest = (wanted == self.stack.arch.registers.frame_pointer)
-                    .then_some(self.at.sp - LINK_BYTES);
-                let address = saved.map(|&(_, address)| address).or(below_newest);
-                address
-                    .map(Some)
-                    .ok_or_else(|| bad("it has a reference in a register that nothing saved"))
+                let unsaved = || bad("it has a reference in a register that nothing saved");
+                saved.map(|&(_, address)| Some(address)).ok_or_else(unsaved)
             }
         }
     }

@@ -7,6 +7,9 @@ use crate::damage::Decoded;
 use crate::hotspot::code::{Locals, Method, Scope};
 use crate::space::Address;
 
+/// Few frames have more, and growing a list takes a lock that the workers of a trace may share.
+const USUAL_SLOTS: usize = 16;
+
 /// A frame of the interpreter.
 pub(super) struct InterpretedFrame<'s, 'a> {
     pub stack: &'s Stack<'a>,
@@ -31,7 +34,7 @@ impl InterpretedFrame<'_, '_> {
         };
         let as_callee = Callee {
             parameter_words: scope.method.parameter_words,
-            saved: vec![(stack.arch.registers.frame_pointer, at.fp)],
+            saved_fp: Some(at.fp),
             ..Callee::default()
         };
         Ok(Unwound { content: Content::Interpreted(scope), slots, caller, as_callee })
@@ -79,7 +82,8 @@ impl InterpretedFrame<'_, '_> {
 
     fn slots(&self, scope: &Scope, callee: &Callee) -> Decoded<Vec<Slot>> {
         let (&Self { stack, at }, frame) = (self, &self.stack.arch.frame);
-        let mut slots = vec![Slot::certain(at.fp.slot(frame.mirror))];
+        let mut slots = Vec::with_capacity(USUAL_SLOTS);
+        slots.push(Slot::certain(at.fp.slot(frame.mirror)));
         self.add_locals(scope, &mut slots)?;
 
         let monitors = self.link(frame.monitor_top)?..at.fp.slot(frame.monitor_top);

@@ -120,7 +120,8 @@ impl Slot {
 struct Callee {
     /// Words of arguments that it has taken over.
     parameter_words: u16,
-    /// Where it saved the caller's registers.
+    /// Where it saved the caller's frame pointer, and any other registers.
+    saved_fp: Option<Address>,
     saved: Vec<(Register, Address)>,
     /// It was interrupted, so the caller's registers and the arguments could be anywhere.
     is_interrupted: bool,
