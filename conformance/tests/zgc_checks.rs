@@ -237,6 +237,14 @@ fn a_live_map_counts_just_its_live_segments_however_narrow() {
 }
 
 #[test]
+fn a_small_page_has_no_tens_of_gigabytes() {
+    let core = list(Layout::Jdk17, Step::Idle);
+    let start = core.open().heap().pages()[0].start.0;
+    let end = core.page(start) + core.field("ZPage::_virtual") + core.field("ZVirtualMemory::_end");
+    core.with_word(end, start + (32 << 30)).shows("more than a page of its type has");
+}
+
+#[test]
 fn masks_and_phases_may_disagree_only_in_a_pause() {
     let core = list(Layout::Jdk17, Step::MarkEnd);
     let torn = core.with(core.global("ZGlobalPhase"), 2u32.to_le_bytes());

@@ -6,6 +6,7 @@
 use std::sync::{Arc, OnceLock};
 
 use super::loaders::Unloadable;
+use super::stencil::{self, Stencil, Stencils};
 use super::trace::{self, Count, OnProgress, marks};
 use crate::damage::DamageLog;
 use crate::hotspot::Universe;
@@ -15,12 +16,16 @@ use crate::report::RootKind;
 use crate::space::Address;
 use crate::zgc::{Offset, Page};
 
+/// A core smaller than this is traced sooner than a thread is started.
+const MIN_BYTES_PER_WORKER: usize = 4 << 20;
+
 /// The objects that are reachable from the roots, by strong or weak references: the set that
 /// `jcmd GC.class_histogram -all` counts.
 #[derive(Debug)]
 pub(crate) struct Graph {
     pub(crate) universe: Arc<Universe>,
     roots: Vec<Root>,
+    stencils: Vec<Stencil>,
     /// For each page, a bit for each position at which an object can start.
     pub(super) bitmaps: Vec<Vec<u64>>,
     /// By class.
@@ -39,9 +44,18 @@ impl Graph {
         mut damage: DamageLog,
         on_progress: OnProgress<'_>,
     ) -> Self {
-        let roots = roots::find(&universe, &mut damage);
-        let (bitmaps, counts) = trace::run(&universe, &roots, jobs, &mut damage, on_progress);
-        Self { universe, roots, bitmaps, counts, jobs, damage, unloadable: OnceLock::new() }
+        let workers = jobs.min(universe.process.space.core().len() / MIN_BYTES_PER_WORKER);
+        let roots = roots::find(&universe, workers, &mut damage);
+        let stencils = stencil::of_all(&universe);
+        let by_class = Stencils::new(&universe, &stencils);
+        let (bitmaps, counts) =
+            trace::run(&universe, by_class, &roots, workers, &mut damage, on_progress);
+        let unloadable = OnceLock::new();
+        Self { universe, roots, stencils, bitmaps, counts, jobs, damage, unloadable }
+    }
+
+    pub(crate) fn stencils(&self) -> Stencils<'_> {
+        Stencils::new(&self.universe, &self.stencils)
     }
 
     /// All the damage met so far, from opening the core to the end of the trace. If there is any,
@@ -95,9 +109,7 @@ impl Graph {
     }
 
     pub(super) fn offsets_in(&self, index: usize) -> (&Page, impl Iterator<Item = Offset>) {
-        let page = &self.universe.heap.pages()[index];
-        let words = self.bitmaps[index].iter().enumerate();
-        (page, words.flat_map(move |(word, &bits)| marks::offsets(page, word, bits)))
+        (&self.universe.heap.pages()[index], self.groups_in(index).flatten())
     }
 
     /// The objects of the page at `index` among the heap's pages, in address order.
@@ -110,23 +122,15 @@ impl Graph {
         )
     }
 
-    /// As [`Self::objects_in`], in one loop into which `visit` is inlined.
+    /// The objects of the page at `index`, in address order and a few at a time.
     #[inline(always)]
-    pub(crate) fn try_each_in<E>(
+    pub(crate) fn groups_in(
         &self,
         index: usize,
-        mut visit: impl FnMut(&Oop<'_>) -> Result<(), E>,
-    ) -> Result<(), E> {
+    ) -> impl Iterator<Item = impl Iterator<Item = Offset>> {
         let page = &self.universe.heap.pages()[index];
-        let stored = self.universe.heap.stored_bytes(page);
-        for (word, &bits) in self.bitmaps[index].iter().enumerate() {
-            for offset in marks::offsets(page, word, bits) {
-                if let Ok(object) = Oop::read(&self.universe, page, stored, offset) {
-                    visit(&object)?;
-                }
-            }
-        }
-        Ok(())
+        let words = self.bitmaps[index].iter().enumerate();
+        words.map(move |(word, &bits)| marks::offsets(page, word, bits))
     }
 
     /// Every object, in address order.

@@ -12,6 +12,7 @@ pub(crate) mod piles;
 pub(crate) mod referrers;
 pub(crate) mod shortest;
 pub(crate) mod spanning;
+pub(crate) mod stencil;
 mod threads;
 mod trace;
 

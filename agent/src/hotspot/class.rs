@@ -73,7 +73,7 @@ pub(crate) struct Slots {
 }
 
 impl Slots {
-    pub(super) fn offsets(&self) -> impl Iterator<Item = u64> + Clone {
+    pub(crate) fn offsets(&self) -> impl Iterator<Item = u64> + Clone {
         (0..u64::from(self.count)).map(|index| u64::from(self.offset) + index * REFERENCE_BYTES)
     }
 }
@@ -104,7 +104,8 @@ impl BasicType {
     #[inline]
     pub(crate) fn bytes(self) -> u64 {
         // A table in the order of the variants: a match here becomes a jump for every array traced.
-        [1, 2, 4, 8, 1, 2, 4, 8, 8][self as usize]
+        const BYTES: &[u8; 9] = &[1, 2, 4, 8, 1, 2, 4, 8, 8];
+        BYTES[self as usize].into()
     }
 }
 

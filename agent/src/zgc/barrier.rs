@@ -96,9 +96,11 @@ impl<'a> Barrier<'a> {
     /// Resolves `pointer` as far as that goes without reading a forwarding slot.
     #[inline(always)]
     pub(crate) fn start(self, pointer: Pointer) -> Decoded<Started<'a>> {
+        if self.0.fast_path.is_null(pointer) {
+            return Ok(Started::Resolved(None));
+        }
         match self.0.fast_path.offset(pointer) {
             Some(offset) => Ok(Started::Resolved(Some(offset))),
-            None if self.0.fast_path.is_null(pointer) => Ok(Started::Resolved(None)),
             None => self.find_table(pointer, &mut |_| {}),
         }
     }

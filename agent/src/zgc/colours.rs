@@ -161,7 +161,7 @@ impl Colours {
     }
 
     #[inline]
-    pub(super) fn offset_mask(self) -> u64 {
+    pub(crate) fn offset_mask(self) -> u64 {
         (1 << self.offset_bits) - 1
     }
 

@@ -81,9 +81,58 @@ impl FastPath {
     pub(crate) fn offset(&self, Pointer(bits): Pointer) -> Option<Offset> {
         let form = &self.forms[(bits >> self.field_shift) as usize % COLOURS];
         let offset = Offset(bits >> form.shift & self.offset_mask);
-        let (word, bit) = place_in_filter(offset.granule());
-        let may_have_moved = form.is_stale & (self.forwarded[word] & bit != 0);
+        let may_have_moved = form.is_stale & self.may_have_table(offset);
         ((bits & form.tested == form.expected) & !may_have_moved).then_some(offset)
+    }
+
+    /// If not, no forwarding table covers `offset`.
+    #[inline(always)]
+    pub(crate) fn may_have_table(&self, offset: Offset) -> bool {
+        let (word, bit) = place_in_filter(offset.granule());
+        self.forwarded[word] & bit != 0
+    }
+
+    /// The places of objects with that alignment: by any legal pointer, and by a current one alone.
+    pub(crate) fn places(&self, alignment_shift: u32) -> [Places; 2] {
+        [true, false].map(|takes_stale| {
+            let is_taken = |form: &Form| takes_stale || !form.is_stale;
+            let forms = self.forms.map(|form| Some(form).filter(is_taken).unwrap_or(Form::ILLEGAL));
+            let legal = |form: Form| Some(form).filter(|form| form.tested != 0);
+            Places {
+                kept: forms.map(legal).map(|form| {
+                    form.map_or(0, |form| form.tested | self.offset_mask << form.shift)
+                }),
+                expected: forms.map(legal).map(|form| form.map_or(!0, |form| form.expected)),
+                turn: forms.map(|form| form.shift + alignment_shift),
+                field_shift: self.field_shift,
+                null_mask: self.null_mask,
+            }
+        })
+    }
+}
+
+/// Reads a pointer as a *place*: its offset divided by the alignment of objects.
+///
+/// Whatever is wrong with its colour or its alignment is rotated into the high bits. So the one
+/// comparison of a place with a page's bounds checks the whole pointer.
+pub(crate) struct Places {
+    kept: [u64; COLOURS],
+    expected: [u64; COLOURS],
+    turn: [u32; COLOURS],
+    field_shift: u32,
+    null_mask: u64,
+}
+
+impl Places {
+    #[inline(always)]
+    pub(crate) fn of(&self, Pointer(bits): Pointer) -> u64 {
+        let colour = (bits >> self.field_shift) as usize % COLOURS;
+        (bits & self.kept[colour] ^ self.expected[colour]).rotate_right(self.turn[colour])
+    }
+
+    #[inline(always)]
+    pub(crate) fn is_null(&self, Pointer(bits): Pointer) -> bool {
+        bits & self.null_mask == 0
     }
 }
 
@@ -104,6 +153,7 @@ mod tests {
     fn agrees_with_the_slow_path(colours: Colours, pointers: impl Iterator<Item = u64>) {
         let table = (Offset(2 * GRANULE_BYTES), 2 * GRANULE_BYTES);
         let path = FastPath::new(colours, [table].into_iter());
+        let places = [3, 4].map(|shift| (shift, path.places(shift)));
         for pointer in pointers.map(Pointer) {
             let uncoloured = colours.uncolour(pointer);
             let expected = match uncoloured {
@@ -113,6 +163,17 @@ mod tests {
             };
             assert_eq!(path.offset(pointer), expected, "{pointer}");
             assert_eq!(path.is_null(pointer), uncoloured == Uncoloured::Null, "{pointer}");
+            for (shift, places) in &places {
+                let [any, current] = places.each_ref().map(|places| {
+                    Some(places.of(pointer)).filter(|&it| it <= colours.offset_mask() >> shift)
+                });
+                let place = match uncoloured {
+                    Uncoloured::At(Offset(at), _) if at % (1 << shift) == 0 => Some(at >> shift),
+                    _ => None,
+                };
+                let is_current = matches!(uncoloured, Uncoloured::At(_, Staleness::Current));
+                assert_eq!([any, current], [place, place.filter(|_| is_current)], "{pointer}");
+            }
         }
     }
 

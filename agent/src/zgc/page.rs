@@ -192,6 +192,12 @@ impl<'a> PageReader<'a> {
             2 => (PageKind::Large, GRANULE_SHIFT),
             kind => return Err(bad(format!("there is no page type {kind}"))),
         };
+        // The trace numbers the objects of a page in 32 bits.
+        if size >> alignment_shift > u32::MAX.into() {
+            return Err(bad(format!(
+                "it claims {size:#x} bytes, more than a page of its type has"
+            )));
+        }
         let (generation, age) = self.generation_and_age(descriptor)?;
         let seqnum = space.u32(descriptor + self.seqnum)?;
         let mut states = self.state.generations.iter();

@@ -103,6 +103,32 @@ fn leaves_no_dangling_id_whatever_the_damage() {
     assert!(dumped > 2 * Fault::ALL.len(), "only {dumped} cores were sound enough to dump");
 }
 
+/// The bodies of a dump's records, which do not show where its segments end.
+fn bodies(file: &[u8]) -> Vec<u8> {
+    let (mut rest, mut bodies) = (&file[31..], Vec::new());
+    while let Some((&[.., a, b, c, d], after)) = rest.split_first_chunk::<9>() {
+        let body;
+        (body, rest) = after.split_at(u32::from_be_bytes([a, b, c, d]) as usize);
+        bodies.extend(body);
+    }
+    bodies
+}
+
+/// Any damage makes the writer check each reference, and so keeps it off its quick way.
+#[test]
+fn damage_elsewhere_changes_no_value() {
+    for layout in [Layout::Jdk11, Layout::Jdk25, Layout::Jdk28] {
+        let scenario = busy(layout).populate(3000, 0);
+        let heap = scenario.run().unwrap();
+        let fixture = Fixture::new(&heap, &scenario.fixture).unwrap();
+        let damaged = fixture.damage(&[Fault::OverlappingSegments], 1).unwrap().core;
+        let [(quick, clean), (checked, doubtful)] = [fixture.core(), damaged]
+            .map(|core| write(&Jvm::from_bytes(core, &Options::default()).unwrap(), false));
+        assert!(clean.damage.is_empty() && !doubtful.damage.is_empty());
+        assert!(bodies(&quick) == bodies(&checked), "{layout}");
+    }
+}
+
 #[test]
 fn is_the_same_for_any_number_of_jobs_and_under_gzip() {
     // Enough for several threads, with arrays both smaller and larger than a block.

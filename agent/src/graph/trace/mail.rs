@@ -3,22 +3,45 @@
 //! Setting a bit of another page for each would miss the cache, and take the line from other
 //! workers. So a worker sorts them by page, and hands them over some hundreds at a time.
 
+use std::hint::black_box;
 use std::mem::take;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::marks::{self, position};
+use super::marks::{self, Position};
 use super::queue::PageQueue;
-use crate::zgc::{Offset, Page};
+use crate::zgc::Page;
 
-/// The offsets that all workers together may hold back for one page.
+/// The objects that all workers together may hold back for one page.
 const HELD_BACK: usize = 512;
+const WORDS_PER_LINE: usize = 8;
 
 /// The objects of one page that other pages refer to.
 #[derive(Debug, Default)]
 pub(super) struct Mail {
-    pub listed: Vec<Offset>,
-    /// A bitmap, which takes over once a list would be as large.
+    pub listed: Vec<Position>,
+    /// A bitmap, into which the list is emptied whenever it has grown long.
     pub mapped: Vec<u64>,
+}
+
+impl Mail {
+    /// Empties the list. `visited` is empty unless it is at hand.
+    #[inline(never)]
+    fn condense(&mut self, visited: &[u64], words: usize) {
+        // In order, which brings a bitmap into the cache far sooner than reading it at random.
+        let load = |bitmap: &[u64]| black_box(bitmap.iter().step_by(WORDS_PER_LINE).min().copied());
+        let is_known = |position: &Position| {
+            let (word, bit) = position.split();
+            visited.get(word).is_some_and(|word| word & bit != 0)
+        };
+        load(visited);
+        // A page that is done with needs no second bitmap.
+        if !self.listed.iter().all(is_known) {
+            self.mapped.resize(words, 0);
+            load(&self.mapped);
+            self.listed.iter().for_each(|position| _ = position.mark(&mut self.mapped));
+        }
+        self.listed.clear();
+    }
 }
 
 #[derive(Debug, Default)]
@@ -48,15 +71,12 @@ impl<'a> Post<'a> {
     }
 
     /// Leaves `objects`, of the page at `index`, to its next owner.
-    pub(super) fn deliver(&self, index: usize, objects: &[Offset]) {
+    pub(super) fn deliver(&self, index: usize, objects: &[Position]) {
         let (page, mut inbox) = (&self.pages[index], self.inbox(index));
-        let Mail { listed, mapped } = &mut inbox.mail;
-        if mapped.is_empty() && listed.len() + objects.len() <= marks::words(page) / 2 {
-            listed.extend_from_slice(objects);
-        } else {
-            mapped.resize(marks::words(page), 0);
-            mark(page, mapped, &take(listed));
-            mark(page, mapped, objects);
+        let Inbox { mail, visited, .. } = &mut *inbox;
+        mail.listed.extend_from_slice(objects);
+        if mail.listed.len() >= marks::words(page) {
+            mail.condense(visited, marks::words(page));
         }
         if !std::mem::replace(&mut inbox.is_claimed, true) {
             drop(inbox);
@@ -87,17 +107,10 @@ impl<'a> Post<'a> {
     }
 }
 
-fn mark(page: &Page, bitmap: &mut [u64], objects: &[Offset]) {
-    for &offset in objects {
-        let (word, bit) = position(page, offset);
-        bitmap[word] |= bit;
-    }
-}
-
 /// What one worker holds back.
 pub(super) struct Outboxes<'a> {
     post: &'a Post<'a>,
-    by_page: Vec<Vec<Offset>>,
+    by_page: Vec<Vec<Position>>,
     /// Whether the page is among `in_use`.
     is_in_use: Vec<bool>,
     in_use: Vec<usize>,
@@ -117,7 +130,7 @@ impl<'a> Outboxes<'a> {
 
     /// Sends `object`, of the page at `index`, now or later.
     #[inline(always)]
-    pub(super) fn send(&mut self, index: usize, object: Offset) {
+    pub(super) fn send(&mut self, index: usize, object: Position) {
         let outbox = &mut self.by_page[index];
         if outbox.is_empty() && !std::mem::replace(&mut self.is_in_use[index], true) {
             self.in_use.push(index);

@@ -1,25 +1,25 @@
 //! The trace: a parallel walk from the roots, through the load barrier.
 
 mod batch;
+mod frontier;
 mod mail;
 pub(super) mod marks;
 mod queue;
-mod stencil;
+mod routes;
 mod worker;
 
 use std::sync::atomic::AtomicU64;
 
 use mail::Post;
-use stencil::Stencil;
+use marks::Position;
+use routes::Routes;
 
+use super::stencil::Stencils;
 use crate::damage::DamageLog;
 use crate::hotspot::Universe;
 use crate::hotspot::roots::Root;
 use crate::limits::{BITMAP_ALLOWANCE, HEAP_ALLOWANCE, REFERENCE_ALLOWANCE};
 use crate::space::Budget;
-
-/// A heap smaller than this is traced sooner than a thread is started.
-const MIN_BYTES_PER_WORKER: u64 = 4 << 20;
 
 /// Is told now and then how many bytes of objects have been visited.
 pub(crate) type OnProgress<'a> = &'a (dyn Fn(u64) + Sync);
@@ -42,7 +42,8 @@ impl Count {
 /// What the workers share.
 struct Trace<'a> {
     universe: &'a Universe,
-    stencils: Vec<Stencil>,
+    stencils: Stencils<'a>,
+    routes: Routes<'a>,
     post: Post<'a>,
     bitmaps: Budget,
     objects: Budget,
@@ -54,6 +55,7 @@ struct Trace<'a> {
 /// Gives a bitmap of the reachable objects of each page, and their count by class.
 pub(super) fn run(
     universe: &Universe,
+    stencils: Stencils<'_>,
     roots: &[Root],
     jobs: usize,
     damage: &mut DamageLog,
@@ -62,7 +64,8 @@ pub(super) fn run(
     let (heap, space) = (&universe.heap, &universe.process.space);
     let trace = Trace {
         universe,
-        stencils: stencil::of_all(universe),
+        stencils,
+        routes: Routes::new(universe),
         post: Post::new(heap.pages()),
         bitmaps: space.budget("page bitmaps", BITMAP_ALLOWANCE),
         objects: space.budget("reachable objects", HEAP_ALLOWANCE),
@@ -71,11 +74,10 @@ pub(super) fn run(
         on_progress,
     };
     for offset in roots.iter().filter_map(|root| heap.offset_of(root.object)) {
-        if let Some((index, _)) = damage.salvage(heap.page_of_object(offset)) {
-            trace.post.deliver(index, &[offset]);
+        if let Some((index, page)) = damage.salvage(heap.page_of_object(offset)) {
+            trace.post.deliver(index, &[Position::of(page, offset)]);
         }
     }
-    let jobs = jobs.min((space.core().len() as u64 / MIN_BYTES_PER_WORKER) as usize);
     space.core().expect_long_reads();
     let work = || worker::work(&trace, jobs);
     let findings = std::thread::scope(|scope| {

@@ -11,22 +11,20 @@
 use std::mem::{swap, take};
 use std::sync::atomic::Ordering::Relaxed;
 
-use super::batch::{Batch, Reader, Yield};
-use super::mail::{Mail, Outboxes};
-use super::marks::{self, position};
-use super::stencil::Stencils;
-use super::{Count, Trace};
+use super::batch::{Batch, Stored, Yield};
+use super::frontier::{Frontier, LOOKUPS, Source};
+use super::mail::Outboxes;
+use super::routes::Route;
+use super::{Count, Trace, marks};
 use crate::damage::{DamageLog, Decoded};
-use crate::hotspot::Universe;
 use crate::hotspot::class::{BasicType, Shape};
 use crate::hotspot::oop::Oop;
-use crate::space::Address;
-use crate::zgc::{Heap, Lookup, Offset, Page, Pointer, Started};
+use crate::zgc::{Offset, Page, Places};
 
 /// A worker settles with the shared budgets after this many bytes.
 const BYTES_PER_SETTLEMENT: u64 = 256 << 10;
-/// Stale pointers that are gathered before their forwarding slots are prefetched.
-const LOOKUPS: usize = 128;
+/// Fewer objects than this, as along a list, are visited sooner one by one.
+const SMALLEST_BATCH: usize = 4;
 
 /// What one worker found.
 pub(super) struct Findings {
@@ -43,13 +41,11 @@ pub(super) fn work(trace: &Trace<'_>, workers: usize) -> Findings {
     let mut worker = Worker {
         trace,
         findings: Findings { counts, rejected: Vec::new(), damage: DamageLog::default() },
-        frontier: Frontier {
-            heap: &trace.universe.heap,
-            visited: Vec::new(),
-            objects: Vec::new(),
-            stale: Vec::new(),
-            outboxes: Outboxes::new(&trace.post, workers),
-        },
+        frontier: Frontier::new(
+            &trace.universe.heap,
+            &trace.routes,
+            Outboxes::new(&trace.post, workers),
+        ),
         unsettled: Unsettled::default(),
     };
     let mut found = Yield::new();
@@ -74,84 +70,9 @@ struct Unsettled {
     references: u64,
 }
 
-/// Where the references of the page in hand go.
-struct Frontier<'a> {
-    heap: &'a Heap,
-    /// The objects of the page that have been taken on.
-    visited: Vec<u64>,
-    /// Those of them that are still to be visited.
-    objects: Vec<Offset>,
-    /// The lookups of stale pointers, with their slots.
-    stale: Vec<(Address, Lookup<'a>)>,
-    outboxes: Outboxes<'a>,
-}
-
-impl<'a> Frontier<'a> {
-    fn add_mail(&mut self, page: &Page, mail: Mail) {
-        mail.listed.into_iter().for_each(|offset| self.take_on(page, offset));
-        // From the top, since the last to be added is the first to be visited.
-        for (word, bits) in mail.mapped.into_iter().enumerate().rev() {
-            self.objects.extend(marks::offsets(page, word, bits & !self.visited[word]));
-            self.visited[word] |= bits;
-        }
-    }
-
-    #[inline(always)]
-    fn take_on(&mut self, page: &Page, offset: Offset) {
-        let (word, bit) = position(page, offset);
-        let before = self.visited[word];
-        self.visited[word] = before | bit;
-        // A branch would be guessed wrong half of the time.
-        self.objects.push(offset);
-        self.objects.truncate(self.objects.len() - usize::from(before & bit != 0));
-    }
-
-    #[inline(always)]
-    fn add_pointer(
-        &mut self,
-        page: &Page,
-        slot: impl Fn() -> Address,
-        pointer: Pointer,
-    ) -> Decoded<()> {
-        match self.heap.barrier().start(pointer)? {
-            Started::Resolved(None) => Ok(()),
-            Started::Resolved(Some(target)) => self.add_target(page, target),
-            // An array can hold any number of them, and the wait must not outgrow the cache.
-            Started::Pending(lookup) if self.stale.len() < 4 * LOOKUPS => {
-                self.stale.push((slot(), lookup));
-                Ok(())
-            }
-            Started::Pending(lookup) => self.finish(page, lookup),
-        }
-    }
-
-    fn finish(&mut self, page: &Page, lookup: Lookup<'_>) -> Decoded<()> {
-        self.add_target(page, self.heap.barrier().finish(lookup)?)
-    }
-
-    #[inline(always)]
-    fn add_target(&mut self, page: &Page, target: Offset) -> Decoded<()> {
-        if page.admits(target) {
-            self.take_on(page, target);
-        } else {
-            self.outboxes.send(self.heap.page_of_object(target)?.0, target);
-        }
-        Ok(())
-    }
-
-    fn resolve_stale(&mut self, page: &Page, log: &mut DamageLog) {
-        let mut stale = take(&mut self.stale);
-        stale.iter().for_each(|(_, lookup)| lookup.prefetch());
-        for (slot, lookup) in stale.drain(..) {
-            log.salvage(self.finish(page, lookup).map_err(|damage| damage.in_slot(slot)));
-        }
-        self.stale = stale;
-    }
-}
-
 impl<'a> Worker<'a> {
     fn visit_page(&mut self, index: usize, found: &mut Yield) {
-        let (trace, page) = (self.trace, &self.frontier.heap.pages()[index]);
+        let (trace, page) = (self.trace, &self.trace.universe.heap.pages()[index]);
         let (mail, mut visited) = trace.post.collect(index);
         if visited.is_empty() {
             let words = marks::words(page);
@@ -161,62 +82,60 @@ impl<'a> Worker<'a> {
             visited = vec![0; words];
         }
         self.frontier.visited = visited;
-        self.frontier.add_mail(page, mail);
-        self.visit_waiting(page, found);
+        self.frontier.add_mail(mail);
+        // Only once there is a crowd, since a list that hops between pages comes here for each link.
+        if self.visit_singly(page, SMALLEST_BATCH) {
+            match trace.routes.of(index) {
+                Some((route, places)) => self.visit_batches(page, route, places, found),
+                None => _ = self.visit_singly(page, usize::MAX),
+            }
+        }
         trace.post.release(index, take(&mut self.frontier.visited));
     }
 
-    /// Visits the waiting objects, and what they reach within the page.
-    fn visit_waiting(&mut self, page: &'a Page, found: &mut Yield) {
-        let (trace, heap) = (self.trace, self.frontier.heap);
-        let Universe { header, classes, .. } = trace.universe;
-        let stored = heap.stored_bytes(page);
-        let reader = Reader {
-            stencils: Stencils {
-                header: *header,
-                guesses: classes.guesses(),
-                by_class: &trace.stencils,
-            },
-            fast_path: heap.barrier().fast_path(),
-            page,
-            stored: &stored[..stored.len().min(page.limit.since(page.start) as usize)],
-        };
-        let (mut due, mut next) = (&mut Batch::default(), &mut Batch::default());
-        loop {
-            swap(&mut due, &mut next);
-            next.refill(&mut self.frontier.objects, page.start, reader.stored);
-            let (is_idle, lookups) = (due.objects().is_empty(), self.frontier.stale.len());
+    /// Visits the waiting objects and what they reach within the page, until `crowd` are waiting at
+    /// once. It says whether they are.
+    fn visit_singly(&mut self, page: &Page, crowd: usize) -> bool {
+        while self.frontier.objects.len() < crowd {
             // Lookups wait for company, since a list that is followed alone misses at every hop.
-            if lookups >= LOOKUPS || is_idle && next.objects().is_empty() {
-                if lookups == 0 {
-                    return;
+            match (self.frontier.stale.len(), self.frontier.objects.last()) {
+                (0, None) => return false,
+                (..LOOKUPS, Some(&position)) => {
+                    self.frontier.objects.pop();
+                    self.visit_oop(page, position.offset(page));
                 }
-                self.frontier.resolve_stale(page, &mut self.findings.damage);
-            }
-            if !is_idle {
-                self.visit_batch(&reader, due, found);
+                _ => self.frontier.resolve_stale(page, &mut self.findings.damage),
             }
         }
+        true
     }
 
-    #[inline(always)]
-    fn visit_batch(&mut self, reader: &Reader<'_>, batch: &Batch, found: &mut Yield) {
-        let (page, heap) = (reader.page, self.frontier.heap);
-        if self.settle().is_err() {
-            return batch.objects().iter().for_each(|&offset| self.visit_oop(page, offset));
-        }
-        reader.visit(batch, &mut self.frontier.visited, &mut self.findings.counts, found);
-        self.unsettled.objects += found.bytes;
-        self.unsettled.references += found.reference_bytes;
-        self.frontier.objects.extend_from_slice(found.fresh());
-        for &word in found.slots() {
-            let pointer = Pointer(u64::from_le_bytes(reader.stored.as_chunks().0[word]));
-            let slot = || heap.address_of(page.start).word(word as u64);
-            if let Err(damage) = self.frontier.add_pointer(page, slot, pointer) {
-                self.findings.damage.record(damage.in_slot(slot()));
+    fn visit_batches(&mut self, page: &Page, route: Route, places: &Places, found: &mut Yield) {
+        let Trace { universe, stencils, .. } = self.trace;
+        let bytes = universe.heap.stored_bytes(page);
+        let bytes = &bytes[..bytes.len().min(page.limit.since(page.start) as usize)];
+        let stored = Stored { bytes, alignment_shift: page.alignment_shift };
+        let source = Source { page, route, places, words: bytes.as_chunks().0 };
+        let (mut due, mut next) = (&mut Batch::new(), &mut Batch::new());
+        loop {
+            swap(&mut due, &mut next);
+            if due.starts().is_empty() && !self.visit_singly(page, SMALLEST_BATCH) {
+                return;
             }
+            next.refill(&mut self.frontier.objects, stored, due.starts().len());
+            if self.frontier.stale.len() >= LOOKUPS {
+                self.frontier.resolve_stale(page, &mut self.findings.damage);
+            }
+            let mut singles = due.starts();
+            if singles.len() >= SMALLEST_BATCH && self.settle().is_ok() {
+                found.read([due, next], stencils, stored, &mut self.findings.counts);
+                self.unsettled.objects += found.bytes;
+                self.unsettled.references += found.reference_bytes;
+                self.frontier.add_slots(&source, found.slots(), &mut self.findings.damage);
+                singles = found.misfits();
+            }
+            singles.iter().for_each(|&start| self.visit_oop(page, page.start + start.into()));
         }
-        found.misfits().iter().for_each(|&offset| self.visit_oop(page, offset));
     }
 
     /// The way for any object.

@@ -75,11 +75,17 @@ impl RootSet<'_> {
     }
 }
 
-/// Every root, in the order of the slots.
-pub(crate) fn find(universe: &Universe, log: &mut DamageLog) -> Vec<Root> {
+/// Every root, in the order of the slots. Of several `jobs`, one walks the stacks.
+pub(crate) fn find(universe: &Universe, jobs: usize, log: &mut DamageLog) -> Vec<Root> {
     let (mut set, hotspot) =
         (RootSet { universe, roots: Vec::new(), log }, &universe.process.profile.hotspot);
-    let mut outcomes = vec![storages::add(&mut set), handles::add(&mut set)];
+    let mut outcomes = std::thread::scope(|scope| {
+        if jobs > 1 {
+            // If it cannot be started, the stacks are walked when they are asked for.
+            _ = std::thread::Builder::new().spawn_scoped(scope, || _ = universe.stacks());
+        }
+        vec![storages::add(&mut set), handles::add(&mut set)]
+    });
     if let Some(exported) = &hotspot.static_oops {
         statics::add(&mut set, exported);
     }

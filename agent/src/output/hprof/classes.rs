@@ -5,11 +5,11 @@ use std::io;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::blocks::Blocks;
-use super::format::{NO_TRACE, Put, item, record, type_code};
+use super::format::{ITEM_HEADER, NO_TRACE, Put, item, record, type_code};
 use super::strings::Strings;
 use crate::damage::DamageLog;
 use crate::graph::Graph;
-use crate::hotspot::class::{BasicType, Class, ClassId};
+use crate::hotspot::class::{BasicType, Class, ClassId, Shape};
 use crate::hotspot::fields::Field;
 use crate::hotspot::inheritance::Inheritance;
 use crate::hotspot::oop::Oop;
@@ -23,7 +23,6 @@ const PROTECTION_DOMAIN: &[&str] = &["protectionDomain", "protection_domain"];
 const LOADER: &[&str] = &["classLoader"];
 
 /// How the instances of a class are written.
-#[derive(Default)]
 pub(super) struct Recipe {
     /// The id of the class: its mirror or, without one, a number that is no address.
     pub id: u64,
@@ -33,6 +32,22 @@ pub(super) struct Recipe {
     pub bytes: u32,
     /// Whether each reference of an instance is known to lead to an object of the dump.
     pub is_traced: bool,
+    /// Whether that is so, and its values take no more room than it does and lie within it.
+    pub is_plain: bool,
+    /// Where an array's elements start, and their type.
+    pub elements: Option<(u32, BasicType)>,
+    /// How an item starts, but for its id and its length.
+    pub header: [u8; ITEM_HEADER],
+}
+
+impl Recipe {
+    fn fill_header(&mut self) {
+        let mut header = &mut self.header[..];
+        match self.elements {
+            Some((_, element)) => header.array_header(0, 0, element, self.id),
+            None => header.instance_header(0, self.id, self.bytes),
+        };
+    }
 }
 
 pub(super) struct ClassTable<'a> {
@@ -83,8 +98,10 @@ impl<'a> ClassTable<'a> {
             table.recipes.push(table.recipe_for(class, id, is_used));
         }
         for class in universe.classes.all() {
-            table.recipes[class.id.0 as usize].id =
-                table.recipe(universe.classes.unrefined(class)).id;
+            let id = table.recipe(universe.classes.unrefined(class)).id;
+            let recipe = &mut table.recipes[class.id.0 as usize];
+            recipe.id = id;
+            recipe.fill_header();
         }
         table
     }
@@ -100,7 +117,6 @@ impl<'a> ClassTable<'a> {
 
     fn recipe_for(&self, class: &Class, id: u64, has_instances: bool) -> Recipe {
         // Only a class with instances needs its values, and their bytes have paid for the list.
-
         let fields = self.inheritance.fields(class).take_while(|_| has_instances);
         let visible = fields.filter(|(_, field)| !field.is_injected);
         let values: Vec<_> =
@@ -109,7 +125,23 @@ impl<'a> ClassTable<'a> {
         let mut references = values.iter().filter(|(_, element)| *element == BasicType::Reference);
         let is_traced =
             self.live.damage().is_empty() && references.all(|&(at, _)| class.has_reference_at(at));
-        Recipe { id, values, bytes: self.inheritance.visible_bytes(class), is_traced }
+        let (is_within, elements) = match class.shape {
+            Shape::Instance { size, .. } => {
+                let ends = values.iter().map(|&(at, element)| at + element.bytes());
+                let total = values.iter().map(|(_, element)| element.bytes()).sum();
+                (ends.chain([total]).all(|end| end <= size.into()), None)
+            }
+            Shape::Array { base, element } => (true, Some((base, element))),
+            Shape::Flat { .. } => (false, None),
+        };
+        let (bytes, is_plain) = (self.inheritance.visible_bytes(class), is_traced && is_within);
+        Recipe { id, values, bytes, is_traced, is_plain, elements, header: [0; _] }
+    }
+
+    /// By class.
+    #[inline]
+    pub(super) fn recipes(&self) -> &[Recipe] {
+        &self.recipes
     }
 
     #[inline]

@@ -11,6 +11,9 @@ pub(super) const NO_TRACE: u32 = 1;
 /// Bytes in a record's tag, time and length.
 pub(super) const RECORD_HEADER: usize = 9;
 
+/// Bytes in an instance's item before its values. That of an array has no more before its elements.
+pub(super) const ITEM_HEADER: usize = 25;
+
 /// The kinds of top-level record.
 pub(super) mod record {
     pub const STRING: u8 = 0x01;
@@ -95,6 +98,20 @@ pub(super) trait Put {
         }
     }
 
+    /// Starts an instance whose values have `bytes` bytes.
+    fn instance_header(&mut self, id: u64, class: u64, bytes: u32) -> &mut Self {
+        self.u8(item::INSTANCE).id(id).u32(NO_TRACE).id(class).u32(bytes)
+    }
+
+    /// Starts an array. Only one of references names its class.
+    fn array_header(&mut self, id: u64, length: u32, element: BasicType, class: u64) -> &mut Self {
+        if element == BasicType::Reference {
+            self.u8(item::OBJECT_ARRAY).id(id).u32(NO_TRACE).u32(length).id(class)
+        } else {
+            self.u8(item::PRIMITIVE_ARRAY).id(id).u32(NO_TRACE).u32(length).u8(type_code(element))
+        }
+    }
+
     /// Starts a record whose body has `length` bytes.
     fn record(&mut self, tag: u8, length: u32) -> &mut Self {
         self.u8(tag).u32(0).u32(length)
@@ -109,7 +126,6 @@ impl Put for Vec<u8> {
     }
 }
 
-/// A header is put together on the stack, so that its buffer is checked for room only once.
 impl Put for &mut [u8] {
     #[inline(always)]
     fn bytes(&mut self, bytes: &[u8]) -> &mut Self {

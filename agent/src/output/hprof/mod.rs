@@ -8,6 +8,7 @@ mod classes;
 mod format;
 mod ids;
 mod objects;
+mod plain;
 mod roots;
 mod strings;
 mod traces;

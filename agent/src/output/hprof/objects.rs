@@ -1,13 +1,16 @@
 //! The instances and arrays of a dump.
 
 use std::io;
+use std::mem::take;
 
 use super::blocks::{BLOCK_BYTES, Blocks};
 use super::classes::ClassTable;
-use super::format::{NO_TRACE, Put, array_header_bytes, item, max_array_length, record, type_code};
+use super::format::{Put, array_header_bytes, max_array_length, record};
 use super::ids::Ids;
+use super::plain::{self, Source};
 use crate::damage::Damage;
 use crate::graph::Graph;
+use crate::graph::stencil::Fit;
 use crate::hotspot::class::{BasicType, Shape, Tail};
 use crate::hotspot::flat::FlatArray;
 use crate::hotspot::oop::Oop;
@@ -16,6 +19,8 @@ use crate::zgc::Pointer;
 
 /// An array with more bytes than this gets a segment of its own, and is written in such pieces.
 const PIECE_BYTES: u64 = BLOCK_BYTES as u64 / 4;
+/// Plain objects are written once there are this many. A group of the live set has no more.
+const RUN: usize = 64;
 
 /// Writes the objects of the page at `index`.
 pub(super) fn write_page(
@@ -24,29 +29,35 @@ pub(super) fn write_page(
     index: usize,
     out: &mut Blocks<'_>,
 ) -> io::Result<()> {
+    let (heap, stencils) = (&live.universe.heap, live.stencils());
+    let page = &heap.pages()[index];
+    let source = Source {
+        address: heap.address_of(page.start),
+        bytes: heap.stored_bytes(page),
+        length_offset: live.universe.header.size as usize,
+    };
+    let fitting = source.bytes.len().saturating_sub(plain::OVERSHOOT).min(u32::MAX as usize);
+    let fitting = &source.bytes[..fitting];
     let mut writer = Writer { classes, ids: Ids::new(live) };
-    live.try_each_in(
-        index,
-        #[inline(always)]
-        |object| {
-            if !out.has_room_for_item() || writer.ids.is_due() {
-                writer.ids.settle(out.unsent());
+    let (mut run, mut len) = ([Default::default(); 2 * RUN], 0);
+    for group in live.groups_in(index) {
+        for offset in group {
+            let start = offset.since(page.start) as usize;
+            let fit = fitting.get(start..).and_then(|rest| stencils.fit(rest));
+            if let Some(fit) = fit.filter(|fit| plain::admits(classes, fit)) {
+                (run[len], len) = ((start as u32, fit), len + 1);
+            } else {
+                writer.write_run(&run[..take(&mut len)], &source, out)?;
+                // The trace has read it, so this does not fail.
+                let object = live.universe.object_in(page, offset);
+                object.map_or(Ok(()), |object| writer.write(&object, out))?;
             }
-            match object.class.shape {
-                Shape::Instance { tail: Tail::Statics, .. } if classes.is_class(object.address) => {
-                    Ok(())
-                }
-                Shape::Instance { .. } => out.item().map(
-                    #[inline(always)]
-                    |out| writer.put_instance(object, object.address, out),
-                ),
-                Shape::Flat { .. } => writer.write_flat_array(*object, out),
-                Shape::Array { base, element } => {
-                    writer.write_array(object, base.into(), element, out)
-                }
-            }
-        },
-    )?;
+        }
+        if len >= RUN {
+            writer.write_run(&run[..take(&mut len)], &source, out)?;
+        }
+    }
+    writer.write_run(&run[..len], &source, out)?;
     writer.ids.settle(out.unsent());
     Ok(())
 }
@@ -58,23 +69,50 @@ struct Writer<'a> {
 }
 
 impl Writer<'_> {
-    #[inline(always)]
+    fn settle_if_due(&mut self, out: &mut Blocks<'_>) {
+        if !out.has_room_for_item() || self.ids.is_due() {
+            self.ids.settle(out.unsent());
+        }
+    }
+
+    fn write_run(
+        &mut self,
+        run: &[(u32, Fit)],
+        page: &Source<'_>,
+        out: &mut Blocks<'_>,
+    ) -> io::Result<()> {
+        if !run.is_empty() {
+            self.settle_if_due(out);
+            plain::put(run, page, self.classes.recipes(), &mut self.ids, out.item()?);
+        }
+        Ok(())
+    }
+
+    /// The way for any object.
+    #[inline(never)]
+    fn write(&mut self, object: &Oop<'_>, out: &mut Blocks<'_>) -> io::Result<()> {
+        self.settle_if_due(out);
+        match object.class.shape {
+            Shape::Instance { tail: Tail::Statics, .. }
+                if self.classes.is_class(object.address) =>
+            {
+                Ok(())
+            }
+            Shape::Instance { .. } => {
+                out.item().map(|out| self.put_instance(object, object.address, out))
+            }
+            Shape::Flat { .. } => self.write_flat_array(*object, out),
+            Shape::Array { base, element } => self.write_array(object, base.into(), element, out),
+        }
+    }
+
     fn put_instance(&mut self, object: &Oop<'_>, id: Address, out: &mut Vec<u8>) {
         let recipe = self.classes.recipe(object.class);
-        let mut head = [0; 25];
-        (&mut head[..]).u8(item::INSTANCE).id(id.0).u32(NO_TRACE).id(recipe.id).u32(recipe.bytes);
-        out.extend_from_slice(&head);
+        out.instance_header(id.0, recipe.id, recipe.bytes);
         for &(offset, element) in &recipe.values {
-            // A whole word is quicker to read than its low bytes, but may pass the core's end.
-            let bits = object.bytes.u64(offset).or_else(|_| object.bytes.value(offset, element));
-            match (element, bits.unwrap_or(0)) {
+            match (element, object.bytes.value(offset, element).unwrap_or(0)) {
                 (BasicType::Reference, bits) => self.put_id(Pointer(bits), recipe.is_traced, out),
-                // A whole word again, which spares a branch on the width.
-                (_, bits) => {
-                    let spare = 8 - element.bytes() as usize;
-                    let end = out.id(bits << (8 * spare)).len() - spare;
-                    out.truncate(end);
-                }
+                (_, bits) => _ = out.value(element, bits),
             }
         }
     }
@@ -85,7 +123,6 @@ impl Writer<'_> {
         out.id(id);
     }
 
-    #[inline(always)]
     fn write_array(
         &mut self,
         array: &Oop<'_>,
@@ -164,7 +201,6 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline(always)]
     fn put_array_header(
         &self,
         array: &Oop<'_>,
@@ -172,19 +208,9 @@ impl Writer<'_> {
         length: u32,
         out: &mut Vec<u8>,
     ) {
-        let (mut header, id) = ([0; 25], array.address.0);
-        if element == BasicType::Reference {
-            let class = self.classes.recipe(array.class).id;
-            (&mut header[..]).u8(item::OBJECT_ARRAY).id(id).u32(NO_TRACE).u32(length).id(class);
-            out.extend_from_slice(&header);
-        } else {
-            let code = type_code(element);
-            (&mut header[..]).u8(item::PRIMITIVE_ARRAY).id(id).u32(NO_TRACE).u32(length).u8(code);
-            out.extend_from_slice(&header[..18]);
-        }
+        out.array_header(array.address.0, length, element, self.classes.recipe(array.class).id);
     }
 
-    #[inline(always)]
     fn put_elements(
         &mut self,
         element: BasicType,
