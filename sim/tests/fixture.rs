@@ -58,12 +58,15 @@ fn the_core_on_disk_is_the_core_in_memory_on_every_run() {
 }
 
 #[test]
-fn a_large_fixture_is_whole_although_two_threads_write_it() {
-    let (dir, scenario) = (tempfile::tempdir().unwrap(), Scenario::new(Layout::Jdk25));
-    let heap = scenario.populate(100_000, 0).generate(&dir).unwrap();
+fn a_large_fixture_is_whole_although_several_threads_write_it() {
+    let (dir, mut scenario) = (tempfile::tempdir().unwrap(), Scenario::new(Layout::Jdk25));
+    scenario.heap.relocate = zgc_sim::Selection::All;
+    let scenario = scenario.populate(100_000, 0).collect(zgc_sim::Generation::Young);
+    let heap = scenario.generate(&dir).unwrap();
     let fixture = Fixture::new(&heap, &Options::default()).unwrap();
     assert!(fs::read(dir.path().join(CORE)).unwrap() == fixture.core());
-    assert!(zgc_sim::Truth::read(&dir).unwrap() == fixture.truth());
+    let truth = zgc_sim::Truth::read(&dir).unwrap();
+    assert!(truth.forwarding.len() > 1 && truth == fixture.truth());
 }
 
 #[test]

@@ -54,12 +54,12 @@ impl Bits {
 
     /// The set bits, in order.
     pub fn ones(&self) -> impl Iterator<Item = u64> + '_ {
-        self.ones_from(0)
+        self.ones_in(0..u64::MAX)
     }
 
-    /// The set bits at or above `from`, in order.
-    pub fn ones_from(&self, from: u64) -> impl Iterator<Item = u64> + '_ {
-        std::iter::successors(self.first_from(from), |bit| self.first_from(bit + 1))
+    /// The set bits in `range`, in order.
+    pub fn ones_in(&self, Range { start, end }: Range<u64>) -> impl Iterator<Item = u64> + '_ {
+        std::iter::successors(self.first_in(start..end), move |bit| self.first_in(bit + 1..end))
     }
 
     pub fn is_empty(&self) -> bool {

@@ -84,6 +84,12 @@ impl Forwarding {
         is_blocked && self.slot_of(from) < first
     }
 
+    /// Reads the table in order, which brings it into the cache far sooner than lookups would.
+    pub fn preload(&self) {
+        const SLOTS_PER_LINE: usize = 8;
+        std::hint::black_box(self.slots.iter().step_by(SLOTS_PER_LINE).max());
+    }
+
     pub fn find(&self, from: Offset) -> Option<Offset> {
         self.format.decode(self.slots[self.slot_of(from)]).map(|(_, to)| Offset(to))
     }

@@ -4,6 +4,7 @@
 //! is a second opinion, from which the invariants are checked and the truth is told.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use super::{Bits, ClassId, Offset};
 
@@ -44,6 +45,11 @@ impl Graph {
     /// How many objects were ever allocated.
     pub fn len(&self) -> usize {
         self.nodes.len()
+    }
+
+    /// Whether writing it out is worth more threads than one.
+    pub fn is_large(&self) -> bool {
+        self.len() >= 100_000
     }
 
     /// How many reference slots they have.
@@ -128,9 +134,14 @@ impl ObjectSet {
         self.iter_from(0)
     }
 
+    /// The objects with these numbers.
+    pub fn iter_in(&self, ids: Range<u32>) -> impl Iterator<Item = ObjectId> + '_ {
+        let bits = self.0.ones_in(ids.start.into()..ids.end.into());
+        bits.filter_map(|bit| std::num::NonZeroU32::new(bit as u32).map(ObjectId))
+    }
+
     /// The objects from the number `first` on.
     pub fn iter_from(&self, first: u32) -> impl Iterator<Item = ObjectId> + '_ {
-        let bits = self.0.ones_from(first.into());
-        bits.filter_map(|bit| std::num::NonZeroU32::new(bit as u32).map(ObjectId))
+        self.iter_in(first..u32::MAX)
     }
 }

@@ -6,7 +6,10 @@ use super::survey::Survey;
 use super::{
     Cycle, Forwarding, HardState, Link, Move, Object, Page, Reference, Root, Totals, Truth,
 };
-use crate::heap::{ClassId, Heap, ObjectId, ObjectSet, Pointer, RootId, RootKind};
+use crate::heap::{
+    self, ClassId, Generation, GenerationState, Heap, ObjectId, ObjectSet, Pointer, RootId,
+    RootKind,
+};
 
 pub(super) struct TruthBuilder<'a> {
     pub heap: &'a Heap,
@@ -88,17 +91,21 @@ impl<'a> TruthBuilder<'a> {
         pages.collect()
     }
 
-    pub fn forwarding(&self) -> impl Iterator<Item = Forwarding> {
-        self.heap.generations.iter().flat_map(|state| {
-            state.tables.all.iter().map(|table| {
-                let entries = table.moved.iter().filter_map(|&(index, id)| {
-                    let from = table.offset(index);
-                    Some(Move { id: id.get(), from: from.0, to: table.find(from)?.0 })
-                });
-                let (start, size) = (table.start.0, table.size);
-                Forwarding { generation: state.id, start, size, entries: entries.collect() }
-            })
-        })
+    /// Every forwarding table, with its generation.
+    pub fn tables(&self) -> Vec<(Generation, &'a heap::Forwarding)> {
+        let of =
+            |state: &'a GenerationState| state.tables.all.iter().map(|table| (state.id, table));
+        self.heap.generations.iter().flat_map(of).collect()
+    }
+
+    pub fn forwarding((generation, table): (Generation, &heap::Forwarding)) -> Forwarding {
+        table.preload();
+        let mut entries = Vec::with_capacity(table.moved.len());
+        entries.extend(table.moved.iter().filter_map(|&(index, id)| {
+            let from = table.offset(index);
+            Some(Move { id: id.get(), from: from.0, to: table.find(from)?.0 })
+        }));
+        Forwarding { generation, start: table.start.0, size: table.size, entries }
     }
 
     fn roots(&self) -> Vec<Root> {

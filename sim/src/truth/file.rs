@@ -62,22 +62,33 @@ impl ReadError {
 
 /// Streams the truth of `heap`, given the address of each root slot. The caller may add sections.
 pub(crate) fn write<W: Write>(heap: &Heap, root_slots: &[u64], out: W) -> io::Result<Writer<W>> {
+    /// The ids in a part of the objects.
+    const PART: u32 = 1 << 14;
     /// Objects whose targets are loaded together.
     const BATCH: usize = 256;
     let builder = TruthBuilder::new(heap, root_slots);
-    let objects = |file: &mut Writer<W>| {
-        let mut reachable = builder.reachable.iter().peekable();
-        while reachable.peek().is_some() {
-            let batch: Vec<_> = reachable.by_ref().take(BATCH).collect();
+    let (tables, is_large) = (builder.tables(), heap.graph.is_large());
+    let forwarding = |file: &mut Writer<W>| {
+        let fill = |part: usize, file: &mut Writer<&mut dyn Write>| {
+            file.item(Some(TruthBuilder::forwarding(tables[part])))
+        };
+        file.parts(tables.len(), is_large, &fill)
+    };
+    let fill = |part: usize, file: &mut Writer<&mut dyn Write>| {
+        let first = part as u32 * PART;
+        let ids: Vec<_> = builder.reachable.iter_in(first..first.saturating_add(PART)).collect();
+        for batch in ids.chunks(BATCH) {
             let targets = batch.iter().flat_map(|&id| heap.graph.edges(id)).flatten();
             heap.graph.preload(targets.copied());
-            for id in batch {
+            for &id in batch {
                 write_object(file, builder.object(id), builder.references(id))?;
             }
         }
         Ok(())
     };
-    write_sections(out, builder.outline(), builder.forwarding(), objects, || builder.states())
+    let parts = heap.graph.len() / PART as usize + 1;
+    let objects = |file: &mut Writer<W>| file.parts(parts, is_large, &fill);
+    write_sections(out, builder.outline(), forwarding, objects, || builder.states())
 }
 
 /// Writes a truth that was read from an older format. The caller may add sections.
@@ -91,13 +102,15 @@ pub(crate) fn rewrite<W: Write>(mut truth: Truth, out: W) -> io::Result<Writer<W
             write_object(file, object, references)
         })
     };
+    let forwarding =
+        |file: &mut Writer<W>| forwarding.into_iter().try_for_each(|table| file.item(Some(table)));
     write_sections(out, truth, forwarding, objects, || states)
 }
 
 fn write_sections<W: Write>(
     out: W,
     outline: Truth,
-    forwarding: impl IntoIterator<Item = Forwarding>,
+    forwarding: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
     objects: impl FnOnce(&mut Writer<W>) -> io::Result<()>,
     states: impl FnOnce() -> BTreeSet<HardState>,
 ) -> io::Result<Writer<W>> {
@@ -118,7 +131,9 @@ fn write_sections<W: Write>(
     }
     file.section("leeway", |file| outline.leeway.write(file))?;
     file.section("names", |file| file.list(outline.names))?;
-    file.section("forwarding", |file| file.list(forwarding))?;
+    file.section("forwarding", |file| {
+        forwarding(file).and_then(|()| file.item(None::<Forwarding>))
+    })?;
     file.section("objects", |file| objects(file).and_then(|()| file.item(None::<Object>)))?;
     file.section("states", |file| file.list(states().iter().map(HardState::to_string)))?;
     Ok(file)

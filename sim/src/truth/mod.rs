@@ -8,6 +8,7 @@ mod dominators;
 mod file;
 mod items;
 mod java;
+mod lanes;
 mod leeway;
 mod locks;
 mod records;
@@ -107,7 +108,8 @@ impl Truth {
     pub(crate) fn of(heap: &Heap, root_slots: &[u64]) -> Self {
         let builder = builder::TruthBuilder::new(heap, root_slots);
         let mut truth = builder.outline();
-        truth.forwarding = builder.forwarding().collect();
+        truth.forwarding =
+            builder.tables().into_iter().map(builder::TruthBuilder::forwarding).collect();
         let whole =
             |id| Object { references: builder.references(id).collect(), ..builder.object(id) };
         truth.objects = builder.reachable.iter().map(whole).collect();

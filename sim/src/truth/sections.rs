@@ -5,14 +5,18 @@
 //! streams, a reader skips what it does not know, and no count in a file sizes an allocation.
 
 use std::io::{self, Read, Write};
+use std::mem::take;
 
-use super::{ReadError, Stored};
+use super::{ReadError, Stored, lanes};
 use crate::limits::TRUTH_ITEM_BYTES;
 
 const MAGIC: [u8; 8] = *b"ZGCTRUTH";
 /// The format version that this release writes.
 pub(super) const VERSION: u32 = 2;
 const CHUNK_BYTES: usize = 1 << 20;
+
+/// Gives the items of one part of a section.
+type Fill<'a> = &'a (dyn Fn(usize, &mut Writer<&mut dyn Write>) -> io::Result<()> + Sync);
 
 /// Writes a file, section by section.
 pub(crate) struct Writer<W> {
@@ -34,9 +38,7 @@ impl<W: Write> Writer<W> {
     ) -> io::Result<()> {
         self.name(name)?;
         fill(self)?;
-        if !self.chunk.is_empty() {
-            self.end_chunk()?;
-        }
+        self.flush_chunk()?;
         self.end_chunk()
     }
 
@@ -52,6 +54,22 @@ impl<W: Write> Writer<W> {
         self.item(None::<T>)
     }
 
+    /// Writes the items that `fill` gives for each of `count` parts, in order. Those of a heap that
+    /// `is_large` are made on several threads, and the file is the same for any number of them.
+    pub(super) fn parts(&mut self, count: usize, is_large: bool, fill: Fill<'_>) -> io::Result<()> {
+        if !is_large {
+            let mut all = Writer { out: &mut self.out as _, chunk: take(&mut self.chunk) };
+            (0..count).try_for_each(|part| fill(part, &mut all))?;
+            self.chunk = all.chunk;
+            return Ok(());
+        }
+        self.flush_chunk()?;
+        lanes::in_order(count, &mut self.out, |part, out| {
+            let mut one = Writer { out, chunk: Vec::new() };
+            fill(part, &mut one).and_then(|()| one.flush_chunk())
+        })
+    }
+
     pub fn finish(mut self) -> io::Result<()> {
         self.name("")?;
         self.out.flush()
@@ -59,6 +77,10 @@ impl<W: Write> Writer<W> {
 
     fn name(&mut self, name: &str) -> io::Result<()> {
         self.out.write_all(&[&[name.len() as u8], name.as_bytes()].concat())
+    }
+
+    fn flush_chunk(&mut self) -> io::Result<()> {
+        if self.chunk.is_empty() { Ok(()) } else { self.end_chunk() }
     }
 
     fn end_chunk(&mut self) -> io::Result<()> {

@@ -1,7 +1,8 @@
 //! Finds the hard states that a heap is in.
 
-use std::cell::Cell;
 use std::collections::BTreeSet;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::HardState::{self, *};
 use crate::heap::{
@@ -12,20 +13,23 @@ use crate::layout::{GRANULE, Header};
 
 pub(super) struct Survey<'a> {
     heap: &'a Heap,
-    found: [Cell<bool>; HardState::ALL.len()],
+    found: [AtomicBool; HardState::ALL.len()],
 }
 
 impl<'a> Survey<'a> {
     pub fn new(heap: &'a Heap) -> Self {
-        Self { heap, found: [const { Cell::new(false) }; _] }
+        Self { heap, found: [const { AtomicBool::new(false) }; _] }
     }
 
     fn has(&self, state: HardState) -> bool {
-        self.found[state as usize].get()
+        self.found[state as usize].load(Relaxed)
     }
 
     pub fn note_if(&self, condition: bool, state: HardState) {
-        self.found[state as usize].update(|found| found | condition);
+        // Only the first find is stored, so that threads do not fight over the line.
+        if condition && !self.has(state) {
+            self.found[state as usize].store(true, Relaxed);
+        }
     }
 
     /// Runs a test that costs a lookup, unless the state has been found already.
