@@ -101,6 +101,13 @@ pub fn time_plain_write(path: &Path, memory: &[u8]) -> Duration {
     })
 }
 
+/// As [`time_plain_write`], and removes the file.
+pub fn time_passing_write(path: &Path, memory: &[u8]) -> Duration {
+    let time = time_plain_write(path, memory);
+    remove(path);
+    time
+}
+
 pub fn time_plain_read(path: &Path) -> Duration {
     let mut block = vec![0; BLOCK];
     let mut file = File::open(path).unwrap();

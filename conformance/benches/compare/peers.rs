@@ -5,7 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use crate::Bench;
-use crate::measure::{remove, time, time_command, time_plain_read, time_plain_write};
+use crate::measure::{
+    remove, time, time_command, time_passing_write, time_plain_read, time_plain_write,
+};
 use crate::reading::{Walk, totals};
 use crate::support::{Jvm, Launch, run};
 use crate::table::{Figure::Bytes, Target, row};
@@ -48,16 +50,11 @@ pub fn against_the_floor(bench: &Bench) {
         let dump = fs::read(bench.dump()).unwrap();
         remove(&bench.dump());
         _ = [&plain, &core].map(|path| fs::File::open(path).unwrap().sync_all().unwrap());
-        let mut write = || {
-            let time = time_plain_write(&copy, &dump);
-            remove(&copy);
-            time
-        };
         let [histo, hprof, read, write] = bench.medians([
             &mut || Walk::Histo.time(bench, &core),
             &mut || Walk::Hprof.time(bench, &core),
             &mut || time_plain_read(&plain),
-            &mut write,
+            &mut || time_passing_write(&copy, &dump),
         ]);
         let which = format!("one read of {}, the used heap", Bytes(used));
         row(&format!("`histo`, {name}"), histo, read, &which, Target::AtMostTimes(6.0));

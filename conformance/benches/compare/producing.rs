@@ -14,7 +14,7 @@ use zgc_sim::{Layout, Scenario};
 
 use crate::Bench;
 use crate::measure::{
-    memory_of, peak_own_memory, remove, time, time_command, time_plain_write, time_writing,
+    memory_of, peak_own_memory, remove, time, time_command, time_passing_write, time_writing,
 };
 use crate::reading::totals;
 use crate::support::agent::program;
@@ -68,17 +68,28 @@ pub fn large_fixture(bench: &Bench) {
     let mut command = generate(bench, objects);
     let scenario = bench.folder.join("nodes.toml");
     fs::write(&scenario, NODES_THROUGH_A_CYCLE).unwrap();
-    command.arg("--scenario").arg(scenario);
-    let [ours, real] = bench
-        .medians([&mut || time_writing(&mut command, &fixture), &mut || real_core(bench, objects)]);
+    command.arg("--scenario").arg(&scenario);
+    let peak = peak_own_memory(&mut command);
+    let used = totals(&fixture.join("core")).used.0;
+    let files = fs::read_dir(&fixture).unwrap().map(|file| fs::read(file.unwrap().path()).unwrap());
+    let (bytes, copy) = (files.collect::<Vec<_>>().concat(), bench.folder.join("copy"));
+    remove(&fixture);
+
+    let mut scenario = Scenario::from_toml(NODES_THROUGH_A_CYCLE).unwrap();
+    scenario.set_objects(objects);
+    let [ours, real, simulating, writing] = bench.medians([
+        &mut || time_writing(&mut command, &fixture),
+        &mut || real_core(bench, objects),
+        &mut || time(|| scenario.run().unwrap()),
+        &mut || time_passing_write(&copy, &bytes),
+    ]);
     let what = format!("A fixture of {objects} objects, after a full cycle");
     let which = "a JVM that builds as many and dumps its core";
     row(&what, ours, real, which, Target::AtMostTimes(1.0));
-
-    let peak = peak_own_memory(&mut command);
-    let used = totals(&fixture.join("core")).used.0;
+    row("Its simulation alone, which writes nothing", simulating, real, "that JVM", Target::None);
+    let what = format!("A plain write of its {}", Bytes(bytes.len() as u64));
+    row(&what, writing, real, "that JVM", Target::None);
     row("Memory for it", Bytes(peak), Bytes(used), "its used heap", Target::AtMostTimes(3.0));
-    remove(&fixture);
 }
 
 pub fn snapshot_pause(bench: &Bench) {
@@ -97,11 +108,7 @@ pub fn snapshot_pause(bench: &Bench) {
         };
         // Made once, or it would take the pages that the last file freed and slow the copy.
         let memory = vec![1; resident as usize];
-        let mut copy = || {
-            let time = time_plain_write(&output, &memory);
-            remove(&output);
-            time
-        };
+        let mut copy = || time_passing_write(&output, &memory);
         let [pause, copy] = bench.medians([&mut pause, &mut copy]);
         let what = format!("Pause of `snapshot`, {heap} heap");
         let which = format!("copying {}, its resident memory, to a file", Bytes(resident));

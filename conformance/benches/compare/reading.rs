@@ -54,12 +54,19 @@ pub fn totals(core: &Path) -> Heap {
 }
 
 pub fn two_threads(bench: &Bench) {
+    let empty = bench.core("random", 2);
     for (heap, objects) in [("usual", bench.objects), ("large", bench.objects * 10)] {
         let core = bench.core("random", objects);
-        let with = |jobs| time_command(Walk::Histo.command(bench, &core).args(["--jobs", jobs]));
-        let [two, one] = bench.medians([&mut || with("2"), &mut || with("1")]);
+        let with = |core, jobs| time_command(Walk::Histo.command(bench, core).args(["-j", jobs]));
+        let [two, one, fixed] =
+            bench.medians([&mut || with(&core, "2"), &mut || with(&core, "1"), &mut || {
+                with(&empty, "2")
+            }]);
         let what = format!("`histo` on two threads, {heap} heap");
         row(&what, two, one, "one thread", Target::TimesFaster(1.8));
+        if objects == bench.objects {
+            row("`histo` on two threads, empty heap", fixed, two, "the usual heap", Target::None);
+        }
     }
 }
 
