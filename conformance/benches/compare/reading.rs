@@ -2,12 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::thread;
 use std::time::Duration;
 
 use zgc_agent::report::{Heap, Report};
 
 use crate::Bench;
-use crate::measure::{peak_own_memory, remove, time_command, time_writing};
+use crate::measure::{peak_own_memory, remove, time, time_command, time_writing};
 use crate::support::{self, agent_program};
 use crate::table::{Figure::Bytes, Target, row};
 
@@ -58,12 +59,16 @@ pub fn two_threads(bench: &Bench) {
     for (heap, objects) in [("usual", bench.objects), ("large", bench.objects * 10)] {
         let core = bench.core("random", objects);
         let with = |core, jobs| time_command(Walk::Histo.command(bench, core).args(["-j", jobs]));
-        let [two, one, fixed] =
-            bench.medians([&mut || with(&core, "2"), &mut || with(&core, "1"), &mut || {
-                with(&empty, "2")
-            }]);
+        let apart = || thread::scope(|s| _ = (s.spawn(|| with(&core, "1")), with(&core, "1")));
+        let [two, one, fixed, both] = bench.medians([
+            &mut || with(&core, "2"),
+            &mut || with(&core, "1"),
+            &mut || with(&empty, "2"),
+            &mut || time(apart),
+        ]);
         let what = format!("`histo` on two threads, {heap} heap");
         row(&what, two, one, "one thread", Target::TimesFaster(1.8));
+        row("Two commands on one thread each, at once", both, one * 2, "in turn", Target::Gain);
         if objects == bench.objects {
             row("`histo` on two threads, empty heap", fixed, two, "the usual heap", Target::None);
         }

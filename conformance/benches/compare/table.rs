@@ -42,6 +42,8 @@ pub enum Target {
     AtMostTimes(f64),
     /// The other figure only gives a sense of scale.
     None,
+    /// As `None`, for a ratio that is best read as a gain.
+    Gain,
 }
 
 pub fn begin(objects: u64) {
@@ -75,6 +77,7 @@ pub fn row(
         Target::AtMostTimes(most) => {
             format!("{ratio:.2}× | at most {most}×: {}", verdict(ratio <= most))
         }
+        Target::Gain => format!("{:.2}× as fast |", ratio.recip()),
         Target::None if ratio < 0.1 => format!("{:.1}× as fast |", ratio.recip()),
         Target::None => format!("{ratio:.2}× |"),
     };
