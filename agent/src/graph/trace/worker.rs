@@ -83,7 +83,7 @@ impl<'a> Worker<'a> {
         }
         self.frontier.visited = visited;
         self.frontier.add_mail(mail);
-        // Only once there is a crowd, since a list that hops between pages comes here for each link.
+        // Batches take time to set up, and a list that hops between pages comes here for each link.
         if self.visit_singly(page, SMALLEST_BATCH) {
             match trace.routes.of(index) {
                 Some((route, places)) => self.visit_batches(page, route, places, found),
