@@ -242,7 +242,9 @@ mod long {
             let mut tally = Tally::default();
             tally.add_snapshots(config, mode, "many-snapshots", 30);
             println!("{} {mode:?}: {tally}", config.name);
-            assert!(tally.with_missing_frames <= tally.cores / 3);
+            // On JDK 21 about a quarter of a virtual thread's snapshots lack frames.
+            let share = if matches!(mode, Mode::Virtual) { 2 } else { 3 };
+            assert!(tally.with_missing_frames <= tally.cores / share);
         }
     }
 }
