@@ -95,15 +95,14 @@ impl FastPath {
     /// The places of objects with that alignment: by any legal pointer, and by a current one alone.
     pub(crate) fn places(&self, alignment_shift: u32) -> [Places; 2] {
         [true, false].map(|takes_stale| {
-            let is_taken = |form: &Form| takes_stale || !form.is_stale;
-            let forms = self.forms.map(|form| Some(form).filter(is_taken).unwrap_or(Form::ILLEGAL));
-            let legal = |form: Form| Some(form).filter(|form| form.tested != 0);
+            let is_taken = |form: &Form| form.tested != 0 && (takes_stale || !form.is_stale);
+            let forms = self.forms.map(|form| Some(form).filter(is_taken));
+            let kept = |form: Form| form.tested | self.offset_mask << form.shift;
+            // A pointer of any other colour comes out as all ones, which is no page's place.
             Places {
-                kept: forms.map(legal).map(|form| {
-                    form.map_or(0, |form| form.tested | self.offset_mask << form.shift)
-                }),
-                expected: forms.map(legal).map(|form| form.map_or(!0, |form| form.expected)),
-                turn: forms.map(|form| form.shift + alignment_shift),
+                kept: forms.map(|form| form.map_or(0, kept)),
+                expected: forms.map(|form| form.map_or(!0, |form| form.expected)),
+                turn: self.forms.map(|form| form.shift + alignment_shift),
                 field_shift: self.field_shift,
                 null_mask: self.null_mask,
             }
