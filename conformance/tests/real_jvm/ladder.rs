@@ -55,7 +55,7 @@ impl Ladder {
     pub fn start(config: Config, mode: Mode, folder: PathBuf, preload: Option<&Path>) -> Self {
         let launch = Launch { program: vec![LADDER.into()], ..Launch::new(config, 0) };
         let launch = launch.flags(&[
-            if config.release < 17 { "-Xmx128m" } else { "-Xmx32m" },
+            config.small_heap(),
             "-XX:CompressedClassSpaceSize=16m",
             "-XX:ReservedCodeCacheSize=16m",
             "-XX:ErrorFile=hs_err.log",

@@ -44,9 +44,8 @@ fn with_everything(core: &Path, renames: bool) -> Vec<u8> {
 on_each!(no_secret_is_left: jdk25; long: jdk11, jdk17, jdk21x, jdk21z, jdk24, jdk25_compact, jdk28);
 fn no_secret_is_left(config: Config) {
     let folder = scratch(&format!("{TEXT}-folder-{}", config.name));
-    // JDK 11 does not start in the smaller heap.
-    let max_heap = if config.release < 17 { "-Xmx128m" } else { "-Xmx32m" };
-    let mut launch = Launch::new(config, 0).flags(&["-Dpassword=sEcReT-property", max_heap]);
+    let mut launch =
+        Launch::new(config, 0).flags(&["-Dpassword=sEcReT-property", config.small_heap()]);
     launch.flags.push("-XX:ErrorFile=sEcReT-flag".into());
     launch.program = vec!["workload.Secrets".into(), "sEcReT-argument".into()];
     let jvm = launch.start(&folder);

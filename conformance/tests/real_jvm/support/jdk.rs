@@ -48,6 +48,11 @@ const CONFIGS: &[Config] = &[
 ];
 
 impl Config {
+    /// The flag for a small heap. JDK 11 does not start in one as small as later releases do.
+    pub fn small_heap(self) -> &'static str {
+        if self.release < 17 { "-Xmx128m" } else { "-Xmx32m" }
+    }
+
     const fn new(
         name: &'static str,
         release: u32,
